@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from cvxreg.model_file import load_model, save_model
     from cvxreg.solvers.problem import SolverError
 
+__version__ = "0.2.0"
+
 __all__ = [
     "AdversarialKernelRegressor",
     "AdversarialRegressor",
@@ -34,19 +36,27 @@ __all__ = [
 ]
 
 # Names are imported on first use: CVXPY and scikit-learn take a second to load, and `cvxreg --help` needs neither.
+_SUBPACKAGES = ("datasets", "io", "losses", "plots", "preprocessing", "study", "theory")
 _MODULES = {
     "estimators.linear": ("AdversarialRegressor", "SmoothAdversarialRegressor"),
     "estimators.cross_validated": ("AdversarialRegressorCV", "SmoothAdversarialRegressorCV"),
-    "estimators.kernel": ("AdversarialKernelRegressor", "ConstrainedKernelRegressor", "PenalizedKernelRegressor"),
+    "estimators.kernel": (
+        "AdversarialKernelRegressor",
+        "ConstrainedKernelRegressor",
+        "PenalizedKernelRegressor",
+        "SmoothAdversarialKernelRegressor",
+    ),
     "estimators.path": ("regularization_path",),
-    "metrics": ("attack", "robust_mse", "robust_scorer"),
-    "model_file": ("load_model", "save_model"),
+    "intervals": ("conformal_interval",),
+    "metrics": ("attack", "robust_loss", "robust_mse", "robust_scorer"),
+    "model_file": ("load_model", "load_pipeline", "save_model"),
     "solvers.problem": ("SolverError",),
+    "study": ("compare",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "losses", "plots", "theory"):
+    if name in _SUBPACKAGES:
         return import_module(f"cvxreg.{name}")
     for module, names in _MODULES.items():
         if name in names:
@@ -55,4 +65,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]
