@@ -1,8 +1,15 @@
 """From a name, or a file and a class name, to a loss."""
 
+import ast
+import copyreg
+import re
 import runpy
+import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import cloudpickle
 
 from cvxreg.losses.base import Loss
 from cvxreg.losses.builtin import Absolute, EpsilonInsensitive, Huber, Lp, Pinball, Squared, SquaredEpsilonInsensitive
@@ -17,6 +24,9 @@ BUILT_IN: dict[str, type[Loss]] = {
     "squared_epsilon_insensitive": SquaredEpsilonInsensitive,
     "pinball": Pinball,
 }
+# [path:]name[(arguments)]. The path is as short as it can be, since both it and the arguments may hold a colon.
+_SOURCE = re.compile(r"(?:(?P<path>.+?):)??(?P<name>[\w-]+)\s*(?P<arguments>\(.*)?", re.DOTALL)
+_FILE_MODULE = "<loss file>"  # no module can be imported by this name, so cloudpickle stores its classes by value
 
 
 def as_loss(loss: str | Loss) -> Loss:
@@ -39,27 +49,144 @@ def checked_loss(loss: str | Loss) -> Loss:
 
 
 def load_loss(source: str, /, **params: Any) -> Loss:
-    """Build and check the loss that `source` names: a built-in name, or "file.py:ClassName", which runs that file."""
+    """Build and check the loss that a text names.
+
+    Parameters
+    ----------
+    source : str
+        A built-in name, or ``"file.py:ClassName"``, which runs that file. Arguments may follow in brackets, as in
+        ``"mine.py:Linex(a=0.5)"``. They must be literals, and are never evaluated.
+    **params
+        Further arguments of the loss.
+
+    Returns
+    -------
+    Loss
+        It has passed `check_loss`. A pickle of a loss from a file holds the code of its class, so it loads without
+        the file, under the same minor version of Python.
+
+    Examples
+    --------
+    >>> load_loss("huber(delta=1)")
+    Huber(delta=1)
+    >>> load_loss("pinball", quantile=0.9)
+    Pinball(quantile=0.9)
+    """
     if source.endswith(".py"):
         raise ValueError(f"Name the class too, as in {source}:MyLoss.")
-    path, _, name = source.rpartition(":")
-    kind = _class_in(Path(path).expanduser(), name) if path else type(as_loss(name))
+    parts = _SOURCE.fullmatch(source.strip())
+    if parts is None:
+        raise ValueError(f"Expected a loss such as huber(delta=1) or mine.py:Linex(a=0.5), got {source!r}.")
+    positional, named = _literal_arguments(parts["arguments"] or "()", source)
+    if twice := named.keys() & params.keys():
+        raise ValueError(f"The loss {source} is given {', '.join(sorted(twice))} twice.")
+    if parts["path"]:
+        kind = _class_in(Path(parts["path"]).expanduser(), parts["name"])
+    else:
+        kind = type(as_loss(parts["name"].lower().replace("-", "_")))
     try:
-        loss = kind(**params)
+        loss = kind(*positional, **named, **params)
     except TypeError as error:
         raise ValueError(f"Cannot build the loss {source}: {error}") from error
     check_loss(loss)
     return loss
 
 
+def load_losses(sources: str) -> list[Loss]:
+    """`load_loss` for each entry of a comma-separated list.
+
+    Parameters
+    ----------
+    sources : str
+        The entries. A comma within an entry's brackets separates that entry's arguments.
+
+    Returns
+    -------
+    list of Loss
+
+    Examples
+    --------
+    >>> load_losses("absolute, huber(delta=1)")
+    [Absolute(), Huber(delta=1)]
+    """
+    entries: list[str] = []
+    for piece in sources.split(","):
+        if entries and _is_unfinished(entries[-1]):
+            entries[-1] += f",{piece}"
+        else:
+            entries.append(piece)
+    return [load_loss(entry.strip()) for entry in entries]
+
+
+def _is_unfinished(entry: str) -> bool:
+    """Whether the comma after this text lies within a path or within brackets."""
+    parts = _SOURCE.fullmatch(entry.strip())
+    if parts is None:
+        return "/" in entry or "\\" in entry
+    return _parse_call(parts["arguments"] or "()") is None
+
+
+def _parse_call(arguments: str) -> ast.Call | None:
+    """The syntax tree of one bracketed list of arguments, or None if the text is anything else."""
+    try:
+        call = ast.parse(f"loss{arguments}", mode="eval").body
+    except SyntaxError:
+        return None
+    return call if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) else None
+
+
+def _literal_arguments(arguments: str, source: str) -> tuple[list[Any], dict[str, Any]]:
+    fault = f"The arguments in {source} must be literals in brackets, each given once, as in huber(delta=0.5)."
+    call = _parse_call(arguments)
+    if call is None:
+        raise ValueError(fault)
+    try:
+        positional = [ast.literal_eval(argument) for argument in call.args]
+        named = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords if keyword.arg}
+    except (TypeError, ValueError) as error:
+        raise ValueError(fault) from error
+    if len(named) < len(call.keywords):
+        raise ValueError(fault)
+    return positional, named
+
+
 def _class_in(path: Path, name: str) -> type[Loss]:
     if not path.is_file():
         raise ValueError(f"The loss file {path} does not exist.")
     try:
-        # The module cannot be imported by this name, so joblib and Dask send the class to workers by value.
-        kind = runpy.run_path(str(path), run_name="<loss file>").get(name)
+        definitions = runpy.run_path(str(path), run_name=_FILE_MODULE)
     except Exception as error:
         raise ValueError(f"The loss file {path} failed to run: {type(error).__name__}: {error}") from error
-    if not (isinstance(kind, type) and issubclass(kind, Loss)):
+    classes = {key: value for key, value in definitions.items() if isinstance(value, type)}
+    for kind in classes.values():  # all of them, since a loss may hold an instance of another
+        if kind.__module__ == _FILE_MODULE and issubclass(kind, Loss):
+            copyreg.pickle(kind, _reduce)
+    if name not in classes or not issubclass(classes[name], Loss):
         raise ValueError(f"{path} defines no subclass of cvxreg.losses.Loss named {name!r}.")
-    return kind
+    return classes[name]
+
+
+def _reduce(loss: Loss) -> tuple[Any, ...]:
+    """How `pickle` stores a loss whose class it could not import again."""
+    return _BlankInstance(type(loss)), (), loss.__getstate__()
+
+
+@dataclass(frozen=True)
+class _BlankInstance:
+    """Makes an instance of a file's class for pickle to fill in, and is itself pickled with that class's code."""
+
+    kind: type[Loss]
+
+    def __call__(self) -> Loss:
+        return object.__new__(self.kind)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore_class, (cloudpickle.dumps(self.kind), sys.implementation.cache_tag)
+
+
+def _restore_class(code: bytes, python: str) -> _BlankInstance:
+    if python != sys.implementation.cache_tag:  # another version's bytecode can crash the interpreter
+        raise ValueError(f"This pickle holds a loss compiled by {python}, which it needs in order to load.")
+    kind = cloudpickle.loads(code)
+    copyreg.pickle(kind, _reduce)
+    return _BlankInstance(kind)
