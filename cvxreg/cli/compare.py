@@ -1,7 +1,7 @@
 """cvxreg compare: the paper's table on a user's data, with textbook losses and attacks of the full radius."""
 
 import math
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -13,7 +13,9 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
 from cvxreg.arrays import Array, Indices
+from cvxreg.cli.arguments import file, radius, share, whole
 from cvxreg.cli.inputs import training_data
+from cvxreg.cli.options import LOSSES, MANY, PICTURE, add_loss_settings, add_repetition, add_training
 from cvxreg.cli.outputs import check_outputs, radius_unit, write_picture, write_text
 from cvxreg.cli.preprocessing import Dataset, Scaling
 from cvxreg.cli.training import budgets, chosen_loss, estimator
@@ -31,6 +33,23 @@ _PAPER: dict[str, tuple[str, Loss]] = {
 _GAMMAS = [0.001, 0.005, 0.01]
 _LASSO_FOLDS = 5
 _STYLES = {"md": "md", "markdown": "md", "tex": "tex", "latex": "tex", "csv": "csv"}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    model = add_training(parser)
+    model.add_argument("--loss", metavar="LOSS", help=f"add this loss in both objectives: {LOSSES}")
+    add_loss_settings(model)
+    model.add_argument(
+        "--gamma", type=radius, metavar="G", **MANY, help="radii to train and attack at (default: 0.001 0.005 0.01)"
+    )
+    splits = parser.add_argument_group("splits")
+    splits.add_argument("--repeats", type=whole(1), default=5, metavar="N", help="random splits (default: 5)")
+    splits.add_argument("--test-size", type=share, default=0.25, metavar="SHARE", help="default: 0.25")
+    add_repetition(splits)
+    formats = ("md", "tex", "csv", "markdown", "latex")
+    parser.add_argument("--format", choices=formats, help="default: the output's suffix, or md")
+    parser.add_argument("-o", "--output", type=file, metavar="FILE", help="default: standard output")
+    parser.add_argument("--plot", type=file, metavar="FILE", help=f"draw robust against clean error, {PICTURE}")
 
 
 def run(options: Namespace) -> None:

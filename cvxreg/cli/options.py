@@ -1,0 +1,99 @@
+"""The options that several commands share. It imports nothing numerical."""
+
+import math
+from argparse import ArgumentParser
+from typing import Any
+
+from cvxreg.cli.arguments import assignment, encoding, file, literal, norm, radius, whole
+
+LOSSES = "squared, absolute, lp, huber, epsilon_insensitive, squared_epsilon_insensitive, pinball, or file.py:Class"
+_DATA = "a table (CSV, TSV, either gzipped, .xlsx, .parquet) or PLINK genotypes (.bed, .traw, .raw)"
+MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+PICTURE = "as .png, .svg or .pdf"
+
+
+def add_training(parser: ArgumentParser) -> Any:
+    """Add what the commands that train share. Returns the group for the model's options."""
+    parser.add_argument("data", type=file, metavar="DATA", help=_DATA)
+    columns = parser.add_argument_group("columns")
+    columns.add_argument("--target", required=True, metavar="COLUMN", help="what to predict")
+    columns.add_argument("--id", metavar="COLUMN", help="labels of rows; with PLINK data, sample IDs in --phenotypes")
+    columns.add_argument("--weight", metavar="COLUMN", help="how much each row counts")
+    columns.add_argument("--ignore", metavar="COLUMN", **MANY, help="columns or variants to leave out")
+    columns.add_argument("--categorical", metavar="COLUMN", **MANY, help="columns that hold categories")
+    _missing(columns, "refuse")
+    add_phenotypes(columns)
+    _reading(parser)
+    model = parser.add_argument_group("model")
+    model.add_argument("--norm", type=norm, default=math.inf, metavar="P", help="the attacker's norm (default: inf)")
+    model.add_argument(
+        "--budget",
+        type=assignment(radius),
+        metavar="COLUMN=FACTOR",
+        **MANY,
+        help="multiply a column's radius; 0 means that it cannot be attacked",
+    )
+    model.add_argument(
+        "--no-standardize",
+        "--no-standardise",
+        dest="standardize",
+        action="store_false",
+        help="take gamma and the loss's parameters in the data's own units",
+    )
+    return model
+
+
+def add_applying(parser: ArgumentParser) -> Any:
+    """Add what the commands that apply a model share. Returns the group for the columns' options."""
+    parser.add_argument("model", type=file, metavar="MODEL", help="a file from cvxreg fit or save_model")
+    parser.add_argument("data", type=file, metavar="DATA", help=_DATA)
+    parser.add_argument("--norm", type=norm, metavar="P", help="the attacker's norm (default: the model's)")
+    columns = parser.add_argument_group("columns")
+    columns.add_argument("--id", metavar="COLUMN", help="labels of rows (default: as in training)")
+    _missing(columns, "as in training")
+    _reading(parser)
+    return columns
+
+
+def add_method(group: Any) -> None:
+    group.add_argument(
+        "--method",
+        choices=("adversarial", "smooth"),
+        default="adversarial",
+        help="the exact worst-case loss (default), or the loss plus tau times the worst move",
+    )
+    group.add_argument("--loss", default="squared", metavar="LOSS", help=f"{LOSSES} (default: squared)")
+    add_loss_settings(group)
+
+
+def add_loss_settings(group: Any) -> None:
+    group.add_argument(
+        "--loss-param",
+        type=assignment(literal),
+        metavar="NAME=VALUE",
+        **MANY,
+        help="delta for huber, p for lp, epsilon, quantile, or your own loss's",
+    )
+    group.add_argument("--tau", type=radius, metavar="T", help="the smooth method's tau (default: 1)")
+
+
+def add_repetition(group: Any) -> None:
+    group.add_argument("--seed", type=whole(0), default=0, metavar="N", help="for shuffling the rows (default: 0)")
+    group.add_argument("--jobs", type=whole(1), default=1, metavar="N", help="processes to use (default: 1)")
+
+
+def _missing(group: Any, default: str) -> None:
+    text = f"fill missing values with training means, or leave their rows out (default: {default})"
+    group.add_argument("--missing", choices=("mean", "drop", "refuse"), help=text)
+
+
+def add_phenotypes(group: Any) -> None:
+    group.add_argument("--phenotypes", type=file, metavar="FILE", help="for PLINK data: a table of IDs and the target")
+
+
+def _reading(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("reading tables")
+    group.add_argument("--encoding", type=encoding, metavar="NAME", help="of text files (default: UTF-8)")
+    group.add_argument("--decimal", choices=("point", "comma"), help="the decimal mark, where the cells leave it open")
+    group.add_argument("--header-row", type=whole(1), metavar="N", help="the row that holds the column names")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook (default: the first with data)")
