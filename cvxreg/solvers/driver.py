@@ -1,7 +1,6 @@
 """Choose a solver, run it, and fall back on the other if its answer cannot be certified."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -77,18 +76,4 @@ def _attempt(problem: Problem, name: str, settings: Settings, start: Solution | 
     solution, bound = solve_on_working_set(problem, solver, aim, settings.max_iter, start)
     if solution.status == "limit reached":
         return Outcome(solution, name, bound)
-    # A gross outlier adds a huge constant to a robust loss, beside which any w looks optimal. So ask for more digits.
-    if problem.objective.has_dual and (share := _share_without_outliers(problem, solution)) < 0.01:
-        aim = max(aim * share, 1e-15)
-        with suppress(SolverError):  # the first solution still stands, with its gap
-            finer, finer_bound = solve_on_working_set(problem, solver, aim, settings.max_iter, None)
-            solution, bound = min(finer, solution, key=problem.value), max(bound, finer_bound)
     return Outcome(with_exact_zeros(problem, solution, solver, aim, settings.max_iter), name, bound)
-
-
-def _share_without_outliers(problem: Problem, solution: Solution) -> float:
-    """What is left of the objective when residuals are capped at ten times their upper quartile."""
-    r, t = problem.residuals(solution), problem.ball.reach(solution.coef)
-    cap = 10 * np.quantile(np.abs(r), 0.75)
-    whole, capped = (problem.objective.value(x, t, problem.weights) for x in (r, np.clip(r, -cap, cap)))
-    return abs(capped / whole) if whole > problem.negligible else 1.0

@@ -14,6 +14,7 @@ from cvxreg.objectives import Objective, Smooth
 from cvxreg.perturbation import Ball
 from cvxreg.solvers.certificate import relative_gap
 from cvxreg.solvers.driver import Settings, solve
+from cvxreg.solvers.outliers import solve_past_outliers
 from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Status
 from cvxreg.solvers.reduction import Reduction
 
@@ -71,7 +72,7 @@ class Task:
         with _blas_threads(*self.X.shape):
             reduction = self._reduction if attacked else self._reduce(np.zeros(len(ball.radii), dtype=bool))
             problem = reduction.problem(self.objective, ball)
-            outcome = solve(problem, self.settings, self._last if attacked else None)
+            outcome = solve_past_outliers(problem, self.settings, self._last if attacked else None)
             solution = outcome.solution
             coef, intercept = reduction.model(solution)
             value = reduction.value(self.objective, ball, coef, intercept)
