@@ -1,5 +1,10 @@
-"""Array types, and the few operations that differ between dense and sparse matrices."""
+"""Array types, and the few operations that differ between dense and sparse matrices.
 
+A dense X may be held in single precision. Every function here computes in double precision, and converts only a block
+at a time.
+"""
+
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,21 +16,68 @@ Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # a dense array or a SciPy sparse one, which has no annotations
 
+_BLOCK = 2**16  # numbers handled at a time: half a megabyte, which stays in a core's cache
+_GATHER_COST = 50  # reading a scattered column of a row-major matrix costs about as much as this many in a full pass
+
 
 def dense(X: Matrix) -> Array:
+    """X as a dense array."""
     return X.toarray() if sparse.issparse(X) else X
+
+
+def n_bytes(X: Matrix) -> int:
+    """The memory that X's entries take."""
+    return X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes
+
+
+def blocks(length: int, width: int, least: int = 1) -> Iterator[slice]:
+    """Slices that cut `length` lines of `width` numbers into blocks that fit the cache, of `least` lines or more."""
+    step = max(_BLOCK // max(width, 1), least)
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def take_columns(X: Matrix, columns: Indices) -> Matrix:
+    """X[:, columns] in double precision, for sorted `columns`. It is X itself if nothing has to change."""
+    if len(columns) < X.shape[1]:
+        # `take` is twice as fast as indexing on a row-major matrix, but would copy a column-major one whole.
+        X = X.take(columns, axis=1) if not sparse.issparse(X) and X.flags.c_contiguous else X[:, columns]
+    return X.astype(np.float64, copy=False)
+
+
+def times(X: Matrix, coef: Array) -> Array:
+    """X w, reading only the columns in use when they are few."""
+    used = np.flatnonzero(coef != 0)
+    if _GATHER_COST * len(used) < len(coef):
+        return take_columns(X, used) @ coef[used]
+    return _product(X, coef)
+
+
+def transposed_times(X: Matrix, vectors: Array) -> Array:
+    """X'v, for a vector v or for each column of a matrix."""
+    return _product(X.T, vectors)
 
 
 def weighted_squares(X: Matrix, weights: Array) -> Array:
     """sum_i c_i X_ij^2 for each column j, without a dense temporary."""
     if sparse.issparse(X):
-        return X.power(2).T @ weights
+        return X.power(2, dtype=np.float64).T @ weights
     if not np.ptp(weights):  # twice as fast
-        return weights[0] * np.einsum("ij,ij->j", X, X)
+        return weights[0] * np.einsum("ij,ij->j", X, X, dtype=np.float64)
     return np.einsum("ij,ij,i->j", X, X, weights)
 
 
-def times(X: Matrix, coef: Array) -> Array:
-    """X w, reading only the columns in use when they are few."""
-    used = np.flatnonzero(coef)
-    return X[:, used] @ coef[used] if 50 * len(used) < len(coef) else X @ coef
+def _product(A: Matrix, B: Array) -> Array:
+    """A B. Left to itself, NumPy would make a double-precision copy of all of A."""
+    if A.dtype == np.float64 or sparse.issparse(A):
+        return A @ B
+    height, width = A.shape
+    result = np.zeros((height, *B.shape[1:]))
+    if A.strides[0] >= A.strides[1]:
+        for rows in blocks(height, width):
+            result[rows] = A[rows].astype(np.float64) @ B
+    else:
+        # Tiles, so that a very long column does not make a block of its own, which BLAS would multiply slowly.
+        for rows in blocks(height, 16):
+            for columns in blocks(width, len(result[rows])):
+                result[rows] += A[rows, columns].astype(np.float64) @ B[columns]
+    return result
