@@ -3,7 +3,7 @@
 Throughout, r = Xw + b - y are the residuals, c the sample weights (summing to 1) and t = gamma |w|_q the reach of
 the attacker. Every objective is sum_i c_i phi(r_i, t) + price(t), and never decreases in t.
 
-Each dual takes slopes u that are orthogonal to the unpenalised columns, and their pull |X'(c u)|_p / gamma. It
+Each dual takes slopes u that are orthogonal to the unpenalised columns, and their gauge |X'(c u)|_p / gamma. It
 shrinks u until it is feasible, and returns the dual objective there: a lower bound on the optimum.
 """
 
@@ -53,7 +53,7 @@ class Objective(ABC):
         """The objective in CVXPY, and any constraints that it needs. `unit` is the size of a typical residual."""
 
     @abstractmethod
-    def dual(self, u: Array, pull: float, y: Array, c: Array) -> float:
+    def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
         """A lower bound on the optimum."""
 
     def _shrinkage(self, u: Array) -> float:
@@ -79,9 +79,9 @@ class Smooth(Objective):
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         return c @ self.loss.expression(r) + self.tau * t, []
 
-    def dual(self, u: Array, pull: float, y: Array, c: Array) -> float:
-        """-sum_i c_i (L*(u_i) + u_i y_i), subject to pull <= tau."""
-        shrinkage = min(self._shrinkage(u), self.tau / pull if pull else 1.0)
+    def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
+        """-sum_i c_i (L*(u_i) + u_i y_i), subject to gauge <= tau."""
+        shrinkage = min(self._shrinkage(u), self.tau / gauge if gauge else 1.0)
         return self._fit_term(shrinkage * u, y, c)
 
 
@@ -106,13 +106,13 @@ class Adversarial(Objective):
         worst = unit * cp.Variable(r.shape)
         return c @ L(worst), [(worst - (r + t)) / unit >= 0, (worst - skew * (t - r)) / unit >= 0]
 
-    def dual(self, u: Array, pull: float, y: Array, c: Array) -> float:
-        """-sum_i c_i (L*(s_i) + u_i y_i), subject to |u_i| <= s_i and pull <= sum_i c_i s_i.
+    def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
+        """-sum_i c_i (L*(s_i) + u_i y_i), subject to |u_i| <= s_i and gauge <= sum_i c_i s_i.
 
-        With skew k the constraints read max(u_i, -u_i / k) <= s_i and ((1 + k) pull - (1 - k) c'u) / 2k <= c's.
+        With skew k the constraints read max(u_i, -u_i / k) <= s_i and ((1 + k) gauge - (1 - k) c'u) / 2k <= c's.
         """
         k, steepest = self.loss.skew or 1.0, self.loss.slope_range[1]
-        needed = ((1 + k) * pull - (1 - k) * float(c @ u)) / (2 * k)
+        needed = ((1 + k) * gauge - (1 - k) * float(c @ u)) / (2 * k)
         shrinkage = min(self._shrinkage(u), steepest / needed if needed > steepest else 1.0)
         s = _fill(shrinkage * np.maximum(u, -u / k), c, shrinkage * needed)
         return -float(c @ (self.loss.conjugate(np.minimum(s, steepest)) + shrinkage * u * y))
@@ -131,10 +131,10 @@ class Penalized(Objective):
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         return c @ self.loss.expression(r) + self.alpha * cp.square(t), []
 
-    def dual(self, u: Array, pull: float, y: Array, c: Array) -> float:
-        """-sum_i c_i (L*(u_i) + u_i y_i) - pull^2 / (4 alpha)."""
+    def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
+        """-sum_i c_i (L*(u_i) + u_i y_i) - gauge^2 / (4 alpha)."""
         shrinkage = self._shrinkage(u)
-        return self._fit_term(shrinkage * u, y, c) - (shrinkage * pull) ** 2 / (4 * self.alpha)
+        return self._fit_term(shrinkage * u, y, c) - (shrinkage * gauge) ** 2 / (4 * self.alpha)
 
 
 @dataclass(frozen=True)
@@ -150,10 +150,10 @@ class Constrained(Objective):
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         return c @ self.loss.expression(r), [t / self.radius <= 1]
 
-    def dual(self, u: Array, pull: float, y: Array, c: Array) -> float:
-        """-sum_i c_i (L*(u_i) + u_i y_i) - radius * pull."""
+    def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
+        """-sum_i c_i (L*(u_i) + u_i y_i) - radius * gauge."""
         shrinkage = self._shrinkage(u)
-        return self._fit_term(shrinkage * u, y, c) - self.radius * shrinkage * pull
+        return self._fit_term(shrinkage * u, y, c) - self.radius * shrinkage * gauge
 
 
 def _fill(s: Array, c: Array, total: float) -> Array:

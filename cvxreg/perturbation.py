@@ -35,8 +35,8 @@ class Ball:
         """t = |radii * w|_q, the most that the attacker can move a prediction."""
         return _norm(self.radii * coef, self.dual_norm)
 
-    def pull(self, gradient: Array) -> float:
-        """|g / radii|_p, the largest g'w over all w of reach 1. The radii must be positive."""
+    def gauge(self, gradient: Array) -> float:
+        """|g / radii|_p: the ball's gauge, which is the norm dual to `reach`. The radii must be positive."""
         return _norm(gradient / self.radii, self.norm)
 
     def worst_move(self, coef: Array) -> Array:

@@ -18,7 +18,7 @@ def lower_bound(problem: Problem, slopes: Array) -> tuple[float, Array]:
     objective, y, c = problem.objective, problem.y, problem.weights
     if not objective.has_dual:
         return -np.inf, gradient
-    return float(np.fmax(objective.dual(u, problem.ball.pull(gradient), y, c), least_loss(problem))), gradient
+    return float(np.fmax(objective.dual(u, problem.ball.gauge(gradient), y, c), least_loss(problem))), gradient
 
 
 def least_loss(problem: Problem) -> float:

@@ -37,7 +37,9 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
             return replace(best, status="stalled")
         primal = min(again, best, key=problem.value)
         dual = max(again, best, key=lambda solution: lower_bound(problem, solution.slopes)[0])
-        best = Solution(primal.coef, primal.free, dual.slopes, dual.level, best.n_iter + again.n_iter, again.status)
+        best = Solution(
+            primal.coef, primal.free, dual.slopes, dual.multiplier, best.n_iter + again.n_iter, again.status
+        )
     return best
 
 
@@ -66,12 +68,12 @@ def _solve(
     coef, free = (np.zeros(0) if x is None else x.value for x in (w, v))
     if (used := ball.reach(coef)) > problem.objective.limit:  # Clarabel meets constraints only to its tolerance
         coef = coef * (problem.objective.limit / used)
-    slopes, level = residuals.dual_value * scale / (equation_unit * c), float(reach.dual_value * scale / t_unit)
+    slopes, multiplier = residuals.dual_value * scale / (equation_unit * c), float(reach.dual_value * scale / t_unit)
     # Dividing by a tiny weight magnifies the solver's error. Chords on either side of r ± t enclose the true slope.
     L, step = problem.objective.loss.value, t.value + r_unit
     with np.errstate(all="ignore"):
         low, high = ((L(r.value + 2 * h) - L(r.value + h)) / h for h in (-step, step))
-    return Solution(coef, free, np.fmin(np.fmax(slopes, low), high), level, n_iter, status)
+    return Solution(coef, free, np.fmin(np.fmax(slopes, low), high), multiplier, n_iter, status)
 
 
 def _norm(x: cp.Expression, q: float) -> tuple[cp.Expression, list]:

@@ -57,7 +57,7 @@ def certified(
 ) -> Fit:
     """`fit`, whose coefficients a weigh K's columns, with its objective and gap worked out from K itself.
 
-    The pull of slopes u is sqrt((c u)' K (c u)) / gamma. It includes the directions that a factor of K leaves out, and
+    The gauge of slopes u is sqrt((c u)' K (c u)) / gamma. It includes the directions that a factor of K leaves out, and
     an allowance for those that K's own rounding hides.
     """
     origin = y[0] if fit_intercept else 0.0
@@ -69,6 +69,6 @@ def certified(
     if fit.gap is None or gamma == 0 or abs(value) <= floor:  # no dual, or no price on those directions, or no error
         return replace(fit, objective=value)
     u = fit.slopes - fit_intercept * (c @ fit.slopes)
-    pull_squared = max(float((c * u) @ K @ (c * u)), 0.0) + np.finfo(float).eps * (c * u) ** 2 @ np.abs(K.diagonal())
-    bound = max(objective.dual(u, float(np.sqrt(pull_squared)) / gamma, y, c), objective.dual(0 * u, 0.0, y, c))
+    gauge_squared = max(float((c * u) @ K @ (c * u)), 0.0) + np.finfo(float).eps * (c * u) ** 2 @ np.abs(K.diagonal())
+    bound = max(objective.dual(u, float(np.sqrt(gauge_squared)) / gamma, y, c), objective.dual(0 * u, 0.0, y, c))
     return replace(fit, objective=value, gap=relative_gap(value, bound, floor))

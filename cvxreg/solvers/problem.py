@@ -20,16 +20,16 @@ class SolverError(RuntimeError):
 
 @dataclass(frozen=True)
 class Solution:
-    """A primal point (coef, free) and a dual point (slopes, level).
+    """A primal point (coef, free) and a dual point (slopes, multiplier).
 
-    The slope u_i is a subgradient of row i's loss, and the level is what a unit of reach t costs. At the optimum
-    |X'(c u) / radii|_p <= level.
+    The slope u_i is a subgradient of row i's loss, and the multiplier is that of t >= |radii * w|_q: what a unit of
+    reach t costs. At the optimum |X'(c u) / radii|_p <= multiplier.
     """
 
     coef: Array
     free: Array
     slopes: Array
-    level: float
+    multiplier: float
     n_iter: int = 0
     status: Status = "solved"
     state: Any = None  # what else the solver that made it needs to start from it

@@ -81,17 +81,17 @@ class Task:
         return Fit(coef, intercept, value, gap, outcome.solver, solution.n_iter, solution.slopes, solution.status)
 
     def zero_threshold(self) -> float:
-        """The radius from which on w = 0 is optimal: |X'(c u)|_p / level, at the best fit without X.
+        """The radius from which on w = 0 is optimal: |X'(c u)|_p / multiplier, at the best fit without X.
 
         For ADV-SQ without an intercept this is |X'y|_p / |y|_1. Where residuals of that fit sit on a kink of the loss,
         u is not unique and the formula is only an upper bound, so lower radii are tried, in steps of a fifth.
         """
         problem = self._unit_problem
         null = solve(problem.restricted(NO_COLUMNS), self.settings).solution
-        level = null.level
-        if self.objective.attacks_rows:  # at t = 0 a solver may return any level up to the rows' slope in t
-            level = max(level, float(problem.weights @ np.abs(null.slopes)))
-        highest = problem.ball.pull(problem.gradient(null.slopes)) / level if level > 0 else 0.0
+        multiplier = null.multiplier
+        if self.objective.attacks_rows:  # at t = 0 a solver may return any multiplier up to the rows' slope in t
+            multiplier = max(multiplier, float(problem.weights @ np.abs(null.slopes)))
+        highest = problem.ball.gauge(problem.gradient(null.slopes)) / multiplier if multiplier > 0 else 0.0
         for gamma in highest * 0.8 ** np.arange(40 if highest else 0):
             if self.fit_quietly(0.8 * gamma).coef[self.ball.radii > 0].any():
                 return float(gamma)
@@ -100,14 +100,14 @@ class Task:
     def noise_radius(self) -> float:
         """The mean over Gaussian e of |X'(c e)|_p / c'|e|: the ADV-SQ zero threshold if y were pure noise.
 
-        It needs no estimate of the noise level (Ribeiro, Zachariah, Bach and Schön, 2023). The draws are seeded.
+        It needs no estimate of the noise multiplier (Ribeiro, Zachariah, Bach and Schön, 2023). The draws are seeded.
         """
         problem, rng, ratios = self._unit_problem, np.random.default_rng(0), []
         c = problem.weights
         for _ in range(_NOISE_DRAWS // 20):  # twenty draws share a pass over X
             noise = np.array([problem.without_free(e) for e in rng.standard_normal((20, len(c)))])
             for size, gradient in zip(np.abs(noise) @ c, (c * noise) @ problem.X, strict=True):
-                ratios.append(problem.ball.pull(gradient) / size if size else 0.0)
+                ratios.append(problem.ball.gauge(gradient) / size if size else 0.0)
         return float(np.mean(ratios))
 
     @property

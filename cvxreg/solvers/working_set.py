@@ -1,7 +1,7 @@
 """Solve an l-infinity problem on a few columns at a time.
 
-At the optimum w_j = 0 unless the column's score |X_j'(c u)| / radius_j reaches the level. So solve on a working set,
-score every column with one pass over X, add those above the level, and repeat until none is left.
+At the optimum w_j = 0 unless the column's score |X_j'(c u)| / radius_j reaches the multiplier. So solve on a
+working set, score every column with one pass over X, add those above the multiplier, and repeat until none is left.
 """
 
 import math
@@ -14,7 +14,9 @@ from cvxreg.solvers.certificate import gap_of, lower_bound
 from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Solver
 
 _FEWEST = 100  # columns added in a round
-_ROUGH = 0.03  # while a score exceeds the level by more than this share, a round's gap need only be this share of that
+_ROUGH = (
+    0.03  # while a score exceeds the multiplier by more than this share, a round's gap need only be this share of that
+)
 
 
 def solve_on_working_set(
@@ -34,17 +36,17 @@ def solve_on_working_set(
         n_iter += solution.n_iter
         bound, gradient = lower_bound(problem, solution.slopes)
         scores = np.abs(gradient) / problem.ball.radii
-        level = max(solution.level, scores[columns].max())
-        excess = scores.max() / level - 1 if level > 0 else 0.0
+        multiplier = max(solution.multiplier, scores[columns].max())
+        excess = scores.max() / multiplier - 1 if multiplier > 0 else 0.0
         finished = not excess > tol or gap_of(problem, solution, bound) <= tol
         if accuracy == tol and (finished or solution.status == "limit reached"):
             return replace(solution, n_iter=n_iter), bound
 
-        # Only columns far below the level leave, and each only once, so the rounds cannot cycle.
-        leaving = (scores[columns] < (1 - np.clip(excess, 0.05, 0.4)) * level) & ~dropped[columns]
+        # Only columns far below the multiplier leave, and each only once, so the rounds cannot cycle.
+        leaving = (scores[columns] < (1 - np.clip(excess, 0.05, 0.4)) * multiplier) & ~dropped[columns]
         dropped[columns[leaving]] = True
         kept = columns[~leaving]
-        columns = _grown(kept, scores, min(len(kept), int(np.sum(scores > level))))
+        columns = _grown(kept, scores, min(len(kept), int(np.sum(scores > multiplier))))
         rough = excess > _ROUGH and solution.status != "limit reached"
         accuracy = max(tol, min(accuracy, _ROUGH * excess)) if rough else tol
 

@@ -47,6 +47,6 @@ def _supports(problem: Problem, solution: Solution, as_good: float) -> Iterator[
     effects = np.abs(solution.coef[used]) * (np.sqrt(weighted_squares(part.X, part.weights)) + radii) / problem.unit
     if problem.ball.norm == math.inf:
         for factor in (1, 1e3, 1e6, 1e9):
-            yield used[factor * effects * solution.level >= solution.level - np.abs(gradient) / radii]
-    elif effects.sum() * solution.level < solution.level - part.ball.pull(gradient):
+            yield used[factor * effects * solution.multiplier >= solution.multiplier - np.abs(gradient) / radii]
+    elif effects.sum() * solution.multiplier < solution.multiplier - part.ball.gauge(gradient):
         yield NO_COLUMNS  # the other norms make w vanish only as a whole

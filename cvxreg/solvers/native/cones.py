@@ -1,8 +1,8 @@
 """The norm's share of the interior-point method: the cone t >= |x|_q, where x = radii * w.
 
-The multipliers (level, g) lie in the dual cone |g|_p <= level. For both norms, linearised complementarity reads
+The multipliers (multiplier, g) lie in the dual cone |g|_p <= multiplier. Linearised complementarity reads
 
-    dg = (px - dx) / theta - rho xi,      dlevel = xi + tilt (dt - pt),      rho'(dx - px) - (dt - pt) = slack xi,
+    dg = (px - dx) / theta - rho xi,      dmultiplier = xi + tilt (dt - pt),      rho'(dx - px) - (dt - pt) = slack xi,
 
 a diagonal plus one extra unknown xi, so one Newton system serves both. Only (pt, px) depends on the target mu.
 """
@@ -38,7 +38,7 @@ class Cone(ABC):
 
     @abstractmethod
     def dual(self) -> tuple[float, Array]:
-        """(level, g)."""
+        """(multiplier, g)."""
 
     @abstractmethod
     def linearise(self) -> None:
@@ -49,7 +49,7 @@ class Cone(ABC):
         """(pt, px): the change in (t, x) that would reach the target if the multipliers were to stay."""
 
     @abstractmethod
-    def step(self, dt: float, dx: Array, dlevel: float, dg: Array) -> ConeStep:
+    def step(self, dt: float, dx: Array, dmultiplier: float, dg: Array) -> ConeStep:
         """The same step in the cone's own coordinates."""
 
     @abstractmethod
@@ -66,18 +66,18 @@ class Cone(ABC):
 
 
 class L1Cone(Cone):
-    """x = s_0 - s_1 and t = sum(s), with s >= 0 and z = level ± g >= 0."""
+    """x = s_0 - s_1 and t = sum(s), with s >= 0 and z = multiplier ± g >= 0."""
 
     tilt, degree = 0.0, 2.0
 
-    def __init__(self, size: int, t: float, level: float) -> None:
-        self.s, self.z = np.full((2, size), t / (2 * size)), np.full((2, size), level)
+    def __init__(self, size: int, t: float, multiplier: float) -> None:
+        self.s, self.z = np.full((2, size), t / (2 * size)), np.full((2, size), multiplier)
         self.weight = 1 / size
 
-    def lean_toward(self, x: Array, level: float, g: Array, share: float) -> None:
-        """Go `share` of the way to the point of the cone's closure that x and (level, g) suggest."""
-        g = np.clip(g, -level, level)
-        self.move(ConeStep(np.maximum([x, -x], 0) - self.s, np.array([level + g, level - g]) - self.z), share)
+    def lean_toward(self, x: Array, multiplier: float, g: Array, share: float) -> None:
+        """Go `share` of the way to the point of the cone's closure that x and (multiplier, g) suggest."""
+        g = np.clip(g, -multiplier, multiplier)
+        self.move(ConeStep(np.maximum([x, -x], 0) - self.s, np.array([multiplier + g, multiplier - g]) - self.z), share)
 
     def primal(self) -> tuple[float, Array]:
         return float(self.s.sum()), self.s[0] - self.s[1]
@@ -95,8 +95,8 @@ class L1Cone(Cone):
         self._p = p = -self.s if predictor is None else (self.weight * mu - predictor.s * predictor.z) / self.z - self.s
         return float(p.sum()), p[0] - p[1]
 
-    def step(self, dt: float, dx: Array, dlevel: float, dg: Array) -> ConeStep:
-        dz = np.array([dlevel + dg, dlevel - dg])
+    def step(self, dt: float, dx: Array, dmultiplier: float, dg: Array) -> ConeStep:
+        dz = np.array([dmultiplier + dg, dmultiplier - dg])
         ds = self._p - self._ratio * dz
         # The larger ratio would magnify the rounding in dz, so that side follows from dx instead.
         return ConeStep(np.where(self.rho > 0, [ds[1] + dx, ds[1]], [ds[0], ds[0] - dx]), dz)
@@ -106,12 +106,12 @@ class L1Cone(Cone):
 
 
 class L2Cone(Cone):
-    """s = (t, x) and z = (level, g) in the second-order cone, under Nesterov-Todd scaling W z = W^-1 s."""
+    """s = (t, x) and z = (multiplier, g) in the second-order cone, under Nesterov-Todd scaling W z = W^-1 s."""
 
     degree = 1.0
 
-    def __init__(self, size: int, t: float, level: float) -> None:
-        self.s, self.z = np.r_[t, np.zeros(size)], np.r_[level, np.zeros(size)]
+    def __init__(self, size: int, t: float, multiplier: float) -> None:
+        self.s, self.z = np.r_[t, np.zeros(size)], np.r_[multiplier, np.zeros(size)]
 
     def primal(self) -> tuple[float, Array]:
         return self.s[0], self.s[1:]
@@ -136,8 +136,8 @@ class L2Cone(Cone):
             p = p + _boost(self._axis, _divide(target, _boost(self._axis, self.z)))
         return p[0], p[1:]
 
-    def step(self, dt: float, dx: Array, dlevel: float, dg: Array) -> ConeStep:
-        return ConeStep(np.r_[dt, dx], np.r_[dlevel, dg])
+    def step(self, dt: float, dx: Array, dmultiplier: float, dg: Array) -> ConeStep:
+        return ConeStep(np.r_[dt, dx], np.r_[dmultiplier, dg])
 
     def crowding(self, step: ConeStep) -> float:
         # In the frame where the point is (1, 0), the step leaves the cone at the rate |tail| - head.

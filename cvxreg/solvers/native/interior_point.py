@@ -61,7 +61,7 @@ class _Point:
         self._measure_misses()
 
     def _central_cone(self) -> Cone:
-        """A cone at w = 0 whose t * level matches the rows' complementarity, with level = price'(t)."""
+        """A cone at w = 0 whose t * multiplier matches the rows' complementarity, with multiplier = price'(t)."""
         objective, size = self.problem.objective, self.problem.X.shape[1]
         kind = L1Cone if self.problem.ball.norm == math.inf and size else L2Cone
         if objective.attacks_rows:
@@ -72,20 +72,22 @@ class _Point:
 
     def _lean_toward(self, start: Solution, cone: L1Cone) -> None:
         """Warm start. A solution lies on the boundary, where steps are short, so stop short of it: the further, the
-        more its dual point now violates |g| <= level.
+        more its dual point now violates |g| <= multiplier.
         """
         problem, (rows, t) = self.problem, start.state
         x, g = problem.ball.radii * start.coef, problem.gradient(start.slopes) / problem.ball.radii
-        share = 1 - max(0.1 * (np.abs(g).max() / start.level - 1), 1e-4)
+        share = 1 - max(0.1 * (np.abs(g).max() / start.multiplier - 1), 1e-4)
         relief = t - np.abs(x).sum()  # fewer columns, or a smaller radius, loosen the rows' inequalities
         if share > 0 and relief >= -1e-12 * t:
             self.rows.lean_toward(rows, relief, share)
-            cone.lean_toward(x, start.level, g, share)
+            cone.lean_toward(x, start.multiplier, g, share)
             self.free = share * start.free
 
     def solution(self) -> Solution:
-        (t, x), level = self.cone.primal(), self.cone.dual()[0]
-        return Solution(x / self.problem.ball.radii, self.free, self.rows.slopes, level, state=(self.rows.point(), t))
+        (t, x), multiplier = self.cone.primal(), self.cone.dual()[0]
+        return Solution(
+            x / self.problem.ball.radii, self.free, self.rows.slopes, multiplier, state=(self.rows.point(), t)
+        )
 
     def value(self) -> float:
         return self.problem.objective.value(self.rows.r, self.cone.primal()[0], self.problem.weights)
@@ -154,5 +156,5 @@ class _Point:
         border = np.append(self._miss_free, [along_t * (self.problem.objective.limit == math.inf), cone.rho @ px - pt])
         dw, nu, dz = self.system.solve(self._miss_w + radii * px / cone.theta, -self._miss_r - du / rows.D, border)
         dt, xi, dx = dz[-2], dz[-1], radii * dw
-        dg, dlevel = (px - dx) / cone.theta - cone.rho * xi, xi + cone.tilt * (dt - pt)
-        return _Step(rows.step((nu / c - du) / rows.D - rows.h * dt, dt), cone.step(dt, dx, dlevel, dg), dz[:-2])
+        dg, dmultiplier = (px - dx) / cone.theta - cone.rho * xi, xi + cone.tilt * (dt - pt)
+        return _Step(rows.step((nu / c - du) / rows.D - rows.h * dt, dt), cone.step(dt, dx, dmultiplier, dg), dz[:-2])

@@ -57,7 +57,7 @@ def solve_compressed(problem: Problem, tol: float, max_iter: int) -> Solution | 
         z, r, value = moved
         gap = relative_gap(value, lower_bound(problem, slopes)[0], problem.negligible)
         if gap <= tol:
-            return Solution(z[k:], z[:k], slopes, inner.level, n_iter)
+            return Solution(z[k:], z[:k], slopes, inner.multiplier, n_iter)
     return None
 
 
