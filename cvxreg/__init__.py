@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     )
     from cvxreg.estimators.linear import AdversarialRegressor, SmoothAdversarialRegressor
     from cvxreg.estimators.path import regularization_path
-    from cvxreg.metrics import attack, robust_mse, robust_scorer
+    from cvxreg.intervals import conformal_interval
+    from cvxreg.metrics import attack, robust_loss, robust_mse, robust_scorer
     from cvxreg.model_file import load_model, save_model
     from cvxreg.solvers.problem import SolverError
 
@@ -28,8 +29,10 @@ __all__ = [
     "SmoothAdversarialRegressorCV",
     "SolverError",
     "attack",
+    "conformal_interval",
     "load_model",
     "regularization_path",
+    "robust_loss",
     "robust_mse",
     "robust_scorer",
     "save_model",

@@ -1,103 +1,277 @@
-"""How a fitted linear model fares under attack. Any model with `coef_` will do, scikit-learn's too."""
+"""How a fitted model fares under attack. Any linear model will do, scikit-learn's too."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
+from sklearn import get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.metadata_routing import MetadataRequest
 
-from cvxreg.arrays import Array, Matrix, dense
+from cvxreg.arrays import Array
+from cvxreg.columns import as_table, read_columns, with_columns
 from cvxreg.estimators.base import normalised_weights
-from cvxreg.estimators.linear import LinearRegressor
+from cvxreg.exposure import PLACES, expose
 from cvxreg.losses import Loss, Squared
-from cvxreg.objectives import Adversarial
-from cvxreg.parameters import check_number
-from cvxreg.perturbation import Ball
+from cvxreg.losses.lookup import checked_loss
+from cvxreg.parameters import check_choice, check_number
 
-__all__ = ["attack", "robust_mse", "robust_scorer"]
-
-
-def attack(model: Any, X: Any, y: Any, *, gamma: float | None = None, norm: float | None = None) -> Any:
-    """X with each row moved within the ball so that its error |r| grows the most, to |r| + gamma |w|_q.
-
-    `gamma` and `norm` default to the model's own, and its `budget` applies. A DataFrame gives a DataFrame; sparse X
-    gives a dense array.
-    """
-    coef, ball = _target(model, gamma, norm)
-    direction = np.where(_residuals(model, coef, X, y) < 0, -1.0, 1.0)
-    moved = dense(_rows(X)) + np.outer(direction, ball.worst_move(coef))
-    return pd.DataFrame(moved, X.index, X.columns) if isinstance(X, pd.DataFrame) else moved
-
-
-def robust_mse(
-    model: Any, X: Any, y: Any, *, gamma: float | None = None, norm: float | None = None, sample_weight: Any = None
-) -> float:
-    """sum_i c_i (|r_i| + gamma |w|_q)^2: the mean squared error under the worst attack.
-
-    `gamma` and `norm` default to the model's own, and its `budget` applies. In a Pipeline, the attack is on the input
-    of the last step.
-    """
-    return robust_loss(Squared(), model, X, y, gamma, norm, sample_weight)
+__all__ = ["attack", "robust_loss", "robust_mse", "robust_scorer"]
 
 
 def robust_loss(
-    loss: Loss, model: Any, X: Any, y: Any, gamma: float | None, norm: float | None, sample_weight: Any
+    model: Any,
+    X: Any,
+    y: Any,
+    loss: str | Loss,
+    *,
+    gamma: float | None = None,
+    norm: float | None = None,
+    budget: Any = None,
+    on: str = "features",
+    sample_weight: Any = None,
 ) -> float:
-    """sum_i c_i max(L(r_i - t), L(r_i + t)) with t = gamma |w|_q: `robust_mse` for any loss."""
-    while isinstance(model, Pipeline):
-        model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
-    coef, ball = _target(model, gamma, norm)
-    residuals = _residuals(model, coef, X, y)
-    return Adversarial(loss).value(residuals, ball.reach(coef), normalised_weights(sample_weight, len(residuals)))
+    """The mean loss when each row is moved to its worst point in the attacker's ball.
+
+        sum_i c_i max(L(r_i - t), L(r_i + t)),    r = prediction - y,    t = gamma |budget * w|_q,
+
+    where the weights c sum to 1 and 1/norm + 1/q = 1. The attacker can give a residual any value within t of r_i, and
+    a convex L is largest at an end of that range. So the formula is exact whether or not L is symmetric or least at 0.
+    For an RBF kernel estimator t is the bound of `predict_bounds`, and the result is an upper bound.
+
+    Parameters
+    ----------
+    model : fitted regressor
+        A linear model, a cvxreg estimator with the linear or RBF kernel, or a pipeline or search that ends in one.
+        With `on="input"`, any model whose prediction is affine in the attacked columns.
+    X : array, sparse matrix or DataFrame of shape (n, p)
+        The clean rows.
+    y : array of shape (n,)
+        Their outcomes.
+    loss : str or Loss
+        The convex loss L, or the name of a built-in one.
+    gamma : float, optional
+        The attack radius. By default a linear cvxreg estimator's own. Other models need it, as does a pipeline with
+        `on="input"`.
+    norm : float, optional
+        The attacker's norm, at least 1. By default the model's own, which is 2 for a kernel estimator, or else inf.
+    budget : array of shape (p,), dict or Series, optional
+        A factor on gamma for each column. A dict or Series goes by name, and a column that it leaves out is exact.
+        By default the model's own, or else 1 for each numeric column.
+    on : {"features", "input"}
+        What is moved: the input of a pipeline's last step, or X itself.
+    sample_weight : array of shape (n,), optional
+        Only the weights' ratios matter.
+
+    Returns
+    -------
+    float
+        The worst-case mean loss. To compare models, give them all the same `gamma`, `norm` and `budget`.
+
+    Examples
+    --------
+    The model is 2x, so a move of 0.5 costs each row an error of 1.
+
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from cvxreg import robust_loss
+    >>> X = [[0.0], [1.0], [2.0]]
+    >>> y = [0.0, 2.0, 4.0]
+    >>> round(robust_loss(LinearRegression().fit(X, y), X, y, "absolute", gamma=0.5), 6)
+    1.0
+    """
+    loss = checked_loss(loss)
+    exposure = expose(model, X, gamma=gamma, norm=norm, budget=budget, on=on)
+    residuals = exposure.prediction - checked_outcomes(y, exposure.prediction)
+    weights = normalised_weights(sample_weight, len(residuals))
+    counted = weights > 0  # elsewhere even an infinite loss costs nothing
+    r = residuals[counted]
+    t = exposure.reach[counted]
+    return float(weights[counted] @ np.maximum(loss.value(r - t), loss.value(r + t)))
 
 
-def robust_scorer(gamma: float, norm: float = math.inf) -> "_RobustScorer":
-    """A scikit-learn scorer: minus `robust_mse` at this fixed attack, whatever the model was trained for."""
-    return _RobustScorer(check_number("gamma", gamma), check_number("norm", norm, 1, ends="[]"))
+def robust_mse(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    gamma: float | None = None,
+    norm: float | None = None,
+    budget: Any = None,
+    on: str = "features",
+    sample_weight: Any = None,
+) -> float:
+    """The mean squared error under the worst attack.
+
+        sum_i c_i (|r_i| + t)^2,    r = prediction - y,    t = gamma |budget * w|_q.
+
+    Parameters
+    ----------
+    model : fitted regressor
+        As in `robust_loss`.
+    X : array, sparse matrix or DataFrame of shape (n, p)
+        The clean rows.
+    y : array of shape (n,)
+        Their outcomes.
+    gamma, norm : float, optional
+        The attack's radius and norm, with the defaults of `robust_loss`.
+    budget : array of shape (p,), dict or Series, optional
+        A factor on gamma for each column, as in `robust_loss`.
+    on : {"features", "input"}
+        What is moved: the input of a pipeline's last step, or X itself.
+    sample_weight : array of shape (n,), optional
+        Only the weights' ratios matter.
+
+    Returns
+    -------
+    float
+        The exact worst case. For an RBF kernel estimator it is a certified upper bound, and the error at the rows
+        that `attack` finds is a lower bound.
+
+    Examples
+    --------
+    Water is good to 3 kg and age is exact. The model gains 2 for each kg, so it can be off by 6.
+
+    >>> import pandas as pd
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from cvxreg import robust_mse
+    >>> X = pd.DataFrame({"water": [150, 180, 165, 200], "age": [7, 28, 90, 14]})
+    >>> y = 2 * X["water"] + X["age"]
+    >>> model = make_pipeline(StandardScaler(), LinearRegression()).fit(X, y)
+    >>> round(robust_mse(model, X, y, gamma=1, budget={"water": 3}, on="input"), 6)
+    36.0
+    """
+    return robust_loss(
+        model, X, y, Squared(), gamma=gamma, norm=norm, budget=budget, on=on, sample_weight=sample_weight
+    )
 
 
-@dataclass(frozen=True)
+def attack(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    gamma: float | None = None,
+    norm: float | None = None,
+    budget: Any = None,
+    on: str = "features",
+) -> Any:
+    """Move each row within the ball so that its error |r| grows the most, to |r| + gamma |budget * w|_q.
+
+    For an RBF kernel estimator the move is found by ascent, and may fall short of the worst.
+
+    Parameters
+    ----------
+    model : fitted regressor
+        As in `robust_loss`.
+    X : array, sparse matrix or DataFrame of shape (n, p)
+        The clean rows.
+    y : array of shape (n,)
+        Their outcomes.
+    gamma, norm : float, optional
+        The attack's radius and norm, with the defaults of `robust_loss`.
+    budget : array of shape (p,), dict or Series, optional
+        A factor on gamma for each column, as in `robust_loss`.
+    on : {"features", "input"}
+        A pipeline needs "input", so that the result is something that it can predict from.
+
+    Returns
+    -------
+    array or DataFrame of shape (n, p)
+        The moved rows. A pandas or polars frame gives one of its kind, and sparse X gives a dense array.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from cvxreg import attack
+    >>> model = LinearRegression().fit([[0.0], [1.0]], [0.0, 2.0])
+    >>> attack(model, [[1.0], [1.0]], [1.0, 3.0], gamma=0.5).tolist()
+    [[1.5], [0.5]]
+    """
+    if on == "features" and isinstance(getattr(model, "best_estimator_", model), Pipeline):
+        raise ValueError(
+            'A Pipeline cannot predict from its last step\'s features. Pass on="input" to move X itself, or attack '
+            "the last step with the transformed X."
+        )
+    exposure = expose(model, X, gamma=gamma, norm=norm, budget=budget, on=on)
+    moves = exposure.worst_moves(checked_outcomes(y, exposure.prediction))
+    table = as_table(X)
+    columns = np.flatnonzero(exposure.ball.radii)
+    return with_columns(table, columns, read_columns(table, columns) + moves[:, columns])
+
+
+def robust_scorer(gamma: float, norm: float = math.inf, *, budget: Any = None, on: str = "features") -> "_RobustScorer":
+    """A scikit-learn scorer: minus `robust_mse` at a fixed attack, whatever radius the model was trained for.
+
+    Parameters
+    ----------
+    gamma, norm : float
+        The attack's radius and norm.
+    budget : array of shape (p,), dict or Series, optional
+        A factor on gamma for each column. By default each model's own, so give one to compare models whose own differ.
+    on : {"features", "input"}
+        What is moved: the input of a pipeline's last step, or X itself.
+
+    Returns
+    -------
+    callable
+        `scorer(model, X, y, sample_weight=None)`, for any `scoring` argument. Under metadata routing it asks for
+        weights as scikit-learn's scorers do, through `set_score_request(sample_weight=True)`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from cvxreg import robust_scorer
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> GridSearchCV(Ridge(), {"alpha": [0.01, 1]}, scoring=robust_scorer(0.01)).fit(X, y).best_params_
+    {'alpha': 1}
+    """
+    check_choice("on", on, PLACES)
+    return _RobustScorer(check_number("gamma", gamma), check_number("norm", norm, 1, ends="[]"), budget, on)
+
+
+@dataclass(unsafe_hash=True)
 class _RobustScorer:
     gamma: float
     norm: float
+    budget: Any = field(default=None, hash=False)
+    on: str = "features"
+    weight_request: bool | str | None = field(default=None, compare=False)
 
     def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return -robust_mse(model, X, y, gamma=self.gamma, norm=self.norm, sample_weight=sample_weight)
+        return -robust_mse(
+            model, X, y, gamma=self.gamma, norm=self.norm, budget=self.budget, on=self.on, sample_weight=sample_weight
+        )
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether metadata routing should pass the weights, or under which other name they come."""
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError("set_score_request needs sklearn.set_config(enable_metadata_routing=True).")
+        self.weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=self.weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """Without metadata routing, scikit-learn asks this of each scorer in a dict."""
+        return True
 
     def __repr__(self) -> str:
-        return f"robust_scorer({self.gamma:g}, norm={self.norm:g})"
+        budget = "" if self.budget is None else f", budget={self.budget!r}"
+        on = "" if self.on == "features" else f", on={self.on!r}"
+        return f"robust_scorer({self.gamma:g}, norm={self.norm:g}{budget}{on})"
 
 
-def _target(model: Any, gamma: float | None, norm: float | None) -> tuple[Array, Ball]:
-    """The model's coefficients, and the ball to attack them with."""
-    if not hasattr(model, "coef_"):
-        check_is_fitted(model)
-        raise ValueError(f"Only a linear model, one with coef_, can be attacked exactly; got {type(model).__name__}.")
-    coef = np.atleast_1d(np.squeeze(dense(model.coef_))).astype(float)
-    if coef.ndim != 1:
-        raise ValueError(f"The model must have one output, but its coef_ has shape {coef.shape}.")
-    if isinstance(model, LinearRegressor):
-        gamma, norm = model.gamma_ if gamma is None else gamma, model.norm if norm is None else norm
-        return coef, Ball.checked(gamma, norm, model.budget, len(coef))
-    if gamma is None:  # another library's `gamma`, as in SVR, is no attack radius
-        raise ValueError(f"{type(model).__name__} has no attack radius of its own; pass gamma.")
-    return coef, Ball.checked(gamma, math.inf if norm is None else norm, None, len(coef))
-
-
-def _rows(X: Any) -> Matrix:
-    return check_array(X, accept_sparse=True, dtype=np.float64)
-
-
-def _residuals(model: Any, coef: Array, X: Any, y: Any) -> Array:
+def checked_outcomes(y: Any, prediction: Array) -> Array:
+    """y as a vector of finite floats, one for each prediction."""
     y = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"))
-    prediction = np.ravel(model.predict(X))
     check_consistent_length(prediction, y)
-    if not isinstance(model, LinearRegressor):
-        rows = _rows(X)
-        if np.ptp(prediction - rows @ coef) > 1e-5 * np.max(abs(rows) @ np.abs(coef) + np.abs(prediction)):
-            raise ValueError(f"{type(model).__name__} has a coef_, but its predictions are not linear in X.")
-    return prediction - y
+    return y

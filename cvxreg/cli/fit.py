@@ -61,7 +61,7 @@ def _aims_at_centre(loss: Loss) -> bool:
 
 
 def _score(loss: Loss, gamma: float, model: Any, Z: Array, y: Array, sample_weight: Any = None) -> float:
-    return -robust_loss(loss, model, Z, y, gamma, model.norm, sample_weight)
+    return -robust_loss(model, Z, y, loss, gamma=gamma, sample_weight=sample_weight)
 
 
 def _errors(model: Any, Z: Array, y: Array, data: Dataset, options: Namespace) -> dict[str, float]:

@@ -39,6 +39,11 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "intercept_")
 
+    def _column_names(self) -> list[str] | None:
+        """What a budget may call the features. The model of a fold keeps the names though it takes bare arrays."""
+        names = getattr(self, "feature_names_in_", getattr(self, "_fold_names", None))
+        return None if names is None else list(names)
+
     def _settings(self) -> Settings:
         check_choice("fit_intercept", self.fit_intercept, (True, False))
         return Settings(self.solver, self.tol, self.max_iter)

@@ -68,7 +68,7 @@ class CrossValidatedRegressor(LinearRegressor):
         """The fold's score at each radius."""
         model, scores = copy.copy(self), np.empty(len(self.gammas_))
         task = self._task(X[train], y[train], weights[train] / weights[train].sum())
-        model.__dict__.pop("feature_names_in_", None)  # the fold is a bare array
+        model._fold_names = model.__dict__.pop("feature_names_in_", None)  # the fold is a bare array
         held_out, weighting = X[test], {"sample_weight": weights[test]} if np.ptp(weights) else {}
         for k, fit in descend(task, self.gammas_):
             scores[k] = scorer(model._adopt(fit, self.gammas_[k]), held_out, y[test], **weighting)

@@ -4,8 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
-import pandas as pd
-
 from cvxreg.arrays import Array, Matrix, times
 from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.losses import Loss
@@ -29,17 +27,24 @@ class LinearRegressor(ConvexRegressor, ABC):
     def predict_bounds(self, X: Any) -> tuple[Array, Array]:
         """(lower, upper) = X w + b ∓ gamma |budget * w|_q: the exact range of each prediction under attack."""
         prediction = self.predict(X)
-        reach = self._ball(self.gamma_).reach(self.coef_)
+        reach = self._attack_ball().reach(self.coef_)
         return prediction - reach, prediction + reach
 
     @abstractmethod
     def _objective(self) -> Objective: ...
 
     def _ball(self, gamma: float) -> Ball:
-        names = list(getattr(self, "feature_names_in_", []))
-        if names and isinstance(self.budget, pd.Series) and list(self.budget.index) != names:
-            raise ValueError("budget is a Series whose index is not X's columns in order; use budget[X.columns].")
-        return Ball.checked(gamma, self.norm, self.budget, self.n_features_in_)
+        return Ball.checked(gamma, self.norm, self.budget, self.n_features_in_, self._column_names())
+
+    def _attack_ball(self, gamma: float | None = None, norm: float | None = None, budget: Any = None) -> Ball:
+        """The ball that the model was trained for, but for the arguments given."""
+        return Ball.checked(
+            self.gamma_ if gamma is None else gamma,
+            self.norm if norm is None else norm,
+            self.budget if budget is None else budget,
+            self.n_features_in_,
+            self._column_names(),
+        )
 
     def _task(self, X: Matrix, y: Array, weights: Array) -> Task:
         return Task(X, y, weights, self._objective(), self._ball(1.0), self.fit_intercept, self._settings())

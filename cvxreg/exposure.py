@@ -1,0 +1,90 @@
+"""What an attacker can do to a fitted model on given rows. Attacks, robust errors and intervals all start here."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+from cvxreg.affine import input_slopes, last_step, predictions
+from cvxreg.arrays import Array, dense
+from cvxreg.columns import as_table, column_names, numeric_columns
+from cvxreg.estimators.linear import LinearRegressor
+from cvxreg.parameters import check_choice
+from cvxreg.perturbation import Ball
+
+PLACES = ("features", "input")  # the values of `on`
+_LINEARITY = 1e-5  # how far X w may be from a linear model's prediction, in relative terms: single precision passes
+
+
+@dataclass(frozen=True)
+class AffineExposure:
+    """Predictions that change by slopes' d under a move d. `slopes` is one row for all, or one for each prediction."""
+
+    prediction: Array
+    ball: Ball
+    slopes: Array
+
+    @property
+    def reach(self) -> Array:
+        """t_i = |radii * slopes_i|_q, the most that prediction i can move either way."""
+        return np.broadcast_to([self.ball.reach(row) for row in self.slopes], self.prediction.shape)
+
+    def worst_moves(self, y: Array) -> Array:
+        """For each row, a move within the ball that takes its prediction furthest from y."""
+        direction = np.where(self.prediction < y, -1.0, 1.0)
+        return direction[:, None] * np.array([self.ball.worst_move(row) for row in self.slopes])
+
+
+def expose(
+    model: Any, X: Any, *, gamma: float | None = None, norm: float | None = None, budget: Any = None, on: str
+) -> AffineExposure:
+    """`model` on the rows X, under the attack that these arguments of `robust_loss` describe."""
+    check_choice("on", on, PLACES)
+    if on == "features":
+        model, X = last_step(model, X)
+    if isinstance(model, LinearRegressor):
+        return AffineExposure(model.predict(X), model._attack_ball(gamma, norm, budget), model.coef_[None])
+    if on == "features" and not hasattr(model, "coef_"):
+        check_is_fitted(model)
+        raise ValueError(
+            f"Only a linear model, one with coef_, can be attacked on its features; got {type(model).__name__}. "
+            'If its predictions are affine in X, pass on="input".'
+        )
+    prediction = predictions(model, X)
+    if gamma is None:  # SVR's `gamma` is no attack radius, and that of a pipeline's last step is in other units than X
+        raise ValueError(f"{type(model).__name__} has no attack radius of its own; pass gamma.")
+    norm = math.inf if norm is None else norm
+    coef = _coefficients(model, X, prediction)
+    if coef is not None:
+        return AffineExposure(prediction, Ball.checked(gamma, norm, budget, len(coef), column_names(X)), coef[None])
+    if on == "features":
+        raise ValueError(
+            f"{type(model).__name__} has a coef_, but its predictions are not linear in X. "
+            'If they are affine in X, pass on="input".'
+        )
+    table = as_table(X)
+    ball = _ball_on_table(table, gamma, norm, budget)
+    return AffineExposure(prediction, ball, input_slopes(model, table, ball.radii))
+
+
+def _coefficients(model: Any, X: Any, prediction: Array) -> Array | None:
+    """The model's `coef_`, if it has one and predicts X coef_ plus a constant, as it does not behind a link."""
+    if not hasattr(model, "coef_"):
+        return None
+    coef = np.ravel(dense(model.coef_)).astype(float)
+    rows = check_array(X, accept_sparse=True, dtype=np.float64)
+    size = np.max(abs(rows) @ np.abs(coef) + np.abs(prediction))
+    return coef if np.ptp(prediction - rows @ coef) <= _LINEARITY * size else None
+
+
+def _ball_on_table(table: Any, gamma: float, norm: float, budget: Any) -> Ball:
+    """The ball on raw columns, of which only the numeric ones can move."""
+    numeric = numeric_columns(table)
+    names = column_names(table)
+    ball = Ball.checked(gamma, norm, numeric if budget is None else budget, len(numeric), names)
+    for j in np.flatnonzero((ball.radii > 0) & ~numeric):
+        raise ValueError(f"Column {names[j] if names else int(j)!r} does not hold numbers, so its budget must be 0.")
+    return ball
