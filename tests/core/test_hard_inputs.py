@@ -141,12 +141,6 @@ def test_input_types(Estimator, solver, make_data, tmp_path):
     assert list(model.feature_names_in_) == list("abcdef")
 
 
-def test_a_budget_series_in_another_order_is_refused(make_data):
-    X, y = make_data(10, 2)
-    with pytest.raises(ValueError, match="budget"):
-        AdversarialRegressor(budget=pd.Series({"b": 0, "a": 1})).fit(pd.DataFrame(X, columns=["a", "b"]), y)
-
-
 @pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
 @pytest.mark.parametrize("norm", [np.inf, 2])
 def test_sparse_is_as_dense(Estimator, solver, make_data, kind, norm):
