@@ -16,6 +16,7 @@ Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 Matrix: TypeAlias = Any  # a dense array or a SciPy sparse one, which has no annotations
 
+EPS = float(np.finfo(float).eps)
 _BLOCK = 2**16  # numbers handled at a time: half a megabyte, which stays in a core's cache
 _GATHER_COST = 50  # reading a scattered column of a row-major matrix costs about as much as this many in a full pass
 
@@ -39,14 +40,13 @@ def blocks(length: int, width: int, least: int = 1) -> Iterator[slice]:
 def take_columns(X: Matrix, columns: Indices) -> Matrix:
     """X[:, columns] in double precision, for sorted `columns`. It is X itself if nothing has to change."""
     if len(columns) < X.shape[1]:
-        # `take` is twice as fast as indexing on a row-major matrix, but would copy a column-major one whole.
-        X = X.take(columns, axis=1) if not sparse.issparse(X) and X.flags.c_contiguous else X[:, columns]
+        X = X[:, columns]
     return X.astype(np.float64, copy=False)
 
 
 def times(X: Matrix, coef: Array) -> Array:
-    """X w, reading only the columns in use when they are few."""
-    used = np.flatnonzero(coef != 0)
+    """X w, for a vector w or for each column of a matrix, reading only the columns in use when they are few."""
+    used = np.flatnonzero(coef != 0 if coef.ndim == 1 else coef.any(axis=1))
     if _GATHER_COST * len(used) < len(coef):
         return take_columns(X, used) @ coef[used]
     return _product(X, coef)

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cvxpy as cp
 import numpy as np
 
 from cvxreg.arrays import Array, weighted_squares
-from cvxreg.solvers.certificate import lower_bound
+from cvxreg.solvers.certificate import least_loss, lower_bound
 from cvxreg.solvers.problem import MARGIN, Problem, Solution, SolverError, Status
 from cvxreg.solvers.scaling import balanced
 
@@ -17,6 +18,7 @@ _STATUS: dict[str, Status] = {
     "InsufficientProgress": "stalled",
     "MaxIterations": "limit reached",
 }
+_DECADES = 1.5  # by which units may be off: the solver's three spare digits cover that, even when it is squared
 
 
 def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
@@ -26,10 +28,18 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
     better than the constant is solved again.
     """
     units = problem.unit, problem.unit
-    best = _solve(problem, *units, tol, max_iter)
+    try:
+        best = _solve(problem, *units, tol, max_iter)
+    except SolverError:
+        if least_loss(problem) == -math.inf:
+            raise
+        # The problem is feasible and bounded, whatever Clarabel says. This point's gap will show how poor it is.
+        coef = np.zeros(problem.X.shape[1])
+        return Solution(coef, np.zeros(problem.free.shape[1]), np.zeros_like(problem.y), 0.0, status="stalled")
     for _ in range(2):
-        tried, units = units, _units(problem, problem.value(best))
-        if best.status == "limit reached" or np.allclose(np.log10(units), np.log10(tried), rtol=0, atol=1.5):
+        tried = units
+        units = _units(problem, problem.value(best))
+        if best.status == "limit reached" or np.allclose(np.log10(units), np.log10(tried), rtol=0, atol=_DECADES):
             break
         try:
             again = _solve(problem, *units, tol, max_iter, abs(problem.value(best)))
@@ -37,9 +47,7 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
             return replace(best, status="stalled")
         primal = min(again, best, key=problem.value)
         dual = max(again, best, key=lambda solution: lower_bound(problem, solution.slopes)[0])
-        best = Solution(
-            primal.coef, primal.free, dual.slopes, dual.multiplier, best.n_iter + again.n_iter, again.status
-        )
+        best = replace(dual, coef=primal.coef, free=primal.free, n_iter=best.n_iter + again.n_iter, status=again.status)
     return best
 
 
@@ -115,7 +123,6 @@ def _run(program: cp.Problem, tol: float, size: float, max_iter: int) -> tuple[S
         "min_switch_step_length": 1e-3,  # at the default, power cones can stall far from the optimum
         "max_iter": max_iter,
         "max_threads": 1,
-        "accept_unknown": True,
     }
     # Unlike `program.solve`, these steps show Clarabel's own status.
     data, chain, inverse = program.get_problem_data(cp.CLARABEL, solver_opts=options)
@@ -131,5 +138,7 @@ def _run(program: cp.Problem, tol: float, size: float, max_iter: int) -> tuple[S
             f"Clarabel ended with status {result.status}. Check that the loss is bounded below, "
             "and try standardised features, a larger gamma or a looser tol."
         )
-    program.unpack(chain.invert(result, inverse))
+    # CVXPY would warn of any other status, or refuse the point. It is for the certificate to judge it.
+    fields = {name: getattr(result, name) for name in dir(result) if not name.startswith("_")}
+    program.unpack_results(SimpleNamespace(**fields | {"status": "Solved"}), chain, inverse)
     return _STATUS[str(result.status)], result.iterations

@@ -1,112 +1,126 @@
 """From the user's data to an equivalent, well-conditioned `Problem`, and back."""
 
-import numpy as np
-from scipy import linalg, sparse
+from dataclasses import dataclass, replace
 
-from cvxreg.arrays import Array, Indices, Mask, Matrix, dense, times, weighted_squares
+import numpy as np
+
+from cvxreg.arrays import EPS, Array, Mask, Matrix, n_bytes, take_columns
 from cvxreg.objectives import Objective
 from cvxreg.perturbation import Ball
+from cvxreg.solvers.basis import orthonormal_basis
+from cvxreg.solvers.columns import Survey, shifted
+from cvxreg.solvers.compensated import compensated_residuals
 from cvxreg.solvers.problem import Problem, Solution
 
-_RESOLUTION = 1e-7  # residuals this small, relative to the spread of y, count as zero in a relative gap
+_RESOLUTION = 1e-9  # of residuals, relative to y: at the default tolerance of 1e-6, what is left of it is rounding
+_CHEAP_COPY = 20e6  # bytes
+_CANCELLATION = 1e-5  # a least-squares fit that leaves less of y than this has cost it too many digits
+_REFINEMENTS = 3  # each gains up to 16 digits, and fill values go up to 1e37
 
 
 class Reduction:
     """Drops unweighted rows and empty columns, removes offsets, and orthonormalises the columns that are not attacked.
 
-    None of this depends on gamma > 0, so a path does it once. X is copied only if something in it has to change.
+    None of this depends on y or on gamma > 0, so a path does it once.
     """
 
-    def __init__(self, X: Matrix, y: Array, weights: Array, attacked: Mask, fit_intercept: bool) -> None:
-        rows = np.flatnonzero(weights)
-        self._n_features = X.shape[1]
-        self._weights = c = weights[rows]
-        self._user_data = X, y, weights
-        self._offsets, used = _offsets(X, weights, rows[0], fit_intercept)
-        self._attacked, self._unattacked = np.flatnonzero(used & attacked), np.flatnonzero(used & ~attacked)
-        self._X = _shifted(X, rows, self._attacked, self._offsets)
+    def __init__(self, X: Matrix, weights: Array, facts: Survey, attacked: Mask, fit_intercept: bool) -> None:
+        rows = np.arange(len(weights)) if weights.all() else np.flatnonzero(weights)
+        self.rows = slice(None) if weights.all() else rows
+        self.weights = weights[self.rows]
+        self.facts = facts
+        self.fit_intercept = fit_intercept
+        self.attacked = attacked & ~facts.empty
+        self.free_columns = np.flatnonzero(~attacked & ~facts.empty)
+        self.free_X = shifted(X, rows, self.free_columns, facts)
+        self.basis = orthonormal_basis(self.free_X, facts.offsets[self.free_columns], self.weights, fit_intercept)
 
-        fixed = dense(_shifted(X, rows, self._unattacked, self._offsets))
-        self._means = c @ fixed if fit_intercept else np.zeros(fixed.shape[1])
-        # At gamma = 0 this is all of X. So keep one copy, in the order in which LAPACK can overwrite it.
-        fixed = np.subtract(fixed, self._means, order="F")
-        basis, self._from_basis = _orthonormal(fixed, c)
-        del fixed
-        self._free = np.column_stack([basis, np.ones(len(rows))]) if fit_intercept else basis
+        # A column in the span of the free ones changes nothing by being there at a price. So rather than copy a large
+        # X, let its few empty and free columns stay in it.
+        self.columns = np.flatnonzero(self.attacked)
+        large = n_bytes(X) > _CHEAP_COPY
+        unchanged = len(rows) == len(weights) and not facts.offsets[self.attacked].any()
+        if large and unchanged and 2 * len(self.columns) > X.shape[1]:
+            self.columns = np.arange(X.shape[1])
+            self.X = X
+        else:
+            self.X = shifted(X, rows, self.columns, facts)
+        if not large:
+            self.X = take_columns(self.X, np.arange(len(self.columns)))
+        self._offsets = np.zeros(len(self.columns)) if self.X is X else facts.offsets[self.columns]
+        self._redundant = np.flatnonzero(~self.attacked[self.columns])
 
-        self._origin = y[rows[0]] if fit_intercept else 0.0  # a value of y, so that a constant y becomes exactly 0
-        self._target = y[rows] - self._origin
-        self._least_squares = self._free.T @ (c * self._target)
+    def reduce(self, y: Array, objective: Objective, ball: Ball) -> "Reduced":
+        """The problem for the target y."""
+        c = self.weights
+        y = y[self.rows]
+        # Clipping makes a constant y exactly 0. A mean does not depend on the order of the rows, or on a light one.
+        origin = float(np.clip(c @ y, y.min(), y.max())) if self.fit_intercept else 0.0
+        floor = negligible(objective, y - origin, c)
+        rest, start = self._least_squares(y, origin)
+        radii = ball.radii[self.columns]
+        radii[self._redundant] = self.facts.sizes[self.columns[self._redundant]] + radii.max(initial=0)
+        problem = Problem(self.X, self.basis.vectors, rest, c, Ball(radii, ball.norm), objective, floor)
+        return Reduced(self, problem, start)
 
-    def problem(self, objective: Objective, ball: Ball) -> Problem:
-        y, c = self._target - self._free @ self._least_squares, self._weights
-        if np.abs(y).max() <= 1e-14 * np.abs(self._target).max():  # the free columns fit y, and the rest is rounding
-            y = np.zeros_like(y)
-        attacked = Ball(ball.radii[self._attacked], ball.norm)
-        return Problem(self._X, self._free, y, c, attacked, objective, negligible(objective, self._target, c))
+    def model(self, coef: Array, free: Array) -> tuple[Array, float]:
+        """The user's coefficients and intercept, from those of `columns` and those of the free columns and of 1."""
+        full = np.zeros(len(self.attacked))
+        full[self.columns] = coef
+        intercept = free[-1] - self._offsets @ coef - self.facts.offsets[self.free_columns] @ free[:-1]
+        constant = self.columns[self._redundant][self.facts.empty[self.columns[self._redundant]]]
+        intercept += self.facts.offsets[constant] @ full[constant]
+        full[constant] = 0
+        full[self.free_columns] += free[:-1]
+        return full, float(intercept)
+
+    def _least_squares(self, y: Array, origin: float) -> tuple[Array, Array]:
+        """What the free columns leave of y, and the coefficients of their fit, with the intercept last."""
+        Q = self.basis.vectors
+        fit = np.append(np.zeros(len(self.free_columns)), origin)
+        target = y - origin
+        for _ in range(_REFINEMENTS):
+            size = np.abs(target).max()
+            rest = target
+            for _ in range(2):  # the second projection makes up for a basis that is orthonormal to only 8 digits
+                overlaps = Q.T @ (self.weights * rest)
+                rest = rest - Q @ overlaps
+                fit = fit + self.basis.coefficients(overlaps)
+            if np.abs(rest).max() >= _CANCELLATION * size:
+                break
+            target = -compensated_residuals(self.free_X, fit[:-1], fit[-1], y)
+        # If only y's own rounding is left, the optimum is the least loss, and no solver need look for it.
+        if np.abs(rest).max() <= 4 * EPS * np.abs(y).max() and np.abs(rest).max() <= 4 * EPS * np.median(np.abs(y)):
+            rest = np.zeros_like(rest)
+        return rest, fit
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """A problem, with the way back from its solutions. Its `free` may be an operator, which no solver takes."""
+
+    reduction: Reduction
+    problem: Problem
+    least_squares: Array
+
+    @property
+    def to_solve(self) -> Problem:
+        """The problem with its free columns written out."""
+        return replace(self.problem, free=self.reduction.basis.array)
+
+    @property
+    def to_certify(self) -> Problem:
+        """The problem with the directions that are too weak to fit, since they could lower the optimum all the same."""
+        complete = self.reduction.basis.complete
+        return self.problem if complete is None else replace(self.problem, free=complete)
 
     def model(self, solution: Solution) -> tuple[Array, float]:
         """The coefficients and the intercept in the user's terms."""
-        free, rank = solution.free + self._least_squares, self._from_basis.shape[1]
-        coef = np.zeros(self._n_features)
-        coef[self._attacked] = solution.coef
-        coef[self._unattacked] = self._from_basis @ free[:rank]
-        shift = self._offsets @ coef + self._means @ coef[self._unattacked]
-        return coef, float(self._origin + (free[rank:].sum() - shift))
-
-    def value(self, objective: Objective, ball: Ball, coef: Array, intercept: float) -> float:
-        """The objective on the data as the user gave it, so that an error made here would show in the gap."""
-        X, y, weights = self._user_data
-        residuals = times(X, coef) + (intercept - y)
-        return objective.value(residuals[weights > 0], ball.reach(coef), self._weights)
+        return self.reduction.model(
+            solution.coef, self.least_squares + self.reduction.basis.coefficients(solution.free)
+        )
 
 
 def negligible(objective: Objective, y: Array, c: Array) -> float:
-    """The objective that counts as zero beside a target of y's size."""
-    return abs(objective.value(_RESOLUTION * y, 0.0, c) - objective.value(0 * y, 0.0, c))
-
-
-def _offsets(X: Matrix, c: Array, row: int, fit_intercept: bool) -> tuple[Array, Mask]:
-    """What to subtract from each column whose mean dwarfs its spread, and which columns then hold anything."""
-    squares = weighted_squares(X, c)
-    offsets, used = np.zeros(X.shape[1]), squares > 0
-    if fit_intercept:
-        # Such a column is nearly full, so a sparse X stays sparse.
-        far = np.flatnonzero((X.T @ c) ** 2 > 0.999 * squares)
-        block = dense(X[:, far])
-        offsets[far] = block[row]
-        used[far] = np.any(block != block[row], axis=0, where=c[:, None] > 0)
-    return offsets, used
-
-
-def _shifted(X: Matrix, rows: Indices, columns: Indices, offsets: Array) -> Matrix:
-    """X[rows, columns] minus the offsets."""
-    offsets = offsets[columns]
-    if (len(rows), len(columns)) == X.shape and not offsets.any():
-        return X
-    if sparse.issparse(X):
-        shift = sparse.csc_array(np.ones((len(rows), 1))) @ sparse.csr_array(offsets[None])
-        return sparse.csc_array(X[:, columns][rows] - shift)
-    block = X[np.ix_(rows, columns)]
-    block -= offsets
-    return block
-
-
-def _orthonormal(columns: Array, c: Array) -> tuple[Array, Array]:
-    """A basis Q of the columns' span with Q' diag(c) Q = I, and T with Q = columns @ T. Overwrites `columns`."""
-    if not columns.size:
-        return columns, np.zeros((0, 0))
-    # Scaling in steps of 10^4 keeps a tiny column from passing for rounding. Comparable columns stay as they are, so
-    # that among equally good fits the result has the least norm.
-    sizes = np.sqrt(weighted_squares(columns, c))
-    scales = 1e4 ** np.ceil(np.log10(sizes / sizes.max()) / 4)
-    root = np.sqrt(c)[:, None]
-    columns *= root
-    columns /= scales
-    left, values, right = linalg.svd(columns, full_matrices=False, overwrite_a=True)
-    rank = np.count_nonzero(values > values[0] * max(*columns.shape, 1000) * np.finfo(float).eps)
-    Q, T = left[:, :rank], right[:rank].T
-    Q /= root
-    T /= values[:rank]
-    T /= scales[:, None]
-    return Q, T
+    """The objective below which a solver, given a target of y's size, aims at an absolute gap."""
+    return abs(objective.value(_RESOLUTION * y, 0.0, c) - objective.value(np.zeros(1), 0.0, np.ones(1)))

@@ -1,25 +1,24 @@
 """One objective on one data set, ready to be fitted at any radius."""
 
 import warnings
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 
-from cvxreg.arrays import Array, Mask, Matrix
+from cvxreg.arrays import Array, Matrix, transposed_times
 from cvxreg.objectives import Objective, Smooth
 from cvxreg.perturbation import Ball
-from cvxreg.solvers.certificate import relative_gap
+from cvxreg.solvers.attempts import Attempt, Search
+from cvxreg.solvers.data import Data
 from cvxreg.solvers.driver import Settings, solve
-from cvxreg.solvers.outliers import solve_past_outliers
+from cvxreg.solvers.outliers import grossest_row, in_the_tails, pulled_in
 from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Status
-from cvxreg.solvers.reduction import Reduction
+from cvxreg.solvers.threads import blas_threads
 
-_NOISE_DRAWS = 100
-_thread_pools = cache(ThreadpoolController)
+_NOISE_DRAWS = 100  # which leave the mean a standard error of about 1%
+_DRAWS_IN_A_PASS = 20
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,7 @@ class Fit:
     n_iter: int
     slopes: Array
     status: Status = "solved"
+    advice: str = "Try standardised features or a looser tol"
 
     def warn_unless_within(self, tol: float) -> None:
         if self.gap is None and self.status != "solved":
@@ -40,7 +40,7 @@ class Fit:
             reached = f"at a relative duality gap of {self.gap:.2g}, above tol={tol:g}"
         else:
             return
-        advice = "Raise max_iter" if self.status == "limit reached" else "Try standardised features or a looser tol"
+        advice = "Raise max_iter" if self.status == "limit reached" else self.advice
         warnings.warn(f"The {self.solver} solver stopped {reached}. {advice}.", ConvergenceWarning, stacklevel=4)
 
 
@@ -55,11 +55,13 @@ class Task:
     ball: Ball
     fit_intercept: bool
     settings: Settings
-    _last: Solution | None = None
 
     def __post_init__(self) -> None:
         if not self.objective.depends_on_reach:  # an attack that costs nothing is no attack
-            self.objective, self.ball = Smooth(self.objective.loss, 1.0), self.ball.scaled(0)
+            self.objective = Smooth(self.objective.loss, 1.0)
+            self.ball = self.ball.scaled(0)
+        self._data = Data(self.X, self.weights, self.fit_intercept)
+        self._starts: dict[bytes, Solution] = {}
 
     def fit(self, gamma: float) -> Fit:
         """Fit at radius `gamma`, with a ConvergenceWarning if the result misses the tolerance."""
@@ -68,17 +70,16 @@ class Task:
         return fit
 
     def fit_quietly(self, gamma: float) -> Fit:
-        ball, attacked = self.ball.scaled(gamma), gamma > 0
-        with _blas_threads(*self.X.shape):
-            reduction = self._reduction if attacked else self._reduce(np.zeros(len(ball.radii), dtype=bool))
-            problem = reduction.problem(self.objective, ball)
-            outcome = solve_past_outliers(problem, self.settings, self._last if attacked else None)
-            solution = outcome.solution
-            coef, intercept = reduction.model(solution)
-            value = reduction.value(self.objective, ball, coef, intercept)
-        self._last = solution if attacked else None
-        gap = relative_gap(value, outcome.bound, problem.negligible) if self.objective.has_dual else None
-        return Fit(coef, intercept, value, gap, outcome.solver, solution.n_iter, solution.slopes, solution.status)
+        """Fit at radius `gamma`, and leave it to the caller to look at the gap."""
+        ball = self.ball.scaled(gamma)
+        objective = self.objective if ball.radii.any() else self._unattacked
+        with blas_threads(*self.X.shape):
+            best = self._past_outliers(Search(self._data, objective, ball, self.settings, self._starts))
+        solution = best.outcome.solution
+        gap = best.gap if objective.has_dual else None
+        fit = Fit(best.coef, best.intercept, best.value, gap, best.outcome.solver, solution.n_iter, solution.slopes)
+        fit = replace(fit, status=solution.status)
+        return fit if best.gap <= self.settings.tol else replace(fit, advice=self._advice(best) or fit.advice)
 
     def zero_threshold(self) -> float:
         """The radius from which on w = 0 is optimal: |X'(c u)|_p / multiplier, at the best fit without X.
@@ -100,28 +101,54 @@ class Task:
     def noise_radius(self) -> float:
         """The mean over Gaussian e of |X'(c e)|_p / c'|e|: the ADV-SQ zero threshold if y were pure noise.
 
-        It needs no estimate of the noise multiplier (Ribeiro, Zachariah, Bach and Schön, 2023). The draws are seeded.
+        It needs no estimate of the noise level (Ribeiro, Zachariah, Bach and Schön, 2023). The draws are seeded.
         """
-        problem, rng, ratios = self._unit_problem, np.random.default_rng(0), []
+        problem = self._unit_problem
+        rng = np.random.default_rng(0)
+        ratios = []
         c = problem.weights
-        for _ in range(_NOISE_DRAWS // 20):  # twenty draws share a pass over X
-            noise = np.array([problem.without_free(e) for e in rng.standard_normal((20, len(c)))])
-            for size, gradient in zip(np.abs(noise) @ c, (c * noise) @ problem.X, strict=True):
+        for _ in range(_NOISE_DRAWS // _DRAWS_IN_A_PASS):
+            noise = np.array([problem.without_free(e) for e in rng.standard_normal((_DRAWS_IN_A_PASS, len(c)))])
+            for size, gradient in zip(np.abs(noise) @ c, transposed_times(problem.X, (c * noise).T).T, strict=True):
                 ratios.append(problem.ball.gauge(gradient) / size if size else 0.0)
         return float(np.mean(ratios))
 
-    @property
-    def _unit_problem(self) -> Problem:
-        return self._reduction.problem(self.objective, self.ball)
+    def _past_outliers(self, search: Search) -> Attempt:
+        """Fit with gross outliers pulled in as far as changes nothing. The gap then covers both sets of targets."""
+        for y in self._targets:
+            attempt = search.best(y)
+            if y is self.y:
+                break
+            rows = self._data.rows
+            reach = search.ball.reach(attempt.coef) * search.objective.attacks_rows
+            stands = in_the_tails(
+                attempt.residuals, y[rows], self.y[rows], reach, self.objective.loss, self.settings.tol
+            )
+            if stands or attempt.outcome.solution.status == "limit reached":
+                moved = search.moved(attempt, self.y)
+                return replace(moved, gap=max(moved.gap, attempt.gap))
+        return attempt
+
+    def _advice(self, attempt: Attempt) -> str | None:
+        """The likely cause of a fit's gap, if the data shows one."""
+        if attempt.proof.reduction.basis.complete is not None:
+            return (
+                "The columns that are not attacked are so nearly dependent that some combinations of them could not "
+                "be fitted. Drop some, or centre a variable before taking its powers"
+            )
+        if (row := grossest_row(self.y, self.weights)) is not None:
+            return f"The target in row {row}, {self.y[row]:.3g}, dwarfs the others. If it is a fill value, drop the row"
+        return None
 
     @cached_property
-    def _reduction(self) -> Reduction:
-        return self._reduce(self.ball.radii > 0)
+    def _targets(self) -> list[Array]:
+        return list(pulled_in(self.y, self.weights, self.objective.loss))
 
-    def _reduce(self, attacked: Mask) -> Reduction:
-        return Reduction(self.X, self.y, self.weights, attacked, self.fit_intercept)
+    @cached_property
+    def _unattacked(self) -> Objective:
+        """What every objective comes to at t = 0, in the form that is cheapest to solve."""
+        return Smooth(self.objective.loss, 1.0)
 
-
-def _blas_threads(n: int, p: int) -> AbstractContextManager[object]:
-    """One thread unless a step is large: NumPy's and SciPy's pools fight over small calls, and lose badly."""
-    return _thread_pools().limit(limits=1, user_api="blas") if n * min(n, p) ** 2 < 2e10 else nullcontext()
+    @property
+    def _unit_problem(self) -> Problem:
+        return self._data.reduction(self.ball.radii > 0).reduce(self._targets[0], self.objective, self.ball).to_solve

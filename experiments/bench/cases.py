@@ -2,7 +2,6 @@
 
 import resource
 import sys
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -106,22 +105,7 @@ def custom() -> list[Row]:
 
 
 def agreement() -> list[Row]:
-    counts: dict[str, Counter[str]] = {kind: Counter() for kind in (*sweep.KINDS, "all")}
-    for seed in range(4 * sweep.SIZE):
-        case = sweep.case(seed)
-        auto, oracle = case.fit(solver="auto"), case.fit(solver="cvxpy")
-        best = min(auto.objective_, oracle.objective_)
-        found = {
-            "problems": True,
-            "fell back": case.fit(solver="native").duality_gap_ > auto.tol,
-            "auto above tol": auto.duality_gap_ > auto.tol,
-            "CVXPY above tol": oracle.duality_gap_ > auto.tol,
-            "differ by over 1e-6": not sweep.agree(case, auto, oracle),
-            "gap too small": not (sweep.gap_covers(case, auto, best) and sweep.gap_covers(case, oracle, best)),
-        }
-        for kind in (case.kind, "all"):
-            counts[kind].update({name: int(flag) for name, flag in found.items()})
-    return [{"data": kind} | {name: str(count) for name, count in row.items()} for kind, row in counts.items()]
+    return sweep.sweep()
 
 
 def _fit_berhu() -> tuple[float, float]:

@@ -1,97 +1,104 @@
-"""Seeded small problems of every kind that the native solver takes, each fitted by both solvers."""
+"""The hard sweep: does every fit of a hard problem end, and either warn or state a true gap?
 
+`python -m experiments.bench.sweep COUNT [SOLVER]` prints the table of the first COUNT problems as JSON.
+"""
+
+import json
 import math
+import sys
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
+from joblib import Parallel, delayed
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor
-from cvxreg.losses import Absolute, EpsilonInsensitive, Huber, Lp, Pinball, Squared, SquaredEpsilonInsensitive
-
-LOSSES = (
-    Squared(),
-    Absolute(),
-    Lp(1.37),
-    Lp(3),
-    Huber(0.2),
-    EpsilonInsensitive(0.1),
-    SquaredEpsilonInsensitive(0.3),
-    Pinball(0.8),
-)
-SHAPES = ((80, 5), (25, 25), (15, 40), (20, 150))
-KINDS = ("plain", "interpolating", "noise-free", "column scales", "offsets", "scaled y", "duplicates", "sparse")
-SIZE = len(LOSSES) * 2 * 2 * len(KINDS) * 2
+from cvxreg.losses import load_loss
+from experiments.bench import oracle
+from experiments.bench.hard_problems import HAZARDS, HardProblem, hard_problem
 
 
-@dataclass(frozen=True)
-class Case:
-    kind: str
-    estimator: Any
-    X: Any
-    y: np.ndarray
-    weights: np.ndarray | None
+class Verdict(NamedTuple):
+    """What became of one problem."""
 
-    def fit(self, **params: Any) -> Any:
-        """The fitted model. One that missed its tolerance is kept, and shows it in `duality_gap_`."""
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            return clone(self.estimator).set_params(**params).fit(self.X, self.y, sample_weight=self.weights)
+    hazards: frozenset[str]
+    refused: bool = False  # a forced solver does not take this kind of problem
+    crashed: bool = False  # an exception, a value that is not finite, or a warning of another kind
+    understated: bool = False  # the oracle knows a point that is better than the gap allows
+    warned: bool = False
+    confirmed: bool = False  # the oracle's own point is within 1e-6 of the fit, so its check had force
 
 
-def case(seed: int) -> Case:
-    """Consecutive seeds run through loss x objective x norm x kind; shape, weights, intercept and budget are drawn."""
-    rng = np.random.default_rng(seed)
-    _, kind, norm, objective, loss = np.unravel_index(seed % SIZE, (2, len(KINDS), 2, 2, len(LOSSES)))
-    n, p = SHAPES[rng.integers(2 if KINDS[kind] == "interpolating" else 0, len(SHAPES))]
-    X, y, gamma = _data(KINDS[kind], n, p, rng)
-    budget = rng.uniform(0.2, 2, p) * (np.arange(p) > 1)
-    estimator = (AdversarialRegressor, SmoothAdversarialRegressor)[objective](
-        LOSSES[loss],
-        gamma=gamma,
-        norm=(math.inf, 2)[norm],
-        budget=budget if rng.random() < 0.3 else None,
-        fit_intercept=rng.random() < 0.5,
+def sweep(count: int = 10_000, solver: str = "auto", n_jobs: int = -1) -> list[dict[str, Any]]:
+    """Judge `solver` on the first `count` problems. Returns a row for each hazard, and a last one for all problems.
+
+    A problem counts under each of its hazards. Early stops are meant to warn, so `warn` leaves them out.
+    """
+    verdicts = Parallel(n_jobs)(delayed(judge)(seed, solver) for seed in range(count))
+    taken = [verdict for verdict in verdicts if not verdict.refused]
+    rows = [_row(hazard, [verdict for verdict in taken if hazard in verdict.hazards]) for hazard in HAZARDS]
+    return [*rows, _row("all", taken)]
+
+
+def judge(seed: int, solver: str = "auto") -> Verdict:
+    """Fit one problem, and hold the result against the oracle."""
+    problem = hard_problem(seed)
+    try:
+        model, warned = fit(problem, solver)
+    except Exception as error:
+        refused = isinstance(error, ValueError) and f"solver={solver!r} cannot" in str(error)
+        return Verdict(problem.hazards, refused=refused, crashed=not refused)
+    if not math.isfinite(model.objective_ + model.intercept_ + model.coef_.sum()):
+        return Verdict(problem.hazards, crashed=True)
+
+    value = oracle.objective(problem, model.coef_, model.intercept_)
+    rounding = oracle.rounding(problem, model.coef_, model.intercept_)
+    point = oracle.rival(problem)
+    rival = math.inf if point is None else oracle.objective(problem, *point)
+    claim = model.objective_ * (1 - model.duality_gap_) if model.objective_ else 0.0  # no point is lower, says the fit
+    misreported = abs(model.objective_ - value) > 1e-9 * value + rounding
+    silent = not warned and not model.duality_gap_ <= model.tol
+    understated = bool(claim > min(value, rival) + rounding or misreported or silent)
+    confirmed = bool(abs(rival - value) <= 1e-6 * value + rounding)
+    return Verdict(problem.hazards, understated=understated, warned=warned, confirmed=confirmed)
+
+
+def fit(problem: HardProblem, solver: str) -> tuple[Any, bool]:
+    """The fitted model, and whether it warned that it had missed its tolerance. Other warnings are raised."""
+    model = AdversarialRegressor() if problem.tau is None else SmoothAdversarialRegressor(tau=problem.tau)
+    model.set_params(
+        loss=load_loss(problem.loss),
+        gamma=problem.gamma,
+        norm=problem.norm,
+        budget=problem.budget,
+        fit_intercept=problem.fit_intercept,
+        solver=solver,
+        max_iter=problem.max_iter,
     )
-    weights = (None, rng.lognormal(size=n), rng.integers(0, 5, n).astype(float))[rng.integers(3)]
-    return Case(KINDS[kind], estimator, X, y, weights)
+    X = sparse.csr_array(problem.X) if "sparse" in problem.hazards else problem.X
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("error")
+        warnings.simplefilter("always", ConvergenceWarning)
+        model.fit(X, problem.y, sample_weight=problem.weights)
+    return model, bool(caught)
 
 
-def _data(kind: str, n: int, p: int, rng: np.random.Generator) -> tuple[Any, np.ndarray, float]:
-    X = rng.standard_normal((n, p)) + 0.7 * rng.standard_normal((n, 1))
-    y = X[:, :3] @ rng.standard_normal(3) + 1 + (kind != "noise-free") * 0.5 * rng.standard_t(3, n)
-    gamma = 10 ** (rng.uniform(-5, -3) if kind == "interpolating" else rng.uniform(-2.5, -0.2))
-    match kind:
-        case "column scales":
-            X = X * 10 ** rng.uniform(-4, 4, p)
-        case "offsets":
-            X, y = X + 10 ** rng.uniform(0, 4, p), y + 1000
-        case "scaled y":
-            y = y * 10 ** rng.uniform(-6, 6)
-        case "duplicates":
-            X[1], y[1], X[:, 1], X[:, -1] = X[0], y[0], X[:, 0], 1
-        case "sparse":
-            return sparse.csr_array((X + 1) * (rng.random((n, p)) < 0.3)), y, gamma
-    return X, y, gamma
+def _row(name: str, verdicts: list[Verdict]) -> dict[str, Any]:
+    finished = [verdict for verdict in verdicts if "early stop" not in verdict.hazards]
+    return {
+        "hazard": name,
+        "problems": len(verdicts),
+        "crashes": sum(verdict.crashed for verdict in verdicts),
+        "understated gaps": sum(verdict.understated for verdict in verdicts),
+        "warn": _share([verdict.warned for verdict in finished]),
+        "oracle within 1e-6": _share([verdict.confirmed for verdict in finished]),
+    }
 
 
-def agree(case: Case, first: Any, second: Any) -> bool:
-    """Whether two fits' objectives are within the default tolerance of each other."""
-    return abs(first.objective_ - second.objective_) <= 1e-6 * first.objective_ + _rounding(case, first)
+def _share(flags: list[bool]) -> str:
+    return f"{sum(flags) / len(flags):.1%}" if flags else ""
 
 
-def gap_covers(case: Case, model: Any, best: float) -> bool:
-    """Whether the model's reported gap is at least its distance from `best`, an objective that was attained."""
-    return model.objective_ - best <= model.duality_gap_ * model.objective_ + _rounding(case, model)
-
-
-def _rounding(case: Case, model: Any) -> float:
-    """How far the objective moves if each residual is off in the last digits of the terms that it is summed from."""
-    r = np.abs(model.predict(case.X) - case.y) + np.ptp(model.predict_bounds(case.X), axis=0) / 2
-    error = 4 * np.finfo(float).eps * (abs(case.X) @ np.abs(model.coef_) + np.abs(case.y))
-    r = np.maximum(r, model.loss.dead_zone)
-    return float(np.max(model.loss.value(-r - error) - model.loss.value(-r))) + 1e-13 * model.objective_
+if __name__ == "__main__":
+    print(json.dumps(sweep(int(sys.argv[1]), *sys.argv[2:3]), indent=1))  # type: ignore[arg-type]

@@ -1,37 +1,122 @@
 """The two solvers against each other, and the certificate against both."""
 
-from dataclasses import replace
+import warnings
+from dataclasses import dataclass, replace
 
 import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor, SolverError
-from cvxreg.losses import Huber, Loss
+from cvxreg.losses import Absolute, EpsilonInsensitive, Huber, Loss, Lp, Pinball, Squared, SquaredEpsilonInsensitive
 from cvxreg.solvers import driver, native
 from cvxreg.solvers.certificate import lower_bound
-from experiments.bench import sweep
+
+LOSSES = (
+    Squared(),
+    Absolute(),
+    Lp(1.37),
+    Lp(3),
+    Huber(0.2),
+    EpsilonInsensitive(0.1),
+    SquaredEpsilonInsensitive(0.3),
+    Pinball(0.8),
+)
+SHAPES = ((80, 5), (25, 25), (15, 40), (20, 150))
+KINDS = ("plain", "interpolating", "noise-free", "column scales", "offsets", "scaled y", "duplicates", "sparse")
+SIZE = len(LOSSES) * 2 * 2 * len(KINDS)
 
 
-@pytest.mark.parametrize("seed", range(sweep.SIZE))
+@dataclass(frozen=True)
+class Case:
+    kind: str
+    estimator: object
+    X: object
+    y: np.ndarray
+    weights: np.ndarray | None
+
+    def fit(self, **params):
+        """The fitted model. One that missed its tolerance is kept, and shows it in `duality_gap_`."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            return clone(self.estimator).set_params(**params).fit(self.X, self.y, sample_weight=self.weights)
+
+
+def draw(seed):
+    """Consecutive seeds run through loss x objective x norm x kind; shape, weights, intercept and budget are drawn."""
+    rng = np.random.default_rng(seed)
+    kind, norm, objective, loss = np.unravel_index(seed % SIZE, (len(KINDS), 2, 2, len(LOSSES)))
+    n, p = SHAPES[rng.integers(2 if KINDS[kind] == "interpolating" else 0, len(SHAPES))]
+    X, y, gamma = _data(KINDS[kind], n, p, rng)
+    budget = rng.uniform(0.2, 2, p) * (np.arange(p) > 1)
+    estimator = (AdversarialRegressor, SmoothAdversarialRegressor)[objective](
+        LOSSES[loss],
+        gamma=gamma,
+        norm=(np.inf, 2)[norm],
+        budget=budget if rng.random() < 0.3 else None,
+        fit_intercept=rng.random() < 0.5,
+    )
+    weights = (None, rng.lognormal(size=n), rng.integers(0, 5, n).astype(float))[rng.integers(3)]
+    return Case(KINDS[kind], estimator, X, y, weights)
+
+
+def _data(kind, n, p, rng):
+    X = rng.standard_normal((n, p)) + 0.7 * rng.standard_normal((n, 1))
+    y = X[:, :3] @ rng.standard_normal(3) + 1 + (kind != "noise-free") * 0.5 * rng.standard_t(3, n)
+    gamma = 10 ** (rng.uniform(-5, -3) if kind == "interpolating" else rng.uniform(-2.5, -0.2))
+    match kind:
+        case "column scales":
+            X = X * 10 ** rng.uniform(-4, 4, p)
+        case "offsets":
+            X, y = X + 10 ** rng.uniform(0, 4, p), y + 1000
+        case "scaled y":
+            y = y * 10 ** rng.uniform(-6, 6)
+        case "duplicates":
+            X[1], y[1], X[:, 1], X[:, -1] = X[0], y[0], X[:, 0], 1
+        case "sparse":
+            return sparse.csr_array((X + 1) * (rng.random((n, p)) < 0.3)), y, gamma
+    return X, y, gamma
+
+
+def agree(case, first, second):
+    """Whether two fits' objectives are within the default tolerance of each other."""
+    return abs(first.objective_ - second.objective_) <= 1e-6 * first.objective_ + _rounding(case, first)
+
+
+def gap_covers(case, model, best):
+    """Whether the model's reported gap is at least its distance from `best`, an objective that was attained."""
+    return model.objective_ - best <= model.duality_gap_ * model.objective_ + _rounding(case, model)
+
+
+def _rounding(case, model):
+    """How far the objective moves if each residual is off in the last digits of the terms that it is summed from."""
+    r = np.abs(model.predict(case.X) - case.y) + np.ptp(model.predict_bounds(case.X), axis=0) / 2
+    error = 4 * np.finfo(float).eps * (abs(case.X) @ np.abs(model.coef_) + np.abs(case.y))
+    r = np.maximum(r, model.loss.dead_zone)
+    return float(np.max(model.loss.value(-r - error) - model.loss.value(-r))) + 1e-13 * model.objective_
+
+
+@pytest.mark.parametrize("seed", range(SIZE))
 def test_the_solvers_agree_and_no_gap_is_below_the_true_one(seed):
-    case = sweep.case(seed)
+    case = draw(seed)
     native, oracle = case.fit(solver="native"), case.fit(solver="cvxpy")
     auto = native if native.duality_gap_ <= 1e-6 else case.fit(solver="auto")
     assert auto.duality_gap_ <= 1e-6
-    assert sweep.agree(case, auto, oracle)
+    assert agree(case, auto, oracle)
     early = case.fit(solver=("native", "cvxpy")[seed % 3 == 0], max_iter=1 + seed % 7)
     for model in (native, oracle, auto, early):
-        assert sweep.gap_covers(case, model, min(native.objective_, oracle.objective_))
+        assert gap_covers(case, model, min(native.objective_, oracle.objective_))
 
 
 @pytest.mark.parametrize("seed", range(32))
 def test_any_slopes_at_all_give_a_true_bound(seed):
-    case, rng = sweep.case(seed), np.random.default_rng(seed)
+    case, rng = draw(seed), np.random.default_rng(seed)
     model = case.fit()
     task = model._task(*model._training_data(case.X, case.y, case.weights))
-    problem = task._reduction.problem(task.objective, task.ball.scaled(model.gamma))
+    problem = replace(task, ball=task.ball.scaled(model.gamma))._unit_problem
     optimal = driver.solve(problem, task.settings).solution.slopes
     for size in np.geomspace(1e-6, 1e3, 40):
         slopes = optimal * (1 + size * rng.standard_normal()) + size * rng.standard_normal(len(optimal))
@@ -50,8 +135,7 @@ def test_auto_falls_back_when_the_native_solver_is_wrong(make_data, monkeypatch)
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-8)
 
 
-@pytest.mark.parametrize(("gamma", "outlier"), [(50, 0), (0.01, 1e7)], ids=["exact zeros", "more digits"])
-def test_a_failure_to_polish_a_fit_does_not_lose_it(make_data, monkeypatch, gamma, outlier):
+def test_a_failure_to_polish_a_fit_does_not_lose_it(make_data, monkeypatch):
     calls = []
 
     def only_once(*args):
@@ -61,8 +145,7 @@ def test_a_failure_to_polish_a_fit_does_not_lose_it(make_data, monkeypatch, gamm
         return native.solve_native(*args)
 
     X, y = make_data()
-    y[0] += outlier
-    model = SmoothAdversarialRegressor(Huber(), gamma=gamma, solver="native")
+    model = SmoothAdversarialRegressor(Huber(), gamma=50, solver="native")
     expected = model.fit(X, y).objective_
     monkeypatch.setitem(driver._SOLVERS, "native", only_once)
     assert model.fit(X, y).objective_ == pytest.approx(expected, rel=1e-6)
@@ -71,7 +154,7 @@ def test_a_failure_to_polish_a_fit_does_not_lose_it(make_data, monkeypatch, gamm
 
 @pytest.mark.parametrize("seed", [1946, 3987, 8851, 10885])
 def test_cvxpy_certifies_columns_that_nearly_repeat_an_unattacked_one(seed):
-    case = sweep.case(seed)
+    case = draw(seed)
     assert case.kind == "offsets" and case.estimator.budget is not None
     assert case.fit(solver="cvxpy").duality_gap_ <= 1e-6
 

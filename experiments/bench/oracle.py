@@ -1,0 +1,123 @@
+"""A judge of fits that shares no code with the package.
+
+It evaluates an objective in 80-digit decimal arithmetic, and looks for a good point with a solver set-up of its own.
+Any point bounds the optimum from above, so a fit whose gap does not reach down to that point has understated it.
+"""
+
+import warnings
+from collections.abc import Callable
+from decimal import Context, Decimal, localcontext
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+if TYPE_CHECKING:
+    from experiments.bench.hard_problems import HardProblem
+
+_WIDE = Context(prec=80)  # holds the product of two doubles, and what cancels in a sum of them, with 30 digits to spare
+_EPS = np.finfo(float).eps
+_decimal = np.vectorize(Decimal, otypes=[object])
+
+
+class Formula(NamedTuple):
+    """A loss, in NumPy and in CVXPY."""
+
+    value: Callable[[Any], Any]
+    expression: Callable[[Any], Any]
+
+
+LOSSES = {
+    "squared": Formula(np.square, cp.square),
+    "absolute": Formula(np.abs, cp.abs),
+    "lp(1.5)": Formula(lambda r: np.abs(r) ** 1.5, lambda r: cp.abs(r) ** 1.5),
+    "lp(3)": Formula(lambda r: np.abs(r) ** 3, lambda r: cp.abs(r) ** 3),
+    "huber(0.2)": Formula(
+        lambda r: np.where(np.abs(r) < 0.2, r**2 / 2, 0.2 * (np.abs(r) - 0.1)), lambda r: cp.huber(r, 0.2) / 2
+    ),
+    "epsilon_insensitive(0.1)": Formula(lambda r: np.maximum(np.abs(r) - 0.1, 0), lambda r: cp.pos(cp.abs(r) - 0.1)),
+    "squared_epsilon_insensitive(0.25)": Formula(
+        lambda r: np.maximum(r**2 - 0.0625, 0), lambda r: cp.pos(cp.square(r) - 0.0625)
+    ),
+    "pinball(0.75)": Formula(lambda r: np.maximum(-0.75 * r, 0.25 * r), lambda r: cp.maximum(-0.75 * r, 0.25 * r)),
+}
+
+
+def objective(problem: "HardProblem", coef: np.ndarray, intercept: float) -> float:
+    """The objective at a point. Nothing cancels once the residuals are known, so only they need 80 digits."""
+    return _from_residuals(problem, _residuals(problem, coef, intercept), coef)
+
+
+def rounding(problem: "HardProblem", coef: np.ndarray, intercept: float) -> float:
+    """How far the objective rises if each residual is off in the last digits of the terms that it is summed from.
+
+    Terms count only up to a million times the targets' mean size, so that wild coefficients earn no excuse.
+    """
+    r = _residuals(problem, coef, intercept)
+    terms = np.abs(problem.X).max(axis=0) @ np.abs(coef) + abs(intercept)
+    error = 8 * _EPS * (min(terms, 1e6 * np.average(np.abs(problem.y), weights=problem.weights)) + np.abs(problem.y))
+    value = _from_residuals(problem, r, coef)
+    return _from_residuals(problem, r + np.where(r < 0, -error, error), coef) - value + 1e-13 * value
+
+
+def rival(problem: "HardProblem") -> tuple[np.ndarray, float] | None:
+    """A point near the optimum, from Clarabel in coordinates that make the columns orthonormal; None if that fails."""
+    c = problem.weights / problem.weights.sum()
+    radii = problem.gamma * problem.budget
+    X = np.column_stack([problem.X, np.full(len(c), float(problem.fit_intercept))]).astype(np.longdouble)
+    penalty = np.diag(np.append(radii, 0))[:-1]
+    T = _whitening(np.vstack([np.sqrt(c)[:, None] * X, penalty]))
+
+    z = cp.Variable(T.shape[1])
+    r = cp.Variable(len(c))
+    t = cp.Variable()
+    L = LOSSES[problem.loss].expression
+    cost = c @ cp.maximum(L(r + t), L(r - t)) if problem.tau is None else c @ L(r) + problem.tau * t
+    # Clarabel cannot take gross outliers. With them pulled in, the point is still optimal under a robust loss.
+    far = 1e4 * np.median(np.abs(problem.y))
+    residuals = r == (X @ T).astype(float) @ z - np.clip(problem.y, -far, far)
+    reach = t >= cp.norm((penalty @ T).astype(float) @ z, _dual_exponent(problem.norm))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            cp.Problem(cp.Minimize(cost), [residuals, reach]).solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-10)
+        except cp.SolverError:
+            return None
+    if z.value is None:
+        return None
+    point = (T @ z.value).astype(float)
+    return point[:-1], float(point[-1]) * problem.fit_intercept
+
+
+def _residuals(problem: "HardProblem", coef: np.ndarray, intercept: float) -> np.ndarray:
+    with localcontext(_WIDE):
+        exact = _decimal(problem.X) @ _decimal(coef) + Decimal(intercept) - _decimal(problem.y)
+    return exact.astype(float).astype(np.longdouble)
+
+
+def _from_residuals(problem: "HardProblem", r: np.ndarray, coef: np.ndarray) -> float:
+    L = LOSSES[problem.loss].value
+    t = np.linalg.norm(problem.gamma * problem.budget * coef.astype(np.longdouble), _dual_exponent(problem.norm))
+    costs = np.maximum(L(r + t), L(r - t)) if problem.tau is None else L(r) + problem.tau * t
+    return float(np.average(costs, weights=problem.weights))
+
+
+def _dual_exponent(norm: float) -> float:
+    return {1.0: np.inf, np.inf: 1.0}.get(norm) or norm / (norm - 1)
+
+
+def _whitening(A: np.ndarray) -> np.ndarray:
+    """T with orthonormal A T, by Gram-Schmidt applied twice. A column whose remainder is only rounding is left out."""
+    Q = np.zeros((len(A), 0), dtype=A.dtype)
+    T = np.zeros((A.shape[1], 0), dtype=A.dtype)
+    sizes = np.sqrt(np.sum(A**2, axis=0))
+    for column, combination in zip(A.T, np.eye(A.shape[1]), strict=True):
+        for _ in range(2):
+            overlaps = column @ Q
+            column = column - Q @ overlaps
+            combination = combination - T @ overlaps
+        size = np.sqrt(column @ column)
+        if size > 8 * _EPS * (sizes @ np.abs(combination)):
+            Q = np.column_stack([Q, column / size])
+            T = np.column_stack([T, combination / size])
+    return T
