@@ -207,7 +207,7 @@ def _gram(A: Matrix, weights: Array) -> Array:
     if A.dtype == np.float64 and not np.ptp(weights):
         return weights[0] * (A.T @ A)
     gram = np.zeros((A.shape[1], A.shape[1]))
-    for rows in blocks(*A.shape, least=1024):
+    for rows in blocks(len(A), len(gram), least=1024):
         block = A[rows] * np.sqrt(weights[rows])[:, None]
         gram += block.T @ block
     return gram

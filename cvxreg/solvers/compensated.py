@@ -21,7 +21,7 @@ def compensated_product(A: Matrix, B: Array) -> Array:
     scales[~factor.any(axis=1)] = 0
     head_B = _leading_bits(factor, np.abs(factor).max(axis=0), bits)
     result = np.empty((A.shape[0], factor.shape[1]))
-    for rows in [slice(None)] if sparse.issparse(A) else blocks(*A.shape, least=16):
+    for rows in [slice(None)] if sparse.issparse(A) else blocks(len(A), len(B), least=16):
         if sparse.issparse(A):
             block = sparse.coo_array(A @ sparse.diags_array(scales))
             head_A = block.copy()

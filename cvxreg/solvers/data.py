@@ -46,7 +46,7 @@ class Data:
     def residuals(self, coef: Array, intercept: float, y: Array) -> tuple[Array, bool]:
         """X w + b - y on the rows that have weight, and whether its terms cancel so far that it was compensated."""
         residuals = (times(self.X, coef) + (intercept - y))[self.rows]
-        cancels = self._terms(coef, intercept) > _CANCELLATION * (self.weights[self.rows] @ np.abs(residuals))
+        cancels = self._terms(coef, intercept) > _CANCELLATION * float(self.weights[self.rows] @ np.abs(residuals))
         return (compensated_residuals(self.X, coef, intercept, y)[self.rows] if cancels else residuals), cancels
 
     def rounding(self, coef: Array, intercept: float, y: Array) -> Array:
