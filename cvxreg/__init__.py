@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from cvxreg.estimators.path import regularization_path
     from cvxreg.intervals import conformal_interval
     from cvxreg.metrics import attack, robust_loss, robust_mse, robust_scorer
-    from cvxreg.model_file import load_model, save_model
+    from cvxreg.model_file import load_model, load_pipeline, save_model
     from cvxreg.solvers.problem import SolverError
 
 __version__ = "0.2.0"
@@ -31,6 +31,7 @@ __all__ = [
     "attack",
     "conformal_interval",
     "load_model",
+    "load_pipeline",
     "regularization_path",
     "robust_loss",
     "robust_mse",

@@ -93,7 +93,7 @@ def test_version_1_files_still_load():
 @pytest.mark.parametrize(
     ("name", "keys", "value", "cause"),
     [
-        ("fit", "version", 2, "newer cvxreg"),
+        ("fit", "version", 3, "newer cvxreg"),
         ("fit", "version", "1", "damaged"),
         ("fit", "format", "other", "not a cvxreg model"),
         ("fit", "estimator", "save_model", "not one of cvxreg's estimators"),

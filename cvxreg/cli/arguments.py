@@ -28,8 +28,12 @@ def whole(least: int) -> Callable[[str], int]:
     return _checked(int, lambda value: value >= least, f"a whole number of {least} or more")
 
 
-def radius_or_auto(text: str) -> float | str:
-    return text if text == "auto" else radius(text)
+def radius_or_rule(text: str) -> float | str:
+    return text if text in ("auto", "cv") else radius(text)
+
+
+def norms(text: str) -> list[float]:
+    return [norm(word) for word in text.split() or [text]]
 
 
 def file(text: str) -> Path:
@@ -51,3 +55,7 @@ def assignment(kind: Callable[[str], Any]) -> Callable[[str], tuple[str, Any]]:
         return name, kind(value)
 
     return convert
+
+
+def tolerance(text: str) -> tuple[str, float] | Path:
+    return assignment(radius)(text) if "=" in text and not file(text).is_file() else file(text)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LassoCV
-from sklearn.model_selection import KFold, ShuffleSplit
+from sklearn.model_selection import KFold
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
@@ -17,13 +17,15 @@ from cvxreg.cli.arguments import file, radius, share, whole
 from cvxreg.cli.inputs import training_data
 from cvxreg.cli.options import LOSSES, MANY, PICTURE, add_loss_settings, add_repetition, add_training
 from cvxreg.cli.outputs import check_outputs, radius_unit, write_picture, write_text
-from cvxreg.cli.preprocessing import Dataset, Scaling
-from cvxreg.cli.training import budgets, chosen_loss, estimator
-from cvxreg.datasets.names import counted
+from cvxreg.cli.training import ball, chosen_loss, estimator, preprocessor
+from cvxreg.io.dataset import Dataset
+from cvxreg.io.names import counted
 from cvxreg.losses import Huber, Loss, Squared
 from cvxreg.perturbation import Ball
 from cvxreg.plots import plot_frontier
 from cvxreg.reports import format_table
+from cvxreg.splits import Splits
+from cvxreg.training import Recipe
 
 _PAPER: dict[str, tuple[str, Loss]] = {
     "ADV-SQ": ("adversarial", Squared()),
@@ -54,17 +56,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     check_outputs(options)
-    methods, gammas = _methods(options), sorted(set(options.gamma or _GAMMAS))
+    methods, gammas = _methods(options), sorted(set(options.gamma or ([1.0] if options.tolerance else _GAMMAS)))
     data = training_data(options)
-    budgets(options, data.schema)  # a misspelt column should stop the run before it starts
+    recipe = Recipe(preprocessor(options, data), estimator("adversarial", Squared(), None), **ball(options, data))
     splits = _splits(data, options)
-    jobs = (delayed(_split_errors)(data, *split, methods, gammas, options) for split in splits)
+    jobs = (delayed(_split_errors)(recipe, data, *split, methods, gammas, options) for split in splits)
     results = Parallel(options.jobs, return_as="generator")(jobs)
     errors = np.array(list(tqdm(results, "Comparing", len(splits), unit="split")))
     names, means, deviations = [*methods, "lasso (CV)", "constant"], errors.mean(axis=0), errors.std(axis=0)
     if options.plot:
         frontier = {name: (means[k, :, 0], means[k, :, 2]) for k, name in enumerate(names)}
-        title = f"{data.schema.target}: each method trained at gamma {', '.join(f'{gamma:g}' for gamma in gammas)}"
+        title = f"{data.roles.target}: each method trained at gamma {', '.join(f'{gamma:g}' for gamma in gammas)}"
         ylabel = f"mean squared error under an attack of radius {gammas[-1]:g}"
         write_picture(partial(plot_frontier, frontier), options.plot, title, ylabel=ylabel)
     style = _STYLES.get(options.format or (options.output.suffix[1:].lower() if options.output else ""), "md")
@@ -88,11 +90,13 @@ def _splits(data: Dataset, options: Namespace) -> list[tuple[Indices, Indices]]:
     rows = np.arange(len(data.y)) if data.weights is None else np.flatnonzero(data.weights)
     if len(rows) - math.ceil(options.test_size * len(rows)) < _LASSO_FOLDS:
         raise ValueError(f"{counted(len(rows), 'row')} leave fewer than {_LASSO_FOLDS} to train on in each split.")
-    splitter = ShuffleSplit(options.repeats, test_size=options.test_size, random_state=options.seed)
-    return [(rows[train], rows[test]) for train, test in splitter.split(rows)]
+    splitter = Splits(options.repeats, data.roles.split_by, options.test_size, options.seed)
+    groups = None if data.groups is None else data.groups[rows]
+    return [(rows[train], rows[test]) for train, test in splitter.split(rows, groups=groups)]
 
 
 def _split_errors(
+    recipe: Recipe,
     data: Dataset,
     train: Indices,
     test: Indices,
@@ -102,9 +106,11 @@ def _split_errors(
 ) -> Array:
     """Methods x gammas x (clean, robust at that gamma, robust at the largest), in the target's units squared."""
     training, held_out = data.take(train), data.take(test)
-    scaling = Scaling.learn(training, options.standardize)
-    (Z, y), (Z_test, y_test) = scaling.apply(training), scaling.apply(held_out)
-    ball = Ball.checked(1.0, options.norm, budgets(options, data.schema), Z.shape[1])
+    scaling = recipe.scale(training)
+    Z, y, budget = scaling.Z, scaling.y, scaling.estimator.budget
+    Z_test = scaling.preprocessor.transform(held_out.X)
+    y_test = (held_out.y - scaling.target_mean) / scaling.target_scale
+    ball = Ball.checked(1.0, options.norm, budget, Z.shape[1])
 
     def errors(coef: Array, intercept: float, gamma: float) -> Array:
         moves = ball.reach(coef) * np.array([0, gamma, gammas[-1]])
@@ -113,7 +119,9 @@ def _split_errors(
 
     def fits() -> Iterator[list[tuple[Array, float]]]:
         for method, loss in methods.values():
-            models = (estimator(method, loss, options, data.schema, gamma=gamma) for gamma in gammas)
+            models = (
+                estimator(method, loss, options.tau, gamma=gamma, norm=options.norm, budget=budget) for gamma in gammas
+            )
             yield [(model.fit(Z, y, sample_weight=training.weights).coef_, model.intercept_) for model in models]
         yield [_lasso(Z, y, training.weights, options.seed)] * len(gammas)
         yield [(np.zeros(Z.shape[1]), 0.0)] * len(gammas)  # y is centred
@@ -150,8 +158,8 @@ def _table(names: list[str], gammas: list[float], means: Array, deviations: Arra
 
 def _caption(data: Dataset, options: Namespace, n_test: int) -> str:
     return (
-        f"Test mean squared error for {data.schema.target} in {options.data.name}: mean ± standard deviation over "
+        f"Test mean squared error for {data.roles.target} in {options.data.name}: mean ± standard deviation over "
         f"{counted(options.repeats, 'random split')}, each with {n_test:,} of {len(data.y):,} rows held out. "
         f"Robust is the error under the worst l-{options.norm:g} attack of radius gamma, in "
-        f"{radius_unit(options.standardize)}."
+        f"{radius_unit(options.standardize, bool(options.tolerance))}."
     )

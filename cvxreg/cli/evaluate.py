@@ -1,4 +1,4 @@
-"""cvxreg evaluate: a saved model's error on labelled data, clean and under attack."""
+"""cvxreg evaluate: a saved model's error and coverage on labelled data, clean and under attack."""
 
 import json
 from argparse import Namespace
@@ -8,45 +8,75 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from cvxreg.cli.inputs import new_data
-from cvxreg.cli.messages import printable
+from cvxreg.arrays import Array
+from cvxreg.cli.inputs import new_data, saved_pipeline, tolerances
+from cvxreg.cli.messages import printable, reading
 from cvxreg.cli.outputs import check_outputs, radius_unit, write_picture
-from cvxreg.cli.saved import Saved
-from cvxreg.datasets.names import counted
+from cvxreg.exposure import expose
+from cvxreg.io.dataset import Dataset
+from cvxreg.io.names import counted
 from cvxreg.metrics import robust_mse
+from cvxreg.pipeline import Calibration
 from cvxreg.plots import plot_robust_error
 
 
 def run(options: Namespace) -> None:
     check_outputs(options)
-    saved = Saved.read(options.model)
-    model = saved.model
+    pipeline = saved_pipeline(options)
+    model = pipeline[-1]
+    training = pipeline.training
     if not hasattr(model, "coef_"):
         raise ValueError("The worst attack is known exactly only for linear models, and this is a kernel model.")
-    if not (options.target or saved.schema.target):
+    if not (options.target or training.roles.target):
         raise ValueError("A model saved from Python does not name its target. Pass --target.")
-    data = new_data(options, saved, with_target=True)
-    X, norm, gammas = saved.fill(data.X), options.norm or model.norm, options.gamma or [model.gamma_]
+    given = tolerances(options, list(getattr(pipeline[0], "feature_names_in_", [])))
+    with reading(options.data):
+        data = new_data(options, pipeline, labelled=True)
+        X, complete = pipeline.features(data.X)
+    data = data if complete.all() else data.take(np.flatnonzero(complete))
+    own_gamma = 1.0 if given else model.gamma_
+    gammas = options.gamma or [own_gamma]
+    norm = options.norm or pipeline.norm
+    if given:
+        model.budget = pipeline[0].budget(tolerances=given)
     error = partial(robust_mse, model, X, data.y, norm=norm, sample_weight=data.weights)
-    mean = saved.scaling.target_mean if saved.scaling else None
+    mean = training.target_mean
     result = {
         "rows": len(X),
-        "target": data.schema.target,
-        "weight": data.schema.weight,
+        "target": data.roles.target,
+        "weight": data.roles.weight,
         "norm": "inf" if norm == np.inf else norm,
-        "gamma_unit": radius_unit(bool(saved.scaling and saved.scaling.standardized)),
+        "gamma_unit": radius_unit(training.standardized, training.tolerances or bool(given)),
         "clean_mse": error(gamma=0),
         "robust": [{"gamma": gamma, "robust_mse": error(gamma=gamma)} for gamma in gammas],
         "constant_mse": None if mean is None else np.average((data.y - mean) ** 2, weights=data.weights),
     }
+    if training.calibration:
+        result["coverage"] = training.calibration.coverage
+        result["intervals"] = [_interval(model, X, data, training.calibration, gamma, norm) for gamma in gammas]
     if options.plot:
-        radii = np.linspace(0, max(options.gamma, default=0) or 2 * model.gamma_ or 0.1, 21)
-        title = f"{data.schema.target} on {options.data.name}"
-        curve = partial(plot_robust_error, model, X, data.y, radii, norm=norm, sample_weight=data.weights)
+        radii = np.linspace(0, max(options.gamma, default=0) or 2 * own_gamma or 0.1, 21)
+        title = f"{data.roles.target} on {options.data.name}"
+        curve = partial(plot_robust_error, model, X, data.y, radii, sample_weight=data.weights, norm=norm)
         label = f"model (trained at gamma {model.gamma_:.3g})"
         draw = partial(_draw, partial(curve, label=label), radii, result["constant_mse"])
         write_picture(draw, options.plot, title, xlabel=f"attack radius, in {result['gamma_unit']}")
     print(json.dumps(result, indent=2, allow_nan=False) if options.json else _report(result))
+
+
+def _interval(
+    model: Any, X: Array, data: Dataset, calibration: Calibration, gamma: float, norm: float
+) -> dict[str, float]:
+    """The share of rows within prediction ∓ (q + t). The worst attack adds t to |r|."""
+    exposure = expose(model, X, gamma=gamma, on="features", norm=norm)
+    sizes = np.abs(exposure.prediction - data.y)
+    half_width = calibration.quantile + float(exposure.reach[0])
+    return {
+        "gamma": gamma,
+        "half_width": half_width,
+        "clean_coverage": float(np.average(sizes <= half_width, weights=data.weights)),
+        "attacked_coverage": float(np.average(sizes <= calibration.quantile, weights=data.weights)),
+    }
 
 
 def _draw(curve: Any, radii: np.ndarray, constant: Any, ax: Any) -> None:
@@ -66,6 +96,21 @@ def _report(result: dict[str, Any]) -> str:
         f"The attack is l-{float(result['norm']):g}, with gamma in {result['gamma_unit']}."
     )
     cells = [(name, f"{mse:.5g}", f"{mse**0.5:.5g}") for name, mse in rows]
-    header = ("", "mean squared error", "its root")
-    table = tabulate(cells, header, disable_numparse=True, colalign=("left", "right", "right"))
-    return f"{printable(heading)}\n\n{table}"
+    sections = [printable(heading), _table(cells, ("", "mean squared error", "its root"))]
+    if "intervals" in result:
+        shares = [
+            (
+                f"at gamma {item['gamma']:.4g}",
+                f"{item['half_width']:.5g}",
+                f"{item['clean_coverage']:.1%}",
+                f"{item['attacked_coverage']:.1%}",
+            )
+            for item in result["intervals"]
+        ]
+        header = (f"{100 * result['coverage']:g}% interval", "half-width", "coverage, clean", "coverage, attacked")
+        sections.append(_table(shares, header))
+    return "\n\n".join(sections)
+
+
+def _table(cells: list[Any], header: tuple[str, ...]) -> str:
+    return tabulate(cells, header, disable_numparse=True, colalign=("left", *["right"] * (len(header) - 1)))

@@ -1,122 +1,113 @@
-"""cvxreg fit: train, save, and report in the data's own units."""
+"""cvxreg fit: train, calibrate, save, and report in the data's own units."""
 
+import math
 from argparse import Namespace
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold
-from tabulate import tabulate
+import pandas as pd
 
+from cvxreg import plots
 from cvxreg.arrays import Array
+from cvxreg.cli.fit_report import aims_at_centre, note_extremes, report
 from cvxreg.cli.inputs import training_data
-from cvxreg.cli.messages import note, printable
-from cvxreg.cli.outputs import check_outputs
-from cvxreg.cli.preprocessing import Dataset, Scaling
-from cvxreg.cli.saved import Saved
-from cvxreg.cli.training import check_tau, chosen_loss, estimator
-from cvxreg.datasets.names import counted
+from cvxreg.cli.messages import solver_progress
+from cvxreg.cli.outputs import check_outputs, radius_unit, write_panels, write_rows
+from cvxreg.cli.training import ball, check_tau, chosen_loss, estimator, preprocessor
+from cvxreg.io.dataset import Dataset
 from cvxreg.losses import Loss, Squared
-from cvxreg.metrics import robust_loss, robust_mse
+from cvxreg.metrics import robust_loss
+from cvxreg.model_file import save_model
+from cvxreg.pipeline import TablePipeline
+from cvxreg.splits import Splits
+from cvxreg.training import Recipe, calibrate, hold_out
+
+_FOLDS = 5
+_CALIBRATION_SIZE = 0.25
 
 
 def run(options: Namespace) -> None:
     check_outputs(options)
-    check_tau(options)
-    if options.gamma is not None and options.tune_for:
-        raise ValueError("--tune-for guides the choice of gamma, so it cannot go with --gamma.")
-    loss, data = chosen_loss(options), training_data(options)
-    scaling = Scaling.learn(data, options.standardize)
-    Z, y = scaling.apply(data)
-    model = estimator(options.method, loss, options, data.schema, **_radius(options, loss, len(y)))
-    model.fit(Z, y, sample_weight=data.weights)
-    errors = _errors(model, Z, y, data, options)
-    scaling.undo(model)
+    _check_options(options)
+    loss = chosen_loss(options)
+    data = training_data(options)
+    named_ball = ball(options, data)
+    if options.coverage:
+        data, held_out = hold_out(data, options.calibration_size or _CALIBRATION_SIZE, options.seed, options.coverage)
+    splits = Splits(options.folds or _FOLDS, data.roles.split_by, seed=options.seed)
+    model = partial(estimator, options.method, loss, options.tau)
+    settings = _settings(options, loss, splits)
+    recipe = Recipe(preprocessor(options, data), model(**settings), **named_ball)
+    tuned = "cv" in settings
+    validated = tuned or _asks_for_folds(options) or (options.gamma is None and len(data.y) >= _FOLDS)
+    if validated:
+        splits.split(data.y, groups=data.groups)  # too few rows or groups should stop the run before it starts
+    with nullcontext() if tuned else solver_progress():
+        pipeline = recipe.fit(data)
+    if options.coverage:
+        calibrate(pipeline, held_out, options.coverage)
     if options.output:
-        Saved(model, data.schema, scaling).write(options.output)
-    sections = (
-        _plain(_settings(model, data, options)),
-        f"Mean squared error, in the units of {printable(data.schema.target or '')} squared\n"
-        + _plain([(name, f"{error * scaling.target_scale**2:.5g}") for name, error in errors.items()]),
-        _coefficients(model, data, scaling, options.top),
-        f"Saved the model to {options.output}." if options.output else "Not saved: pass -o model.json to keep it.",
-    )
-    print("\n\n".join(sections))
-    _note_extremes(model)
+        save_model(pipeline, options.output)
+    predicted = None
+    if validated:
+        chosen = model(gamma=pipeline[-1].gamma_, norm=pipeline.norm) if tuned else recipe.estimator
+        predicted = replace(recipe, estimator=chosen).out_of_fold(data, splits, n_jobs=options.jobs)
+        _write_validation(pipeline, data, predicted, options)
+    print(report(pipeline, recipe, data, splits, predicted, options))
+    note_extremes(pipeline[-1])
 
 
-def _radius(options: Namespace, loss: Loss, n_rows: int) -> dict[str, Any]:
-    if options.gamma is not None:
-        return {"gamma": options.gamma}
-    if n_rows < options.folds:
-        raise ValueError(f"{options.folds} folds need more than {n_rows} rows. Pass --gamma, or fewer --folds.")
-    scoring = partial(_score, Squared() if _aims_at_centre(loss) else loss, options.tune_for)
-    folds = KFold(options.folds, shuffle=True, random_state=options.seed)  # files are often sorted
-    return {"cv": folds, "scoring": scoring, "n_jobs": options.jobs, "progress": True}
+def _check_options(options: Namespace) -> None:
+    check_tau(options)
+    several = len(set(options.norm)) > 1
+    if options.tune_for and options.gamma not in (None, "cv") and not several:
+        raise ValueError("--tune-for guides the choice of gamma, so it cannot go with --gamma.")
+    if several and options.gamma == "auto":
+        raise ValueError("Several norms are compared by cross-validation, so they cannot go with --gamma auto.")
+    if options.calibration_size and not options.coverage:
+        raise ValueError("--calibration-size needs --coverage.")
 
 
-def _aims_at_centre(loss: Loss) -> bool:
-    """If not, squared error is no guide to gamma: it rewards a quantile fit for missing its quantile."""
-    return loss.skew == 1
+def _asks_for_folds(options: Namespace) -> bool:
+    return any((options.folds, options.group, options.order, options.out_of_fold, options.plot))
 
 
-def _score(loss: Loss, gamma: float, model: Any, Z: Array, y: Array, sample_weight: Any = None) -> float:
-    return -robust_loss(model, Z, y, loss, gamma=gamma, sample_weight=sample_weight)
+def _settings(options: Namespace, loss: Loss, splits: Splits) -> dict[str, Any]:
+    """The estimator's radius and norm, or how cross-validation is to choose them."""
+    norms = list(dict.fromkeys(options.norm)) or [math.inf]
+    gamma = 1.0 if options.gamma is None and options.tolerance and not options.tune_for else options.gamma
+    if gamma not in (None, "cv") and len(norms) == 1:
+        return {"gamma": gamma, "norm": norms[0]}
+    # Every candidate meets one attack, in the first norm, or their scores would not compare.
+    scoring = partial(_score, Squared() if aims_at_centre(loss) else loss, options.tune_for, norms[0])
+    search = {"cv": splits, "scoring": scoring, "n_jobs": options.jobs, "progress": True}
+    radii = {} if gamma in (None, "cv") else {"gammas": [gamma]}
+    return search | radii | {"norm": norms if len(norms) > 1 else norms[0]}
 
 
-def _errors(model: Any, Z: Array, y: Array, data: Dataset, options: Namespace) -> dict[str, float]:
-    errors = {
-        "training, clean": robust_mse(model, Z, y, gamma=0, sample_weight=data.weights),
-        f"training, robust at gamma {model.gamma_:.4g}": robust_mse(model, Z, y, sample_weight=data.weights),
-    }
-    if options.gamma is None and _aims_at_centre(model.loss):
-        kind = f"robust at gamma {options.tune_for:.4g}" if options.tune_for else "clean"
-        errors[f"cross-validated, {kind}"] = -model.cv_scores_.mean(axis=1).max()
-    return errors | {"always predicting the mean": float(np.average(y**2, weights=data.weights))}
+def _score(loss: Loss, gamma: float, norm: float, model: Any, Z: Array, y: Array, sample_weight: Any = None) -> float:
+    return -robust_loss(model, Z, y, loss, gamma=gamma, norm=norm, sample_weight=sample_weight)
 
 
-def _settings(model: Any, data: Dataset, options: Namespace) -> list[tuple[str, str]]:
-    search = f"{options.folds}-fold cross-validation" + ("" if _aims_at_centre(model.loss) else " of this loss")
-    origin = {None: f", chosen by {search}", "auto": ", by the noise-free rule"}
-    budgets = "".join(f"; {name} x {factor:g}" for name, factor in options.budget)
-    gap = "no duality gap for this loss" if model.duality_gap_ is None else f"duality gap {model.duality_gap_:.1e}"
-    scaled = "standardised, so gamma and the loss's parameters are in standard deviations"
-    return [
-        ("data", f"{counted(len(data.y), 'row')} and {counted(data.X.shape[1], 'feature')} from {options.data}"),
-        ("target", f"{data.schema.target}" + (f", weighted by {data.schema.weight}" if data.schema.weight else "")),
-        ("scaling", f"features and target {scaled}" if options.standardize else "none: gamma is in the data's units"),
-        ("method", options.method + (f", tau {model.tau:g}" if options.method == "smooth" else "")),
-        ("loss", repr(model.loss)),
-        ("gamma", f"{model.gamma_:.4g}{origin.get(options.gamma, '')}"),
-        ("attack", f"l-{options.norm:g} norm{budgets}"),
-        ("solver", f"{model.solver_}, {gap}"),
-    ]
-
-
-def _coefficients(model: Any, data: Dataset, scaling: Scaling, top: int) -> str:
-    """Ranked by effect per standard deviation, since raw coefficients in different units do not compare."""
-    spread = scaling if scaling.standardized else Scaling.learn(data, standardize=True)
-    effects, count = model.coef_ * spread.scales, np.count_nonzero(model.coef_)
-    alleles, names = data.schema.alleles, data.schema.features
-    rows = [
-        (printable(names[j] + (f" ({alleles[j][0]})" if alleles else "")), f"{model.coef_[j]:.6g}", f"{effects[j]:.4g}")
-        for j in np.argsort(-np.abs(effects), kind="stable")[: min(top, count)]
-    ]
-    table = tabulate(
-        [*rows, ("(intercept)", f"{model.intercept_:.6g}", "")],
-        ("variant (counted allele)" if alleles else "feature", "coefficient", "effect of 1 sd"),
-        disable_numparse=True,
-        colalign=("left", "right", "right"),
-    )
-    return f"Largest coefficients, in the data's own units ({count:,} of {len(names):,} are not zero)\n{table}"
-
-
-def _plain(rows: list[tuple[str, str]]) -> str:
-    return tabulate([tuple(map(printable, row)) for row in rows], tablefmt="plain", disable_numparse=True)
-
-
-def _note_extremes(model: Any) -> None:
-    if not model.coef_.any():
-        note("Every coefficient is 0: at this gamma, no feature helps more than an attack on it hurts.")
-    elif hasattr(model, "gammas_") and model.gamma_ == model.gammas_.min():
-        note("The smallest gamma tried was the best. For a model that withstands attack, pass --tune-for or --gamma.")
+def _write_validation(pipeline: TablePipeline, data: Dataset, predicted: Array, options: Namespace) -> None:
+    if options.out_of_fold:
+        table = pd.DataFrame({"observed": data.y, "prediction": predicted})
+        if data.ids is None:
+            write_rows(table, "row", data.X.index.get_level_values(0), options.out_of_fold)
+        else:
+            write_rows(table, "IID" if pipeline[0].alleles_ else data.roles.id, data.ids, options.out_of_fold)
+    if options.plot:
+        tested = ~np.isnan(predicted)
+        scatter = partial(plots.plot_predictions, data.y[tested], predicted[tested])
+        panels = [(scatter, {"title": f"{data.roles.target}, out of fold"})]
+        if hasattr(pipeline[-1], "cv_scores_"):
+            training = pipeline.training
+            labels = {
+                "title": "Cross-validation",
+                "xlabel": f"training radius, in {radius_unit(training.standardized, training.tolerances)}",
+            }
+            panels.insert(0, (partial(plots.plot_cv, pipeline[-1]), labels))
+        write_panels(panels, options.plot)

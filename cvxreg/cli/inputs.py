@@ -1,135 +1,192 @@
-"""Read what the command line names: data to train on, data to apply a model to, and the model."""
+"""Read what the command line names: data to train on, data to apply a model to, and tolerances."""
 
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
-from cvxreg.arrays import Array
-from cvxreg.cli import genotypes as plink
-from cvxreg.cli import tables
-from cvxreg.cli.messages import note
-from cvxreg.cli.preprocessing import Dataset, Schema
-from cvxreg.cli.saved import Saved
-from cvxreg.datasets.formats import Dialect, read_table
-from cvxreg.datasets.lines import format_suffix
-from cvxreg.datasets.names import counted, listing
-from cvxreg.datasets.plink import SUFFIXES, Genotypes, read_plink
-from cvxreg.datasets.table import Table
+from cvxreg.cli.messages import reading
+from cvxreg.io import read_plink, read_table
+from cvxreg.io.columns import as_text, column_names, labels_as_columns
+from cvxreg.io.dataset import Dataset, Roles, read_outcomes, training_table
+from cvxreg.io.formats import Selection
+from cvxreg.io.lines import format_suffix
+from cvxreg.io.names import Names, name_key, note
+from cvxreg.io.numerals import MissingCodes
+from cvxreg.io.phenotypes import UNKNOWN, with_covariates, with_own_phenotypes, with_phenotypes, without_variants
+from cvxreg.io.plink import SUFFIXES, plink_path
+from cvxreg.io.tolerances import read_tolerances
+from cvxreg.io.totals import note_unlabelled_total, refuse_totals
+from cvxreg.model_file import load_pipeline
+from cvxreg.pipeline import TablePipeline
+from cvxreg.preprocessing import by_column
+
+_DECIMAL = {"point": ".", "comma": ",", None: None}
 
 
 def training_data(options: Namespace) -> Dataset:
-    notes: list[str] = []
-    with _reading(options.data):
-        source = _read_data(options)
-        if isinstance(source, Table):
-            notes = source.notes
-            data = _from_table(source, tables.learn_schema(source, options), training=True)
+    names = (options.target, options.id, options.weight, options.group, options.order)
+    roles = Roles(*names, options.ignore, options.categorical, False if options.quantitative else None)
+    codes = MissingCodes.of(options.na_values)
+    with reading(options.data):
+        if _is_plink(options):
+            data = _training_genotypes(options, roles, codes)
         else:
-            data = _from_genotypes(source, *plink.learn_schema(source, options), options, notes)
+            text = [name for name in (roles.id, roles.group, roles.order, *roles.ignore, *roles.categorical) if name]
+            data = training_table(_read_table(options.data, options, text, options.na_values), roles, codes)
+        with reading(options.data if options.covariates else options.phenotypes or options.data):
+            data = data.complete(options.missing or "refuse")
         if len(data.y) < 2:
             raise ValueError("It has only one row to train on.")
-    note(*notes)
     return data
 
 
-def new_data(options: Namespace, saved: Saved, *, with_target: bool) -> Dataset:
-    """The columns that the model reads. With `with_target`, also the target and, if the file has them, weights."""
-    schema = replace(saved.schema, missing=options.missing or saved.schema.missing, id=options.id or saved.schema.id)
-    if with_target:
-        schema = replace(schema, target=options.target or schema.target, weight=options.weight or schema.weight)
+def missing_codes(options: Namespace) -> list[str]:
+    """The codes that the features may hold."""
+    return [*options.na_values, str(UNKNOWN)] if options.covariates else options.na_values
+
+
+def saved_pipeline(options: Namespace) -> TablePipeline:
+    """The model file's pipeline, with the options that change how it reads rows."""
+    pipeline = load_pipeline(options.model)
+    preprocessor = pipeline[0]
+    preprocessor.set_params(
+        missing=options.missing or preprocessor.missing,
+        unseen_levels=options.unseen_levels,
+        na_values=[*preprocessor.na_values, *options.na_values],
+    )
+    return pipeline
+
+
+def new_data(options: Namespace, pipeline: TablePipeline, *, labelled: bool) -> Dataset:
+    """Rows for the pipeline. If `labelled`, with the target and, if the file has them, weights."""
+    roles = replace(pipeline.training.roles, id=options.id or pipeline.training.roles.id)
+    if labelled:
+        roles = replace(roles, target=options.target or roles.target, weight=options.weight or roles.weight)
+        roles = replace(roles, case_control=False) if options.quantitative else roles
     else:
-        schema = replace(schema, target=None, weight=None)
-    notes: list[str] = []
-    with _reading(options.data):
-        source = _read_data(options)
-        if isinstance(source, Table) != (schema.alleles is None):
-            kind = "a table" if schema.alleles is None else "PLINK genotypes, whose alleles it has to match"
-            raise ValueError(f"The model was fitted to {kind}. Give it the same kind of file.")
-        if isinstance(source, Table):
-            notes = source.notes
-            data = _from_table(source, _fit_to_table(schema, source, options, saved), training=False)
+        roles = replace(roles, target=None, weight=None)
+    genotypes = bool(pipeline[0].alleles_)
+    if _is_plink(options) != genotypes:
+        kind = "PLINK genotypes, whose alleles it has to match" if genotypes else "a table"
+        raise ValueError(f"The model was fitted to {kind}. Give it the same kind of file.")
+    data = (_new_genotypes if genotypes else _new_table)(options, pipeline, roles)
+    with reading(options.phenotypes or options.data):
+        return data.complete(pipeline[0].missing, features=False) if labelled else data
+
+
+def tolerances(options: Namespace, columns: Sequence[str]) -> dict[str, float] | None:
+    """The pairs and files of --tolerance, under the names of these columns."""
+    pairs: list[tuple[str, float]] = []
+    for given in options.tolerance:
+        if isinstance(given, Path):
+            with reading(given):
+                decimal = _DECIMAL[options.decimal]
+                pairs += read_tolerances(given, Names(columns), encoding=options.encoding, decimal=decimal)
         else:
-            calls = plink.align(source, schema, saved.model.coef_ != 0, notes)
-            data = _from_genotypes(source, schema, calls, options, notes)
-    note(*notes)
-    return data
+            pairs.append(given)
+    return by_column(pairs, columns, "tolerance") or None
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    """Begin a complaint with the name of the file that it is about."""
-    try:
-        yield
-    except ValueError as error:
-        if hasattr(error, "path"):
-            raise
-        named = ValueError(f"{path}: {error}")
-        vars(named)["path"] = path
-        raise named from error
+def _is_plink(options: Namespace) -> bool:
+    if format_suffix(plink_path(options.data)) in SUFFIXES:
+        return True
+    for name in ("phenotypes", "covariates"):
+        if getattr(options, name):
+            raise ValueError(f"--{name} goes with PLINK files (.bed, .traw, .raw). A table holds its own columns.")
+    return False
 
 
-def _read_data(options: Namespace) -> Table | Genotypes:
-    path = options.data
-    if not path.exists() and (bed := Path(f"{path}.bed")).exists():  # a prefix, as for plink --bfile
-        path = bed
-    if format_suffix(path) in SUFFIXES:
-        return read_plink(path, encoding=None if options.phenotypes else options.encoding)
-    if options.phenotypes:
-        raise ValueError("--phenotypes goes with PLINK files (.bed, .traw, .raw). A table holds its own target.")
-    return _read_table(path, options)
+def _read_table(
+    path: Path, options: Namespace, text: Selection, na_values: Sequence[str] = (), *, keep_totals: bool = False
+) -> pd.DataFrame:
+    main = path == options.phenotypes or not options.phenotypes  # the one table that --header-row and --sheet are about
+    return read_table(
+        path,
+        text=text,
+        na_values=na_values,
+        encoding=options.encoding,
+        decimal=_DECIMAL[options.decimal],
+        header_row=options.header_row if main else None,
+        sheet=options.sheet if main else None,
+        row_numbers=True,
+        keep_totals=keep_totals,
+    )
 
 
-def _read_table(path: Path, options: Namespace) -> Table:
-    decimal = {"point": ".", "comma": ","}.get(options.decimal)
-    return read_table(path, Dialect(options.encoding, decimal, options.header_row, options.sheet))
+def _all_but(names: Iterable[str | None]) -> Callable[[str], bool]:
+    keys = {name_key(name) for name in names if name}
+    return lambda name: name_key(name) not in keys
 
 
-def _from_table(table: Table, schema: Schema, *, training: bool) -> Dataset:
-    data = tables.encode(table, schema, training=training)
-    return tables.settle_missing(data, lambda row: f"row {table.rows[row]}", table.notes)
+def _genotypes(options: Namespace, roles: Roles, codes: MissingCodes) -> Dataset:
+    """The genotypes, with phenotypes if `roles` has a target."""
+    own = roles.target is not None and not options.phenotypes
+    encoding = None if options.phenotypes or options.covariates else options.encoding
+    genotypes = read_plink(options.data, encoding=encoding, phenotypes=own)
+    if roles.target is None:
+        return Dataset(roles, genotypes, None, ids=genotypes.index.to_numpy())
+    if own:
+        return with_own_phenotypes(genotypes, roles, codes)
+    with reading(options.phenotypes):
+        table = _read_table(options.phenotypes, options, _all_but([roles.target, roles.weight]), keep_totals=True)
+        return with_phenotypes(genotypes, table, _without_absent(roles, table, options), codes)
 
 
-def _from_genotypes(source: Genotypes, schema: Schema, calls: Array, options: Namespace, notes: list[str]) -> Dataset:
-    data = Dataset(schema, calls, ids=plink.sample_ids(source))
-    with _reading(options.phenotypes or options.data):
-        if schema.target is not None:
-            if options.phenotypes:
-                table = _read_table(options.phenotypes, options)
-                schema = _drop_absent(schema, table, options) if options.command == "evaluate" else schema
-                rows = plink.join(source, table, schema)
-            else:
-                table, rows = plink.own_phenotypes(source, schema), {row: row for row in range(len(calls))}
-            data = plink.with_target(replace(data, schema=schema), table, rows)
-            notes += table.notes
-        return tables.settle_missing(data, lambda row: f"sample {data.ids[row]!r}", notes)
+def _training_genotypes(options: Namespace, roles: Roles, codes: MissingCodes) -> Dataset:
+    data = _genotypes(options, roles, codes)
+    if not options.covariates:
+        if roles.categorical:
+            raise ValueError("--categorical does not apply to variants. It can name columns of --covariates.")
+        return replace(data, X=without_variants(data.X, roles.ignore, ()))
+    with reading(options.covariates):
+        table = _read_table(options.covariates, options, _all_but(()), keep_totals=True)
+    variants = without_variants(data.X, roles.ignore, list(table.columns))
+    with reading(options.covariates):
+        return replace(data, X=with_covariates(variants, table, roles, MissingCodes.of(missing_codes(options))))
 
 
-def _drop_absent(schema: Schema, table: Table, options: Namespace) -> Schema:
-    """New data need not have the training data's ID and weights, unless an option asks for them."""
-    if schema.id and not options.id and table.lookup.find(schema.id) is None:
-        table.notes.append(f"There is no ID column {schema.id!r}, as there was in training.")
-        schema = replace(schema, id=None)
-    if schema.weight and not options.weight and table.lookup.find(schema.weight) is None:
-        table.notes.append(f"There is no weight column {schema.weight!r}, so all rows count equally.")
-        schema = replace(schema, weight=None)
-    return schema
+def _new_genotypes(options: Namespace, pipeline: TablePipeline, roles: Roles) -> Dataset:
+    preprocessor = pipeline[0]
+    covariates = [name for name in preprocessor.feature_names_in_ if name not in preprocessor.alleles_]
+    if bool(covariates) != bool(options.covariates):
+        raise ValueError(f"The model was fitted {'with' if covariates else 'without'} --covariates. Use it likewise.")
+    codes = MissingCodes.of(preprocessor.na_values)
+    data = _genotypes(options, roles, codes)
+    if not covariates:
+        return data
+    with reading(options.covariates):
+        table = _read_table(options.covariates, options, _all_but(()), keep_totals=True)
+        roles = replace(roles, categorical=list(preprocessor.levels_))
+        return replace(data, X=with_covariates(data.X, table, roles, codes, covariates))
 
 
-def _fit_to_table(schema: Schema, table: Table, options: Namespace, saved: Saved) -> Schema:
-    schema = _drop_absent(schema, table, options)
-    if schema.columns:
-        return schema
+def _new_table(options: Namespace, pipeline: TablePipeline, roles: Roles) -> Dataset:
+    preprocessor = pipeline[0]
+    columns = list(getattr(preprocessor, "feature_names_in_", []))
+    numeric = [name for name in columns if name not in preprocessor.levels_]
+    text = _all_but([*numeric, roles.target, roles.weight]) if columns else [roles.id] if roles.id else []
+    frame = _read_table(options.data, options, text, preprocessor.na_values, keep_totals=True)
+    refuse_totals(frame, {level for levels in preprocessor.levels_.values() for level in levels})
+    table, _ = labels_as_columns(frame)
+    roles = _without_absent(roles, frame, options).as_in(table)
+    outcomes = read_outcomes(table, roles, MissingCodes.of(preprocessor.na_values))
+    if roles.target:
+        note_unlabelled_total(table.index, outcomes[roles.target].to_numpy())
     # A model that was fitted to a bare array knows its columns only by position.
-    others = {*table.index, *table.find([name for name in (schema.id, schema.target, schema.weight) if name])}
-    columns = np.delete(table.names, sorted(others)).tolist()
-    if len(columns) != saved.model.n_features_in_:
-        raise ValueError(
-            f"The model has no column names, so it needs exactly {counted(saved.model.n_features_in_, 'column')} of "
-            f"features, in order, but there are {len(columns):,}. Fit it to a DataFrame to match columns by name."
-        )
-    table.notes.append(f"The model has no column names, so it takes these in order: {listing(columns)}.")
-    return replace(schema, columns=columns)
+    X = table if columns else frame.drop(columns=[roles.id, *roles.outcomes], errors="ignore")
+    return Dataset.of(roles, X, outcomes, None if roles.id is None else pd.Index(as_text(table[roles.id])).to_numpy())
+
+
+def _without_absent(roles: Roles, frame: pd.DataFrame, options: Namespace) -> Roles:
+    """New data need not have the training data's ID and weights, unless an option asks for them."""
+    names = column_names(labels_as_columns(frame)[0])
+    if roles.id and not options.id and names.find(roles.id) is None:
+        note(f"There is no ID column {roles.id!r}, as there was in training.")
+        roles = replace(roles, id=None)
+    if roles.weight and not options.weight and names.find(roles.weight) is None:
+        note(f"There is no weight column {roles.weight!r}, so all rows count equally.")
+        roles = replace(roles, weight=None)
+    return roles

@@ -4,15 +4,18 @@ import math
 from argparse import ArgumentParser
 from typing import Any
 
-from cvxreg.cli.arguments import assignment, encoding, file, literal, norm, radius, whole
+from cvxreg.cli.arguments import assignment, encoding, file, literal, norm, norms, radius, tolerance, whole
 
-LOSSES = "squared, absolute, lp, huber, epsilon_insensitive, squared_epsilon_insensitive, pinball, or file.py:Class"
+LOSSES = (
+    "squared, absolute, lp, huber, epsilon_insensitive, squared_epsilon_insensitive, pinball, or file.py:Class, "
+    "with any arguments in brackets, as in 'huber(delta=1)'"
+)
 _DATA = "a table (CSV, TSV, either gzipped, .xlsx, .parquet) or PLINK genotypes (.bed, .traw, .raw)"
 MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 PICTURE = "as .png, .svg or .pdf"
 
 
-def add_training(parser: ArgumentParser) -> Any:
+def add_training(parser: ArgumentParser, *, several_norms: bool = False, splits: bool = True) -> Any:
     """Add what the commands that train share. Returns the group for the model's options."""
     parser.add_argument("data", type=file, metavar="DATA", help=_DATA)
     columns = parser.add_argument_group("columns")
@@ -21,12 +24,27 @@ def add_training(parser: ArgumentParser) -> Any:
     columns.add_argument("--weight", metavar="COLUMN", help="how much each row counts")
     columns.add_argument("--ignore", metavar="COLUMN", **MANY, help="columns or variants to leave out")
     columns.add_argument("--categorical", metavar="COLUMN", **MANY, help="columns that hold categories")
+    if splits:
+        split = columns.add_mutually_exclusive_group()
+        split.add_argument("--group", metavar="COLUMN", help="rows that share its value stay on one side of a split")
+        split.add_argument("--order", metavar="COLUMN", help="numbers or dates: splits test on later rows only")
+    else:
+        parser.set_defaults(group=None, order=None)
     _missing(columns, "refuse")
     add_phenotypes(columns)
+    _covariates(columns)
     _reading(parser)
     model = parser.add_argument_group("model")
-    model.add_argument("--norm", type=norm, default=math.inf, metavar="P", help="the attacker's norm (default: inf)")
-    model.add_argument(
+    if several_norms:
+        text = "the attacker's norm (default: inf), or several for cross-validation to choose from"
+        model.add_argument("--norm", type=norms, action="extend", default=[], metavar="P [P ...]", help=text)
+    else:
+        model.add_argument(
+            "--norm", type=norm, default=math.inf, metavar="P", help="the attacker's norm (default: inf)"
+        )
+    ball = model.add_mutually_exclusive_group()
+    _tolerance(ball)
+    ball.add_argument(
         "--budget",
         type=assignment(radius),
         metavar="COLUMN=FACTOR",
@@ -48,9 +66,17 @@ def add_applying(parser: ArgumentParser) -> Any:
     parser.add_argument("model", type=file, metavar="MODEL", help="a file from cvxreg fit or save_model")
     parser.add_argument("data", type=file, metavar="DATA", help=_DATA)
     parser.add_argument("--norm", type=norm, metavar="P", help="the attacker's norm (default: the model's)")
+    _tolerance(parser)
     columns = parser.add_argument_group("columns")
     columns.add_argument("--id", metavar="COLUMN", help="labels of rows (default: as in training)")
     _missing(columns, "as in training")
+    columns.add_argument(
+        "--unseen-levels",
+        choices=("mean", "refuse"),
+        default="refuse",
+        help="give a level that training did not have the mean effect of the others, and count it (default: refuse)",
+    )
+    _covariates(columns)
     _reading(parser)
     return columns
 
@@ -85,10 +111,29 @@ def add_repetition(group: Any) -> None:
 def _missing(group: Any, default: str) -> None:
     text = f"fill missing values with training means, or leave their rows out (default: {default})"
     group.add_argument("--missing", choices=("mean", "drop", "refuse"), help=text)
+    group.add_argument("--na-values", metavar="CODE", **MANY, help="further codes for a missing value, such as -200")
+
+
+def _tolerance(group: Any) -> None:
+    group.add_argument(
+        "--tolerance",
+        type=tolerance,
+        metavar="COLUMN=VALUE",
+        **MANY,
+        help="how far off each column can be, in its own units, or a file of two columns that says so. "
+        "The other columns are exact, and gamma counts tolerances (default: 1)",
+    )
+
+
+def _covariates(group: Any) -> None:
+    text = "for PLINK data: a table of IDs and exact, unpenalised features such as sex or site"
+    group.add_argument("--covariates", type=file, metavar="FILE", help=text)
 
 
 def add_phenotypes(group: Any) -> None:
     group.add_argument("--phenotypes", type=file, metavar="FILE", help="for PLINK data: a table of IDs and the target")
+    text = "for PLINK data: read a phenotype of 0, 1 and 2 as numbers, not as missing, control and case"
+    group.add_argument("--quantitative", action="store_true", help=text)
 
 
 def _reading(parser: ArgumentParser) -> None:

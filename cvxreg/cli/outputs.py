@@ -2,16 +2,24 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from cvxreg.datasets.plink import SUFFIXES
+import pandas as pd
+
+from cvxreg.cli.messages import printable
 from cvxreg.extras import require
-from cvxreg.reports import atomic_path, check_writable
+from cvxreg.io.plink import SUFFIXES
+from cvxreg.reports import atomic_path, check_writable, format_table
 
 _PICTURES = (".png", ".svg", ".pdf")
-_WRITTEN = {"fit": (".json",), "predict": (".csv", ".txt"), "compare": (".md", ".tex", ".csv", ".txt")}
+_WRITTEN = {
+    "fit": (".json",),
+    "fit --out-of-fold": (".csv", ".txt"),
+    "predict": (".csv", ".txt"),
+    "compare": (".md", ".tex", ".csv", ".txt"),
+}
 # A name that promises another format is probably a slip, and may be that of someone's data or code.
 _FORMATS = {".xlsx", ".xlsm", ".xls", ".parquet", ".pq", ".gz", ".tsv", ".py"}.union(
     SUFFIXES, _PICTURES, *_WRITTEN.values()
@@ -24,19 +32,26 @@ def check_outputs(options: Namespace) -> None:
         if options.command == "fit":
             raise ValueError("The report goes to standard output, so the model needs a file: pass -o model.json.")
         options.output = None
-    given = {name: getattr(options, name, None) for name in ("data", "model", "phenotypes", "output", "plot")}
-    for name in ("output", "plot"):
-        if (path := given.pop(name)) is None:
+    inputs = [getattr(options, name, None) for name in ("data", "model", "phenotypes", "covariates")]
+    inputs += [given for given in options.tolerance if isinstance(given, Path)]
+    outputs: list[Path] = []
+    for name in ("output", "out_of_fold", "plot"):
+        if (path := getattr(options, name, None)) is None:
             continue
-        check_writable(path)
-        if path.exists() and any(other and other.exists() and path.samefile(other) for other in given.values()):
-            raise ValueError(f"{path} is also an input of this command. Choose another name for the {name}.")
-        if name == "output" and path.suffix.lower() in _FORMATS.difference(written := _WRITTEN[options.command]):
-            raise ValueError(f"cvxreg {options.command} does not write {path.suffix} files. Use {', '.join(written)}.")
+        target = check_writable(path)
+        if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
+            raise ValueError(f"{path} is also an input of this command. Choose another name for the output.")
         if name == "plot":
             if path.suffix.lower() not in _PICTURES:
                 raise ValueError(f"The name of a plot must end in one of {', '.join(_PICTURES)}; got {path}.")
             require("matplotlib.figure", "plot")
+        else:
+            writer = options.command if name == "output" else "fit --out-of-fold"
+            if path.suffix.lower() in _FORMATS.difference(written := _WRITTEN[writer]):
+                raise ValueError(f"cvxreg {writer} does not write {path.suffix} files. Use {', '.join(written)}.")
+        if target in outputs:
+            raise ValueError(f"{path} is named for two outputs.")
+        outputs.append(target)
 
 
 def write_text(text: str, path: Path | None) -> None:
@@ -47,17 +62,32 @@ def write_text(text: str, path: Path | None) -> None:
             scratch.write_text(text, encoding="utf-8")
 
 
+def write_rows(table: pd.DataFrame, label: str | None, ids: Iterable[object] | None, path: Path | None) -> None:
+    """Numbers as CSV, with an empty cell for NaN, after a column `label` of `ids` if there are any."""
+    header = list(table.columns)
+    rows = ([value if value == value else "" for value in row.tolist()] for row in table.to_numpy())
+    if ids is not None:
+        header.insert(0, label or "")
+        rows = ([name, *row] for name, row in zip(ids, rows, strict=True))
+    write_text(format_table(header, rows, "csv"), path)
+
+
 def write_picture(draw: Callable[..., Any], path: Path, title: str, **labels: str) -> None:
-    """Call `draw(ax=...)` on new Axes and save them. Going round pyplot needs no display."""
-    figure = require("matplotlib.figure", "plot").Figure(figsize=(7, 4.4), layout="constrained")
-    ax = figure.subplots()
-    draw(ax=ax)
-    ax.set(title=title, **labels)
-    for text in (ax.title, ax.xaxis.label, ax.yaxis.label):
-        text.set_parse_math(False)
+    """Call `draw(ax=...)` on new Axes and save them."""
+    write_panels([(draw, {"title": title, **labels})], path)
+
+
+def write_panels(panels: Sequence[tuple[Callable[..., Any], dict[str, str]]], path: Path) -> None:
+    """Several pictures side by side, each with its title and labels. Going round pyplot needs no display."""
+    figure = require("matplotlib.figure", "plot").Figure(figsize=(3 + 4 * len(panels), 4.4), layout="constrained")
+    for (draw, labels), ax in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
+        draw(ax=ax)
+        ax.set(**{name: printable(text) for name, text in labels.items()})
+        for text in (ax.title, ax.xaxis.label, ax.yaxis.label):
+            text.set_parse_math(False)
     with atomic_path(path) as scratch:
         figure.savefig(scratch, dpi=130)
 
 
-def radius_unit(standardized: bool) -> str:
-    return "standard deviations" if standardized else "the data's own units"
+def radius_unit(standardized: bool, tolerances: bool = False) -> str:
+    return "tolerances" if tolerances else "standard deviations" if standardized else "the data's own units"

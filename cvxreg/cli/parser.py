@@ -1,25 +1,38 @@
 """The command line's grammar. It imports nothing numerical."""
 
+import re
 from argparse import Action, ArgumentParser
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NoReturn
 
-from cvxreg.cli.arguments import file, radius, radius_or_auto, whole
+from cvxreg.cli.arguments import file, radius, radius_or_rule, share, whole
 from cvxreg.cli.options import MANY, PICTURE, add_applying, add_method, add_phenotypes, add_repetition, add_training
 
 
 class _Parser(ArgumentParser):
     deferred: Callable[[], None] | None = None  # adds arguments whose module is slow to import, once they are needed
+    several_norms = False
 
-    def parse_known_args(self, *args: Any, **kwargs: Any) -> Any:
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         if self.deferred is not None:
             self.deferred()
             self.deferred = None
-        return super().parse_known_args(*args, **kwargs)
+        return super().parse_known_args(_join_norms(args) if self.several_norms else args, namespace)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message} (see {self.prog} --help)\n")
+
+
+def _join_norms(words: list[str]) -> list[str]:
+    """Make one word of the numbers after --norm. As a list of argparse's, they would swallow a DATA after them."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-2:-1] == ["--norm"] and re.fullmatch(r"[\d.]+|inf(inity)?", word, re.IGNORECASE):
+            joined[-1] += f" {word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 class _Version(Action):
@@ -44,18 +57,20 @@ def build_parser() -> ArgumentParser:
     return parser
 
 
-def _fit(parser: ArgumentParser) -> None:
+def _fit(parser: _Parser) -> None:
     """Fit a robust model and save it."""
-    model = add_training(parser)
+    model = add_training(parser, several_norms=True)
+    parser.several_norms = True
     add_method(model)
     model.add_argument(
         "--gamma",
-        type=radius_or_auto,
+        type=radius_or_rule,
         metavar="G",
-        help="the attack radius, in standard deviations, or auto, a rule without tuning (default: cross-validate)",
+        help="the attack radius, in standard deviations or tolerances; auto, a rule without tuning; or cv, to "
+        "cross-validate (default: cv, or 1 with --tolerance)",
     )
-    search = parser.add_argument_group("cross-validation, without --gamma")
-    search.add_argument("--folds", type=whole(2), default=5, metavar="K", help="default: 5")
+    search = parser.add_argument_group("cross-validation")
+    search.add_argument("--folds", type=whole(2), metavar="K", help="default: 5")
     search.add_argument(
         "--tune-for",
         type=radius,
@@ -64,12 +79,30 @@ def _fit(parser: ArgumentParser) -> None:
         help="choose gamma for the error under an attack of this radius (default: 0, the clean error)",
     )
     add_repetition(search)
+    search.add_argument("--out-of-fold", type=file, metavar="FILE", help="write the out-of-fold predictions, as CSV")
+    search.add_argument(
+        "--plot", type=file, metavar="FILE", help=f"draw the CV curve, and predicted against observed, {PICTURE}"
+    )
+    interval = parser.add_argument_group("prediction interval")
+    interval.add_argument(
+        "--coverage",
+        type=share,
+        metavar="RATE",
+        help="calibrate an interval that holds outcomes at this rate, such as 0.9",
+    )
+    interval.add_argument(
+        "--calibration-size", type=share, metavar="SHARE", help="of rows kept from training for that (default: 0.25)"
+    )
     parser.add_argument("-o", "--output", type=file, metavar="FILE", help="where to save the model, as JSON")
     parser.add_argument("--top", type=whole(0), default=10, metavar="N", help="coefficients to print (default: 10)")
 
 
 def _predict(parser: ArgumentParser) -> None:
-    """Write predictions, and their range under attack, as CSV."""
+    """Write predictions, their range under attack and any calibrated interval, as CSV."""
+    parser.epilog = (
+        "lower and upper are the range of the prediction under attack. They are not a prediction interval: "
+        "for one, fit with --coverage, which adds interval_lower and interval_upper."
+    )
     add_applying(parser)
     parser.add_argument("--gamma", type=radius, metavar="G", help="the radius of the range (default: the model's)")
     parser.add_argument("-o", "--output", type=file, metavar="FILE", help="default: standard output")
@@ -77,7 +110,7 @@ def _predict(parser: ArgumentParser) -> None:
 
 
 def _evaluate(parser: ArgumentParser) -> None:
-    """Measure a model's clean and robust error."""
+    """Measure a model's error, and its interval's coverage, clean and under attack."""
     columns = add_applying(parser)
     columns.add_argument("--target", metavar="COLUMN", help="default: the model's")
     columns.add_argument("--weight", metavar="COLUMN", help="default: the model's, if the file has it")
@@ -94,8 +127,8 @@ def _compare(parser: _Parser) -> None:
 
 def _path(parser: ArgumentParser) -> None:
     """Show how the coefficients change with the radius."""
-    model = add_training(parser)
+    model = add_training(parser, splits=False)
     add_method(model)
-    model.add_argument("--gamma", type=radius, metavar="G", **MANY, help="default: 30, from where all vanish down")
+    model.add_argument("--gamma", type=radius, metavar="G", **MANY, help="default: from where all vanish down")
     parser.add_argument("--plot", type=file, metavar="FILE", help=f"draw the coefficients, {PICTURE}")
     parser.add_argument("--top", type=whole(1), default=8, metavar="N", help="coefficients to name (default: 8)")

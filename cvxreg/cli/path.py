@@ -10,29 +10,33 @@ from tabulate import tabulate
 from cvxreg.cli.inputs import training_data
 from cvxreg.cli.messages import note, printable
 from cvxreg.cli.outputs import check_outputs, radius_unit, write_picture
-from cvxreg.cli.preprocessing import Scaling
-from cvxreg.cli.training import check_tau, chosen_loss, estimator
-from cvxreg.datasets.names import listing
+from cvxreg.cli.training import ball, check_tau, chosen_loss, estimator, preprocessor
 from cvxreg.estimators.path import regularization_path
+from cvxreg.io.names import listing
 from cvxreg.plots import plot_path
+from cvxreg.training import Recipe
 
 
 def run(options: Namespace) -> None:
     check_outputs(options)
     check_tau(options)
-    loss, data = chosen_loss(options), training_data(options)
-    scaling, names = Scaling.learn(data, options.standardize), data.schema.features
-    model, unit = estimator(options.method, loss, options, data.schema), radius_unit(options.standardize)
+    model = estimator(options.method, chosen_loss(options), options.tau, norm=options.norm)
+    data = training_data(options)
+    scaled = Recipe(preprocessor(options, data), model, **ball(options, data)).scale(data)
+    names = scaled.preprocessor.get_feature_names_out()
+    unit = radius_unit(options.standardize, bool(options.tolerance))
     gammas = sorted(set(options.gamma), reverse=True) or None
-    path = regularization_path(model, *scaling.apply(data), gammas, sample_weight=data.weights, progress=True)
+    path = regularization_path(scaled.estimator, scaled.Z, scaled.y, gammas, sample_weight=data.weights, progress=True)
     note(f"Gamma is in {unit}.")
     if options.plot:
-        draw = partial(plot_path, replace(path, coefs=path.coefs * scaling.target_scale), names=names, top=options.top)
+        draw = partial(
+            plot_path, replace(path, coefs=path.coefs * scaled.target_scale), names=list(names), top=options.top
+        )
         ylabel = "effect of one standard deviation" if options.standardize else "coefficient"
         write_picture(
             draw,
             options.plot,
-            f"Coefficients for {data.schema.target}",
+            f"Coefficients for {data.roles.target}",
             xlabel=f"training radius, in {unit}",
             ylabel=ylabel,
         )

@@ -1,20 +1,17 @@
-"""From the options to an estimator."""
+"""From the options to a preprocessor, an estimator and the attacker's ball."""
 
 from argparse import Namespace
 from typing import Any
 
-import numpy as np
-
 import cvxreg
-from cvxreg.arrays import Array
-from cvxreg.cli.preprocessing import Schema
-from cvxreg.datasets.names import Names, listing
+from cvxreg.cli.inputs import missing_codes, tolerances
+from cvxreg.io.dataset import Dataset
 from cvxreg.losses import Loss, load_loss
+from cvxreg.preprocessing import Preprocessor, by_column
 
 
 def chosen_loss(options: Namespace) -> Loss:
-    source = options.loss if ":" in options.loss else options.loss.lower().replace("-", "_")
-    return load_loss(source, **dict(options.loss_param))
+    return load_loss(options.loss, **dict(options.loss_param))
 
 
 def check_tau(options: Namespace) -> None:
@@ -22,24 +19,27 @@ def check_tau(options: Namespace) -> None:
         raise ValueError("--tau applies only to --method smooth.")
 
 
-def budgets(options: Namespace, schema: Schema) -> Array | None:
-    """Each feature's factor on gamma. A categorical column's factor applies to all its levels."""
-    if not options.budget:
-        return None
-    columns, factors = Names(schema.columns), np.full(len(schema.columns), np.nan)
-    for name, factor in options.budget:
-        if (place := columns.find(name)) is None:
-            raise ValueError(f"--budget names {name!r}, which is not among the features: {listing(schema.columns)}.")
-        if not np.isnan(factors[place]):
-            raise ValueError(f"--budget names {schema.columns[place]!r} twice.")
-        factors[place] = factor
-    return np.nan_to_num(factors, nan=1.0)[schema.sources]
+def preprocessor(options: Namespace, data: Dataset) -> Preprocessor:
+    return Preprocessor(
+        categorical=[name for name, dtype in data.X.dtypes.items() if dtype.name == "category"],
+        missing=options.missing or "refuse",
+        na_values=missing_codes(options),
+        standardize=options.standardize,
+    )
 
 
-def estimator(method: str, loss: Loss, options: Namespace, schema: Schema, **radius: Any) -> Any:
+def ball(options: Namespace, data: Dataset) -> dict[str, dict[str, float] | None]:
+    """The arguments of `Preprocessor.budget`. Covariates are exact unless an option names them."""
+    columns = list(data.X.columns)
+    if options.tolerance:
+        return {"factors": None, "tolerances": tolerances(options, columns)}
+    factors = dict.fromkeys(data.covariates, 0.0) | by_column(options.budget, columns, "budget")
+    return {"factors": factors or None, "tolerances": None}
+
+
+def estimator(method: str, loss: Loss, tau: float | None, **settings: Any) -> Any:
     """A model at the `gamma` given, or a cross-validated one if `cv` is given."""
-    settings = {"norm": options.norm, "budget": budgets(options, schema), **radius}
     if method == "adversarial":
-        return (cvxreg.AdversarialRegressorCV if "cv" in radius else cvxreg.AdversarialRegressor)(loss, **settings)
-    kind = cvxreg.SmoothAdversarialRegressorCV if "cv" in radius else cvxreg.SmoothAdversarialRegressor
-    return kind(loss, tau=1.0 if options.tau is None else options.tau, **settings)
+        return (cvxreg.AdversarialRegressorCV if "cv" in settings else cvxreg.AdversarialRegressor)(loss, **settings)
+    kind = cvxreg.SmoothAdversarialRegressorCV if "cv" in settings else cvxreg.SmoothAdversarialRegressor
+    return kind(loss, tau=1.0 if tau is None else tau, **settings)

@@ -14,8 +14,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from cvxreg.arrays import Array
-from cvxreg.datasets.names import repeated
-from cvxreg.datasets.plink import Genotypes, read_traw
+from cvxreg.io.names import repeated
+from cvxreg.io.plink import Genotypes, read_traw
 
 _ARCHIVE = "BASIC_GWAS.tar.gz"
 _URL = f"http://mtweb.cs.ucl.ac.uk/mus/www/MAGICdiverse/MAGIC_diverse_FILES/{_ARCHIVE}"

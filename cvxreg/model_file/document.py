@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 import cvxreg
+from cvxreg.model_file.preprocessing import ADDED
 from cvxreg.model_file.values import (
     decode_parameter,
     encode_parameter,
@@ -20,9 +22,11 @@ from cvxreg.model_file.values import (
     texts,
 )
 from cvxreg.parameters import check_count
+from cvxreg.perturbation import Ball
 from cvxreg.reports import atomic_path
 
-FORMAT, VERSION = "cvxreg-model", 1
+FORMAT = "cvxreg-model"
+VERSION = 2
 _RECORD = ("n_features_in_", "intercept_", "objective_", "duality_gap_", "solver_", "n_iter_")
 _LINEAR = ("gamma_", "coef_")
 _CROSS_VALIDATED = (*_LINEAR, "gammas_", "cv_scores_")
@@ -47,11 +51,14 @@ def write_model(model: Any, path: Path, preprocessing: dict[str, Any] | None = N
     if callable(getattr(model, "kernel", None)):
         raise ValueError('A callable kernel is code, which a model file never holds. Use a named or "precomputed" one.')
     names = (*_RECORD, *_ATTRIBUTES[kind], "feature_names_in_")
+    parameters = model.get_params(deep=False)
+    if isinstance(parameters.get("budget"), pd.Series) and hasattr(model, "feature_names_in_"):
+        parameters["budget"] = parameters["budget"].to_dict()  # it goes by name, in any order
     document = {
         "format": FORMAT,
         "version": VERSION,
         "estimator": kind,
-        "parameters": encode_parameter(model.get_params(deep=False)),
+        "parameters": encode_parameter(parameters),
         "fitted": {name: getattr(model, name, None) for name in names}
         | {"duality_gap_": encode_parameter(model.duality_gap_)},  # an early stop can leave it infinite
         "preprocessing": preprocessing,
@@ -85,7 +92,10 @@ def read_model(path: Path, build: Callable[[Any, dict[str, Any] | None], Result]
         )
     try:
         check_count('"version"', version)
-        return build(_model(document), entry(document, "preprocessing", dict | None))
+        section = entry(document, "preprocessing", dict | None)
+        if version == 1 and section is not None:
+            section = ADDED | section
+        return build(_model(document), section)
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {str(error).rstrip('.')}.") from error
 
@@ -122,7 +132,8 @@ def _restore_linear(model: Any, fitted: dict[str, Any], parameters: dict[str, An
     model.coef_, model.gamma_ = finite_array(fitted, "coef_", model.n_features_in_), finite_number(fitted, "gamma_")
     for name in ("norm", "budget"):  # a default in their place would change the bounds
         entry(parameters, name, object)
-    model.predict_bounds(np.zeros((1, model.n_features_in_)))
+    names = texts(fitted, "feature_names_in_") if fitted.get("feature_names_in_") else None
+    Ball.checked(model.gamma_, model.norm, model.budget, model.n_features_in_, names)
 
 
 def _restore_kernel(model: Any, fitted: dict[str, Any], parameters: dict[str, Any]) -> None:

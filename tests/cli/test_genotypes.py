@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from cvxreg import load_model
-from cvxreg.datasets.plink import read_plink
+from cvxreg.io import read_plink
 
 RNG = np.random.default_rng(0)
 CALLS = np.where(RNG.random((30, 6)) < 0.05, np.nan, RNG.integers(0, 3, (30, 6)))
@@ -49,8 +49,8 @@ def predictions(result):
 @pytest.mark.parametrize("data", ["g.bed", "g.raw", "g.traw"])
 def test_each_format_gives_the_calls_and_the_true_model(cli, data):
     genotypes = read_plink(data)
-    np.testing.assert_array_equal(genotypes.calls, CALLS)
-    assert (genotypes.variants, genotypes.samples[1], genotypes.counted) == (VARIANTS, "s1", ["A"] * 6)
+    np.testing.assert_array_equal(genotypes, CALLS)
+    assert (list(genotypes), genotypes.index[1], genotypes.attrs["alleles"]["rs_2"][0]) == (VARIANTS, "s1", "A")
     assert f"Filled {np.isnan(CALLS).sum()} missing genotype calls" in cli(f"fit {data} {FIT}").err
     np.testing.assert_allclose(predictions(cli("predict m.json g")), TRAIT, atol=1e-4)
 
@@ -103,7 +103,7 @@ def test_the_same_iid_in_another_family_is_another_sample(cli):
 
 def test_a_traw_without_families_keeps_underscores_in_its_ids():
     Path("g.traw").write_text(Path("g.traw").read_text().replace("f1_s1\t", "0_line_1\t"))
-    assert read_plink("g.traw").samples[:2] == ["s0", "line_1"]
+    assert list(read_plink("g.traw").index[:2]) == ["s0", "line_1"]
 
 
 @pytest.mark.parametrize("suffix", ["bed", "raw", "traw"])
@@ -157,5 +157,5 @@ def test_real_files_agree_across_formats(stem, others):
         pytest.skip("the real PLINK files are absent")
     bed = read_plink(f"{path}.bed")
     for other in (read_plink(f"{path}.{suffix}") for suffix in others):
-        np.testing.assert_array_equal(other.calls, bed.calls)
-        assert (other.samples, other.variants, other.counted) == (bed.samples, bed.variants, bed.counted)
+        pd.testing.assert_frame_equal(other, bed)
+        assert all(other.attrs["alleles"][name][0] == counted for name, (counted, _) in bed.attrs["alleles"].items())

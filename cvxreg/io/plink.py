@@ -6,14 +6,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, Self
 
 import numpy as np
+import pandas as pd
 
-from cvxreg.arrays import Array
-from cvxreg.datasets.limits import TooLargeError, check_size
-from cvxreg.datasets.lines import format_suffix, open_lines
 from cvxreg.extras import require
+from cvxreg.io.columns import SAMPLE
+from cvxreg.io.limits import SINGLE_PRECISION_FROM, TooLargeError, check_size
+from cvxreg.io.lines import format_suffix, open_lines
+from cvxreg.io.names import repeated
 
 SUFFIXES = (".bed", ".bim", ".fam", ".traw", ".raw")
 _RAW_COLUMN = re.compile(r"(.+)_([^_]+?)(?:\(/(.+)\))?")  # rs1_A, or rs1_A(/G) with include-alt
@@ -24,18 +26,75 @@ _LEADING = 6  # both text formats put six descriptive fields before the calls
 class Genotypes:
     """calls[i, j] is the number of copies of allele counted[j] that sample i has at variant j, or NaN if unknown."""
 
-    calls: Array
+    calls: np.ndarray
     samples: list[str]  # individual IDs
     labels: list[str]  # FID_IID, which is unique even where individual IDs are not
     variants: list[str]
     counted: list[str]
     other: list[str]  # the allele that is not counted, or "" where the file does not say
-    phenotypes: list[str] | None = None  # the sixth column of a .fam or .raw file, as written
+    phenotypes: list[list[str]] | None = None  # for each sample, the sixth and later fields of a .fam or .raw file
 
 
-def read_plink(path: str | os.PathLike[str], *, encoding: str | None = None) -> Genotypes:
-    """Read a .bed file with its .bim and .fam, or a .traw or .raw file, which may be gzipped."""
-    path = Path(path)
+class _Shared(dict[str, tuple[str, str]]):
+    """A dict for `DataFrame.attrs`, which pandas would otherwise copy at every operation."""
+
+    def __deepcopy__(self, _: Any) -> Self:
+        return self
+
+
+def read_plink(path: str | os.PathLike[str], *, encoding: str | None = None, phenotypes: bool = False) -> pd.DataFrame:
+    """Read PLINK genotypes, as the count of one allele for each sample and variant.
+
+    Parameters
+    ----------
+    path : path
+        A ``.bed`` file beside its ``.bim`` and ``.fam``, or their common prefix. Or a ``.traw`` or ``.raw`` file, which
+        may be gzipped.
+    encoding : str, optional
+        Of the text files. The default is UTF-8.
+    phenotypes : bool, default False
+        Whether to add the phenotypes of the ``.fam`` or ``.raw`` file as last columns, named ``PHENOTYPE``,
+        ``PHENOTYPE2`` and so on. They are text as written, so -9 is still "-9".
+
+    Returns
+    -------
+    DataFrame
+        A column for each variant, with NaN for a missing call. It is float32, which holds calls exactly, unless the
+        file has dosages. The index is the IID, or FID_IID if IIDs repeat. ``attrs["alleles"]`` maps each variant to its
+        counted and its other allele, so that `Preprocessor` can recode a file that counts the other one.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "lines.traw")
+    ...     _ = path.write_text("CHR SNP (C)M POS COUNTED ALT a_a b_b\\n1 rs1 0 5 A G 2 NA\\n")
+    ...     genotypes = read_plink(path)
+    >>> genotypes["rs1"].to_dict(), genotypes.attrs["alleles"]
+    ({'a': 2.0, 'b': nan}, {'rs1': ('A', 'G')})
+    """
+    genotypes = _read(plink_path(Path(path).expanduser()), encoding)
+    calls = genotypes.calls.astype(np.float32, copy=False)
+    if calls is not genotypes.calls and not np.array_equal(calls, genotypes.calls, equal_nan=True):
+        calls = genotypes.calls
+    ids = genotypes.labels if repeated(genotypes.samples) else genotypes.samples
+    frame = pd.DataFrame(calls, pd.Index(ids, name=SAMPLE), genotypes.variants, copy=False)
+    if phenotypes:
+        for k, column in enumerate(zip(*genotypes.phenotypes or [], strict=True), start=1):
+            frame[f"PHENOTYPE{k if k > 1 else ''}"] = column
+    alleles = zip(genotypes.counted, genotypes.other, strict=True)
+    frame.attrs["alleles"] = _Shared(zip(genotypes.variants, alleles, strict=True))
+    frame.attrs["samples"] = _Shared(zip(ids, zip(genotypes.labels, genotypes.samples, strict=True), strict=True))
+    return frame
+
+
+def plink_path(path: Path) -> Path:
+    """The .bed file if `path` is a prefix, as for plink --bfile, and otherwise `path` itself."""
+    bed = Path(f"{path}.bed")
+    return bed if not path.is_file() and bed.exists() else path
+
+
+def _read(path: Path, encoding: str | None) -> Genotypes:
     suffix = format_suffix(path)
     if suffix not in (".traw", ".raw"):
         return _read_bed(path, encoding)
@@ -74,40 +133,46 @@ def _parse_raw(lines: Iterator[str]) -> Genotypes:
 def _raw_column(name: str) -> tuple[str, ...]:
     match = _RAW_COLUMN.fullmatch(name)
     if not match or match[2] == "HET":
-        raise ValueError(f"The column {name!r} is not a variant and its counted allele. Export with --recode A.")
+        raise ValueError(f"The column {name!r} is not a variant and its counted allele. Export with plink --recode A.")
     return match.groups("")
 
 
 def _read_bed(path: Path, encoding: str | None) -> Genotypes:
     bed, bim, fam = (path.with_suffix(end.upper() if path.suffix.isupper() else end) for end in SUFFIXES[:3])
     size = bed.stat().st_size
-    check_size(4 * size)  # two bits a call
-    variants, samples = _six_fields(bim, encoding), _six_fields(fam, encoding)
+    calls = 4 * size  # two bits each
+    check_size(0, calls, single=calls >= SINGLE_PRECISION_FROM)
+    # bed-reader's own parser of these two knows no .bim of five columns, and names no faulty line.
+    variants = _fields(bim, encoding, least=_LEADING - 1)  # the position in centimorgans is optional
+    samples = _fields(fam, encoding, least=_LEADING)
     if size != (expected := 3 + len(variants) * -(-len(samples) // 4)):
         raise ValueError(
             f"{len(samples):,} samples and {len(variants):,} variants need a .bed file of {expected:,} bytes, but it "
             f"has {size:,}. It is cut short, or does not belong with this .bim and .fam."
         )
     reader = require("bed_reader", "genetics").open_bed(bed, iid_count=len(samples), sid_count=len(variants))
-    _, names, _, _, counted, other = map(list, zip(*variants, strict=True))  # bed-reader counts allele 1, as PLINK 1.9
-    return _from_pedigree(reader.read(dtype="float64", order="C"), samples, names, counted, other)
+    first = min(len(variants[0]), _LEADING) - 2  # where allele 1 stands, which bed-reader counts, as PLINK 1.9 does
+    names, counted, other = ([fields[place] for fields in variants] for place in (1, first, first + 1))
+    return _from_pedigree(reader.read(dtype="float32"), samples, names, counted, other)
 
 
-def _six_fields(path: Path, encoding: str | None) -> list[list[str]]:
-    """The rows of a .bim or .fam file."""
+def _fields(path: Path, encoding: str | None, least: int) -> list[list[str]]:
+    """The rows of a .bim or .fam file, which must be equally long."""
     with open_lines(path, encoding) as lines:
-        rows = {number: line.split() for number, line in _numbered(lines)}
-    for number, fields in (rows or {1: []}).items():
-        if len(fields) != _LEADING:
-            raise ValueError(f"Line {number} of {path.name} has {len(fields)} fields, not {_LEADING}.")
+        rows = {number: line.split() for number, line in _numbered(lines)} or {1: []}
+    width = max(least, len(next(iter(rows.values()))))
+    for number, fields in rows.items():
+        if len(fields) != width:
+            raise ValueError(f"Line {number} of {path.name} has {len(fields)} fields, not {width}.")
     return list(rows.values())
 
 
 def _from_pedigree(
-    calls: Array, pedigree: list[list[str]], variants: list[str], counted: list[str], other: list[str]
+    calls: np.ndarray, pedigree: list[list[str]], variants: list[str], counted: list[str], other: list[str]
 ) -> Genotypes:
-    families, samples, _, _, _, phenotypes = map(list, zip(*pedigree, strict=True))
-    labels = [f"{family}_{sample}" for family, sample in zip(families, samples, strict=True)]
+    samples = [fields[1] for fields in pedigree]
+    labels = [f"{fields[0]}_{fields[1]}" for fields in pedigree]
+    phenotypes = [fields[_LEADING - 1 :] for fields in pedigree]
     return Genotypes(calls, samples, labels, variants, counted, other, phenotypes)
 
 
@@ -115,7 +180,7 @@ def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     return ((number, line.replace("\0", "")) for number, line in enumerate(lines, start=1) if line.strip())
 
 
-def _parse_calls(lines: Iterable[tuple[int, str]], columns: list[str]) -> tuple[list[list[str]], Array]:
+def _parse_calls(lines: Iterable[tuple[int, str]], columns: list[str]) -> tuple[list[list[str]], np.ndarray]:
     """Split the lines below the header into their leading fields and a matrix of calls."""
     leading: list[list[str]] = []
     latest = (0, "")

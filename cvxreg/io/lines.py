@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from cvxreg.datasets.limits import check_size
+from cvxreg.io.limits import check_size
 
 _SAMPLE = 2**22  # characters between two estimates of the file's size
 
@@ -28,8 +28,8 @@ def open_lines(path: Path, encoding: str | None = None) -> Iterator[Iterator[str
                 yield _watched(text, raw, path.stat().st_size)
         except UnicodeError:
             raise ValueError(
-                f"It is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding: --encoding cp1252 "
-                'for Excel\'s plain CSV in Western languages, --encoding utf-16 for its "Unicode Text".'
+                f"It is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding: `encoding='cp1252'` "
+                "for Excel's plain CSV in Western languages, `encoding='utf-16'` for its \"Unicode Text\"."
             ) from None
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise ValueError(f"It is not a whole gzip file: {error}") from error
@@ -37,11 +37,12 @@ def open_lines(path: Path, encoding: str | None = None) -> Iterator[Iterator[str
 
 def _watched(text: IO[str], raw: IO[bytes], size: int) -> Iterator[str]:
     """Extrapolate the count of values from the share of the file read so far, long before memory runs out."""
-    values = unchecked = 0
-    for line in text:
+    values = characters = checked = 0
+    for rows, line in enumerate(text, start=1):
         values += 1 + (max(map(line.count, ",;\t|")) or line.count(" "))
-        unchecked += len(line)
-        if unchecked > _SAMPLE:
-            check_size(values * (size / raw.tell() if size else 1))  # a pipe has no size
-            unchecked = 0
+        characters += len(line)
+        if characters > checked + _SAMPLE:
+            whole = size / raw.tell() if size else 1  # a pipe has no size
+            check_size(whole * rows, whole * values, characters=whole * characters)
+            checked = characters
         yield line

@@ -6,9 +6,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from cvxreg.datasets import limits
-from cvxreg.datasets.formats import Dialect, read_table
-from cvxreg.datasets.plink import read_plink
+from cvxreg.io import limits, read_plink, read_table
+from cvxreg.io.columns import as_numbers, column_names
 
 CLEAN = "name,body weight,y\nZoë,1.5,-2\n007,1234.25,3\nNA,0.125,4\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -17,18 +16,22 @@ FRAME = pd.DataFrame({"name": ["Zoë", "007", "NA"], "body weight": [1.5, 1234.2
 
 @pytest.fixture
 def read(tmp_path):
-    def run(content, name="t.csv", **dialect):
+    def run(content, name="t.csv", **options):
         if content is not None:
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(tmp_path / name, Dialect(**dialect))
+        return read_table(tmp_path / name, **options)
 
     return run
 
 
+def columns(table, *names):
+    return table.iloc[:, column_names(table).require(names)]
+
+
 def assert_clean(table):
-    assert table.texts(table.find(["name"])[0]) == list(FRAME.name)
-    np.testing.assert_array_equal(table.numbers(table.find(["body weight", "y"])), FRAME.iloc[:, 1:])
-    assert len(table.names) - len(table.index) == 3
+    assert list(columns(table, "name").iloc[:, 0]) == list(FRAME.name)
+    np.testing.assert_array_equal(columns(table, "body weight", "y").to_numpy(), FRAME.iloc[:, 1:], strict=True)
+    assert table.shape == (3, 3)
 
 
 def prefixed(*cells):
@@ -60,6 +63,11 @@ SAVED = {
     "index below a title": "Trial\n" + prefixed('"",', '"1",', '"2",', '"3",'),
     "write.table": prefixed("", '"3",', '"1",', '"2",').replace(",", "\t"),
     "write.table with commas": prefixed("", '"1",', '"2",', '"3",'),
+    "spaces and tabs": "name body_weight\ty\nZoë\t1.5 -2\n007 1234.25\t3\nNA\t0.125\t 4\n",
+    "spaces over tabs": "name body_weight y\n" + CLEAN.partition("\n")[2].replace(",", "\t"),
+    "a tab, then spaces": "name\tbody_weight y\nZoë\t1.5 -2\n007\t1234.25 3\nNA\t0.125 4\n",
+    "spaces and decimal commas": EUROPEAN.replace("body weight", "body_weight").replace(";", " "),
+    "three words over tabs": "Weights of animals\n" + CLEAN.replace(" ", "_").replace(",", "\t"),
     "reset_index": prefixed("index,", "0,", "1,", "2,"),
 }
 
@@ -69,12 +77,14 @@ def test_text_as_people_save_it(read, text):
     assert_clean(read(text))
 
 
-def test_what_is_skipped_is_noted(read):
-    notes = read("Trial\n\na,b\n1,2\n,\n3,4\n\n").notes
-    assert notes == ["Skipped 1 row above the header: 'Trial'.", "Skipped 1 empty row: 5."]
+def test_what_is_skipped_is_noted(read, caplog):
+    caplog.set_level("INFO", "cvxreg.io")
+    assert list(read("Trial\n\na,b\n1,2\n,\n3,4\n\n", row_numbers=True).index) == [4, 6]
+    assert caplog.messages == ["Skipped 1 row above the header: 'Trial'.", "Skipped 1 empty row: 5."]
 
 
-def test_other_containers(read, tmp_path):
+def test_other_containers(read, tmp_path, caplog):
+    caplog.set_level("INFO", "cvxreg.io")
     assert_clean(read(gzip.compress(SAVED["tabs"].encode()), "T.TSV.GZ"))
     assert_clean(read(CLEAN.encode("utf-16"), encoding="utf-16"))
     assert_clean(read("a,b,c\n" + CLEAN, header_row=2))
@@ -84,18 +94,18 @@ def test_other_containers(read, tmp_path):
         pd.DataFrame({"About": ["a cover sheet"]}).to_excel(book, sheet_name="cover", index=False)
         FRAME.to_excel(book, sheet_name="data", startrow=2, startcol=1)
         FRAME[:1].to_excel(book, sheet_name="more")
-    assert_clean(table := read(None, "t.xlsx"))
-    assert "'data'" in table.notes[0] and len(read(None, "t.xlsx", sheet="More").rows) == 1
+    assert_clean(read(None, "t.xlsx"))
+    assert "'data'" in caplog.messages[-1] and len(read(None, "t.xlsx", sheet="More")) == 1
 
 
 def test_parquet_keeps_long_ids_and_missing_values(read, tmp_path):
     ids = pd.array([2**60 + 1, None], dtype="Int64")
     pd.DataFrame({"id": ids, "x": [np.nan, 0.1], "z": [1, np.inf]}).to_parquet(tmp_path / "t.parquet")
-    table = read(None, "t.parquet")
-    assert table.texts(0) == [str(2**60 + 1), ""]
-    np.testing.assert_array_equal(table.numbers([1])[:, 0], [np.nan, 0.1])
+    table = read(None, "t.parquet", text=["id"], row_numbers=True)
+    assert list(table["id"].fillna("")) == [str(2**60 + 1), ""]
+    np.testing.assert_array_equal(table["x"], [np.nan, 0.1])
     with pytest.raises(ValueError, match="Row 2, column 'z'"):
-        table.numbers([2])
+        as_numbers(table[["z"]])
 
 
 def test_text_cells_never_change_a_workbooks_numbers(read, tmp_path):
@@ -104,8 +114,8 @@ def test_text_cells_never_change_a_workbooks_numbers(read, tmp_path):
         book.active.append(row)
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(ValueError, match=r"'1,5' \(row 2, column 'b'\)"):
-        read(None, "t.xlsx").numbers([0, 1])
-    assert read(None, "t.xlsx", decimal=",").numbers([0, 1]).tolist() == [[1.234, 1.5]]
+        read(None, "t.xlsx")
+    assert read(None, "t.xlsx", decimal=",").to_numpy().tolist() == [[1.234, 1.5]]
 
 
 @pytest.mark.parametrize(("delimiter", "decimal"), [(",", "."), (";", ","), (";", "."), ("\t", ",")])
@@ -114,19 +124,19 @@ def test_random_numbers_come_back_exactly(read, delimiter, decimal):
     values = rng.normal(size=(60, 4)) * 10.0 ** rng.integers(-20, 20, (60, 4))
     values[rng.random(values.shape) < 0.1] = np.nan
     text = pd.DataFrame(values, columns=["y", 400, 402, 404]).to_csv(sep=delimiter, decimal=decimal)
-    np.testing.assert_array_equal(read(text).numbers([1, 2, 3, 4]), values)
+    np.testing.assert_array_equal(read(text), values)
 
 
 def test_one_column_of_decimal_commas(read):
-    with pytest.raises(ValueError, match="--decimal comma"):
+    with pytest.raises(ValueError, match="`decimal=','`"):
         read("a\n32,1\n4,5\n")
-    np.testing.assert_array_equal(read("a\n32,1\nNA\n4\n", decimal=",").numbers([0])[:, 0], [32.1, np.nan, 4])
+    np.testing.assert_array_equal(read("a\n32,1\nNA\n4\n", decimal=",")["a"], [32.1, np.nan, 4])
 
 
 def test_the_decimal_mark_comes_from_the_whole_table_or_the_user(read):
-    assert read("a;b\n1,234;0,5\n").numbers([0])[0, 0] == 1.234
-    assert read("a;b\n1.234;0,5\n").numbers([0])[0, 0] == 1234
-    assert read("a;b\n1.234;5\n", decimal=".").numbers([0])[0, 0] == 1.234
+    assert read("a;b\n1,234;0,5\n").iat[0, 0] == 1.234
+    assert read("a;b\n1.234;0,5\n").iat[0, 0] == 1234
+    assert read("a;b\n1.234;5\n", decimal=".").iat[0, 0] == 1.234
 
 
 @pytest.mark.parametrize(
@@ -152,14 +162,13 @@ def test_the_decimal_mark_comes_from_the_whole_table_or_the_user(read):
         ("1,2\n3,4\n", "no column named 'a', 'b'. The columns are '1', '2'"),
         ("a,b\n", "no rows of data"),
         ("\n", "empty"),
-        ("a,b\né,1\n".encode("cp1252"), "--encoding"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "--encoding utf-16"),
+        ("a,b\né,1\n".encode("cp1252"), "`encoding="),
+        ("a,b\n1,2\n".encode("utf-16-le"), "`encoding='utf-16"),
     ],
 )
 def test_doubtful_files_are_refused_with_the_cause(read, content, cause):
     with pytest.raises(ValueError, match=cause):
-        table = read(content)
-        table.numbers(table.find(["a", "b"]))
+        as_numbers(columns(read(content, row_numbers=True), "a", "b"))
 
 
 @pytest.mark.parametrize("name", ["t.csv.gz", "t.xlsx", "t.parquet", "t.xls"])
@@ -181,9 +190,9 @@ def test_oversized_files_are_refused_from_their_first_megabytes(read, tmp_path, 
 
 
 def test_memory_is_in_step_with_the_data(read):
-    text = ",".join(f"x{j}" for j in range(50)) + "\n" + ("0.25," * 49 + "1\n") * 2000
+    text = ",".join(f"x{j}" for j in range(50)) + "\n" + ("0.25," * 49 + "1\n") * 5000
     tracemalloc.start()
-    matrix = read(text).numbers(range(50))
+    matrix = read(text).to_numpy()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * matrix.nbytes

@@ -1,0 +1,110 @@
+"""The columns of a DataFrame: finding them, and taking them as numbers or as text."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvxreg.arrays import Array
+from cvxreg.io.names import Names, counted, listing, tidy
+from cvxreg.io.numerals import MissingCodes
+from cvxreg.io.table import Marks, Numbers, Table
+
+FILE_ROW = "file row"  # the name of an index of the file's own row numbers
+SAMPLE = "IID"  # the name of an index of sample IDs
+_NO_LEVEL = ("", "NA", "#N/A")  # "None" and "null" can be real answers
+NO_CODES = MissingCodes()
+
+
+def column_names(frame: pd.DataFrame) -> Names:
+    return Names(frame.columns, frame.attrs.get("hint", ""))
+
+
+def labels_as_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """The frame with the row labels that its file stored as its first columns, and how many those are."""
+    labels = [name for name in frame.index.names if name not in (None, FILE_ROW)]
+    moved = frame.reset_index(labels, allow_duplicates=True) if labels else frame
+    return moved, len(labels)
+
+
+def row_name(index: pd.Index, place: int) -> str:
+    label = index.get_level_values(0)[place]
+    return f"sample {label!r}" if index.name == SAMPLE else f"row {label}"
+
+
+def cell_name(index: pd.Index, place: int, column: object) -> str:
+    row = row_name(index, place)
+    return f"{row[0].upper()}{row[1:]}, column {str(column)!r}"
+
+
+def as_text(column: pd.Series) -> list[str]:
+    """Each value as a text file would hold it, and "" for a missing one."""
+    floats = column.dtype.kind == "f"  # pandas holds 1 as 1.0 if the column has gaps
+    values = zip(column.array if floats else column.astype(object), column.isna(), strict=True)
+    return ["" if gap else str(value).removesuffix(".0") if floats else tidy(str(value)) for value, gap in values]
+
+
+def as_categories(column: pd.Series, missing: MissingCodes = NO_CODES) -> pd.Categorical:
+    """The column's levels as sorted text. One of dtype category keeps the levels that no row has."""
+    given = pd.Categorical(column)
+    texts = as_text(pd.Series(given.categories))
+    coded = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce").isin(missing.numbers)
+    absent = {*_NO_LEVEL, *missing.texts, *np.compress(coded, texts)}
+    levels = pd.Index(sorted(set(texts) - absent), dtype=object)
+    return pd.Categorical.from_codes(np.append(levels.get_indexer(texts), -1)[given.codes], levels)
+
+
+def as_numbers(frame: pd.DataFrame, missing: MissingCodes = NO_CODES, *, advice: str = "") -> pd.DataFrame:
+    """The frame as floats, with NaN for missing values. `advice` says what to do about a column of text.
+
+    Columns that are floats already are not copied, unless there are `missing` codes to replace.
+    """
+    dtypes = frame.dtypes.tolist()
+    written = [place for place, dtype in enumerate(dtypes) if dtype.kind not in "iuf"]
+    if others := [place for place, dtype in enumerate(dtypes) if dtype not in (np.float64, np.float32)]:
+        frame = frame.copy(deep=False)
+        if typed := sorted(set(others) - set(written)):
+            frame.isetitem(typed, frame.iloc[:, typed].to_numpy(dtype=float, na_value=np.nan))
+        if written:
+            frame.isetitem(written, _parse(frame.iloc[:, written], missing, advice))
+    if (infinite := np.isinf(frame)).any(axis=None):
+        row, column = np.argwhere(infinite)[0].tolist()
+        raise ValueError(_stray(frame, row, column, int(infinite.sum().sum()) - 1))
+    return frame.mask(frame.isin(missing.numbers)) if missing.numbers else frame
+
+
+def _parse(frame: pd.DataFrame, missing: MissingCodes, advice: str) -> Array:
+    if not len(frame):
+        return np.empty(frame.shape)
+    cells = zip(*(as_text(column) for _, column in frame.items()), strict=True)
+    places = frame.index.get_level_values(0) if frame.index.names[0] == FILE_ROW else range(len(frame))
+    numbers = Numbers(Table(list(map(str, frame.columns)), zip(places, map(list, cells), strict=True)), missing)
+    if numbers.strays.any():
+        raise ValueError(_describe_strays(frame, numbers.values, numbers.strays, advice))
+    numbers.settle(np.arange(frame.shape[1]), Marks(**frame.attrs.get("marks", {})))
+    return numbers.values
+
+
+def _describe_strays(frame: pd.DataFrame, values: Array, strays: np.ndarray, advice: str) -> str:
+    """Columns with no number at all are text. In the others, what is not a number is a stray."""
+    is_text = strays.any(axis=0) & np.isnan(values).all(axis=0)
+    if is_text.any():
+        row, column = np.argwhere(strays & is_text)[0].tolist()
+        names = list(map(str, frame.columns[is_text]))
+        return (
+            f"Text where numbers are needed, in {counted(len(names), 'column')}: {listing(names, most=12)} "
+            f"({row_name(frame.index, row)} of {names[0]!r} holds {listing([frame.iat[row, column]])}). {advice}"
+        ).strip()
+    row, column = np.argwhere(strays)[0].tolist()
+    message = _stray(frame, row, column, int(strays.sum()) - 1)
+    if not strays[1:].any():
+        return f"{message} If this is a row of units, delete it."
+    return f"{message} {advice}".strip() if strays[:, column].mean() > 0.5 else message
+
+
+def _stray(frame: pd.DataFrame, row: int, column: Any, others: int) -> str:
+    return (
+        f"{cell_name(frame.index, row, frame.columns[column])}: {listing([frame.iat[row, column]])} is not a finite "
+        + (f"number, like {counted(others, 'other cell')}. " if others else "number. ")
+        + "Correct it or, if the value is missing, leave the cell empty or name its code in `na_values`."
+    )

@@ -1,0 +1,172 @@
+"""A table's columns sorted by their roles: features, target, weights and groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from cvxreg.arrays import Array
+from cvxreg.io.columns import as_categories, as_numbers, cell_name, column_names, labels_as_columns
+from cvxreg.io.levels import learn_levels
+from cvxreg.io.missing import note_missing_calls, usable_rows
+from cvxreg.io.names import counted, listing, note, repeated
+from cvxreg.io.numerals import MissingCodes, is_number
+from cvxreg.io.totals import note_unlabelled_total
+
+_ADVICE = "Name a column of text in `categorical` to use it, `id` to label the rows with it, or `ignore`."
+_FEWEST_IDS = 10  # rows from which whole numbers that never repeat look like IDs
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which columns are what. Every column with no role is a numeric feature."""
+
+    target: str | None = None
+    id: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    order: str | None = None
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    case_control: bool | None = None  # whether a PLINK phenotype of 0 is missing; None leaves it to the values
+
+    @property
+    def split_by(self) -> str | None:
+        return "group" if self.group else "order" if self.order else None
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The columns that a row must have to be trained on."""
+        return [name for name in (self.target, self.weight, self.group or self.order) if name]
+
+    def as_in(self, table: pd.DataFrame) -> Self:
+        """These roles with each single column spelt as in the table, which must have it."""
+        names = column_names(table)
+        given = {role: name for role in ("target", "id", "weight", "group", "order") if (name := vars(self)[role])}
+        spelt: dict[str, Any] = {role: names.names[names.require([name])[0]] for role, name in given.items()}
+        return replace(self, **spelt)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows in the file's units. All but `X` are arrays, or None where `roles` names no such column."""
+
+    roles: Roles
+    X: pd.DataFrame
+    y: Any
+    weights: Any = None
+    groups: Any = None  # whole numbers: a row's group, or its rank in the order
+    ids: Any = None
+
+    @classmethod
+    def of(cls, roles: Roles, X: pd.DataFrame, outcomes: pd.DataFrame, ids: Any = None) -> Self:
+        """`outcomes` is from `read_outcomes`."""
+        names = (roles.target, roles.weight, roles.group or roles.order)
+        y, weights, groups = (None if name is None else outcomes[name].to_numpy() for name in names)
+        return cls(roles, X, y, weights, groups, ids)
+
+    def take(self, rows: np.ndarray) -> Self:
+        arrays = {name: vars(self)[name] for name in ("y", "weights", "groups", "ids")}
+        taken = {name: values[rows] for name, values in arrays.items() if values is not None}
+        return replace(self, X=self.X.iloc[rows], **taken)
+
+    @property
+    def covariates(self) -> list[str]:
+        """The features beside genotypes."""
+        variants = self.X.attrs.get("alleles")
+        return [name for name in self.X.columns if name not in variants] if variants else []
+
+    def complete(self, missing: str, *, features: bool = True) -> Self:
+        """The rows that the policy `missing` keeps. Without `features`, those are left to a fitted Preprocessor."""
+        arrays = [values for values in (self.y, self.weights, self.groups) if values is not None]
+        holes = pd.DataFrame(np.isnan(np.column_stack(arrays)), self.X.index, self.roles.outcomes)
+        genotypes = "alleles" in self.X.attrs
+        if features:
+            holes = pd.concat([holes, (self.X[self.covariates] if genotypes else self.X).isna()], axis=1)
+        usable = usable_rows(holes, missing, vital=len(arrays))
+        data = self if usable.all() else self.take(np.flatnonzero(usable))
+        if features and genotypes:
+            calls = data.X.iloc[:, : data.X.shape[1] - len(data.covariates)]
+            note_missing_calls(int(np.count_nonzero(calls.isna())), calls.size)
+        return data
+
+
+def training_table(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Dataset:
+    """Sort a table's columns by their roles, and check that each holds what its role needs."""
+    table, n_labels = labels_as_columns(frame)
+    roles = roles.as_in(table)
+    names = column_names(table)
+    ignored, categorical = (set(names.require(names.split(given))) for given in (roles.ignore, roles.categorical))
+    measured = names.require([name for name in (roles.target, roles.weight) if name])
+    # A column may label the rows and also group or order them, and a feature may be categorical and group them.
+    labelling = set(names.require([name for name in (roles.id, roles.group, roles.order) if name]))
+    splitting = set(names.require([name for name in (roles.group, roles.order) if name and name != roles.id]))
+    labelling -= splitting & (categorical | ignored)
+    if clash := repeated(names.names[place] for place in (*measured, *labelling, *ignored, *categorical)):
+        raise ValueError(f"{listing(clash)} can have only one role: target, ID, weight, categorical or ignored.")
+    taken = {*measured, *labelling, *ignored}
+    if labels := [place for place in range(n_labels) if place not in taken | categorical]:
+        taken.update(labels)
+        shown = listing([names.names[place] for place in labels])
+        note(f"Left out the index column {shown}. To label the rows with it, pass it to `id`.")
+    features = [place for place in range(table.shape[1]) if place not in taken]
+    if not features:
+        raise ValueError("No column is left to be a feature.")
+    outcomes = read_outcomes(table, roles, codes)
+    note_unlabelled_total(table.index, outcomes[roles.target].to_numpy())
+    X = read_features(table.iloc[:, features], [names.names[place] for place in sorted(categorical)], codes)
+    if features[0] == n_labels and n_labels not in categorical:
+        _note_identifier(X.iloc[:, 0])
+    return Dataset.of(roles, X, outcomes, None if roles.id is None else table[roles.id].fillna("").to_numpy())
+
+
+def read_features(table: pd.DataFrame, categorical: Sequence[str], codes: MissingCodes) -> pd.DataFrame:
+    """Numbers as floats, and categories with all their levels, which any subset of the rows then keeps."""
+    column_names(table).require(list(table.columns))  # refuses a name that two columns share
+    features = as_numbers(table.drop(columns=list(categorical)), codes, advice=_ADVICE)
+    for name in sorted(categorical, key=table.columns.get_loc):
+        levels = learn_levels(table[name], codes)
+        note(f"{name!r} has {counted(len(levels), 'level')}: {listing(levels, most=8)}.")
+    if not categorical:
+        return features
+    categories = pd.DataFrame({name: as_categories(table[name], codes) for name in categorical}, table.index)
+    return pd.concat([features, categories], axis=1)[table.columns]
+
+
+def read_outcomes(table: pd.DataFrame, roles: Roles, codes: MissingCodes) -> pd.DataFrame:
+    """The columns `roles.outcomes` as floats, with NaN for missing values. `roles` is spelt as in the table."""
+    if twice := repeated(roles.outcomes):
+        raise ValueError(f"{listing(twice)} can have only one role: target, weight, group or order.")
+    outcomes = as_numbers(table[[name for name in (roles.target, roles.weight) if name]], codes).astype(float)
+    if roles.weight and (negative := np.flatnonzero(outcomes[roles.weight] < 0)).size:
+        weight = outcomes[roles.weight].iloc[negative[0]]
+        raise ValueError(f"{cell_name(table.index, negative[0], roles.weight)}: the weight {weight:g} is negative.")
+    if roles.group:
+        learn_levels(table[roles.group], MissingCodes())  # "Site A" and "site a" would land on both sides of a split
+        groups = as_categories(table[roles.group]).codes
+        outcomes[roles.group] = np.where(groups < 0, np.nan, groups)
+    elif roles.order:
+        outcomes[roles.order] = _ranks(table[roles.order], codes)
+    return outcomes
+
+
+def _ranks(column: pd.Series, codes: MissingCodes) -> Array:
+    """Each row's rank among the distinct numbers or dates."""
+    given = as_categories(column, codes)
+    if not len(given.categories) or is_number(given.categories[0]):
+        return as_numbers(column.to_frame(), codes).iloc[:, 0].rank(method="dense").to_numpy()
+    times = pd.to_datetime(np.asarray(given, dtype=object), format="ISO8601", utc=True, errors="coerce")
+    for row in np.flatnonzero(times.isna() & ~given.isna()).tolist():
+        raise ValueError(
+            f"{cell_name(column.index, row, column.name)}: {listing([given[row]])} does not give an order. "
+            "Write numbers, or dates with the year first, as in 2024-01-31."
+        )
+    return pd.Series(times).rank(method="dense").to_numpy()
+
+
+def _note_identifier(first: pd.Series) -> None:
+    """A numeric ID passes for a feature. It tends to come first, and its whole numbers never repeat."""
+    if len(first) >= _FEWEST_IDS and (first % 1 == 0).all() and first.is_unique:
+        note(f"{first.name!r} is used as a feature, but looks like an ID. If it is one, pass it to `id`.")

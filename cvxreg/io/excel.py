@@ -1,0 +1,81 @@
+"""Tables from Excel workbooks. `pandas.read_excel` would not do: it reads an error such as #DIV/0! as missing."""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from cvxreg.extras import require
+from cvxreg.io.layout import HEAD, build_table
+from cvxreg.io.limits import check_size
+from cvxreg.io.names import Names, listing, note
+from cvxreg.io.table import Marks, Row, Table
+
+_XML_BYTES_PER_CELL = 40  # as in <c r="AB1234"><v>0.123456789012345</v></c>
+_MOST_ROWS = 2**20  # that a sheet can have
+
+
+def read_excel(path: Path, sheet: str | None, decimal: str | None, header_row: int | None) -> tuple[Table, Marks]:
+    openpyxl = require("openpyxl", "excel")
+    try:
+        with path.open("rb") as file, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, not values
+            with zipfile.ZipFile(file) as archive:
+                xml = max((member.file_size for member in archive.infolist()), default=0)
+            check_size(min(xml / _XML_BYTES_PER_CELL, _MOST_ROWS), xml / _XML_BYTES_PER_CELL)
+            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+                return _read_sheet(book, sheet, decimal, header_row)
+    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
+        raise ValueError(f"It is not an .xlsx workbook, or it is damaged or has a password: {error}") from error
+
+
+def _read_sheet(book: Any, name: str | None, decimal: str | None, header_row: int | None) -> tuple[Table, Marks]:
+    sheets = _sheets_with_data(book)
+    titles = [sheet.title for sheet in sheets]
+    place = 0 if name is None else Names(titles).find(name)
+    if place is None:
+        raise ValueError(f"There is no sheet named {name!r} with data. The sheets are {listing(titles)}.")
+    choice = ""
+    if len(titles) > 1 and name is None:
+        choice = f" Read the sheet {titles[0]!r}; `sheet` chooses among {listing(titles)}."
+    marks = set()
+
+    def text(value: object) -> str:
+        if not isinstance(value, float):
+            return "" if value is None else str(value)
+        marks.add(mark := decimal or ".")
+        return repr(value).replace(".", mark)
+
+    rows = ((number, list(map(text, row))) for number, row in enumerate(sheets[place].values, start=1))
+    try:
+        table = build_table(_padded(rows), header_row)
+    except ValueError as error:
+        raise ValueError(f"{error}{choice}") from error
+    table.hint += choice
+    if choice:
+        note(choice.strip())
+    return table, Marks(decimal, known=min(marks, default=None))
+
+
+def _sheets_with_data(book: Any) -> list[Any]:
+    """In the workbook's order, except that hidden sheets and one-column cover sheets come last."""
+    ranked: list[tuple[bool, bool, int, Any]] = []
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # some programs record the wrong ones
+        counts = (sum(value is not None for value in row) for row in sheet.values)
+        if widest := max(islice(filter(None, counts), HEAD), default=0):
+            ranked.append((sheet.sheet_state != "visible", widest == 1, len(ranked), sheet))
+    if not ranked:
+        raise ValueError("It is empty.")
+    return [sheet for *_, sheet in sorted(ranked)]
+
+
+def _padded(rows: Iterator[Row]) -> Iterator[Row]:
+    """A sheet stores no trailing empty cells. Give the first rows, the header among them, one width."""
+    head = list(islice(rows, HEAD))
+    width = max((len(cells) for _, cells in head), default=0)
+    return chain(((number, cells + [""] * (width - len(cells))) for number, cells in head), rows)

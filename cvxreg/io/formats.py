@@ -1,0 +1,153 @@
+"""One DataFrame from a table in any of the formats."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cvxreg.io.columns import FILE_ROW, as_text
+from cvxreg.io.delimited import read_delimited
+from cvxreg.io.excel import read_excel
+from cvxreg.io.layout import index_columns
+from cvxreg.io.lines import format_suffix
+from cvxreg.io.names import Names
+from cvxreg.io.numerals import CODE, TEXT, MissingCodes
+from cvxreg.io.parquet import read_parquet
+from cvxreg.io.table import Marks, Numbers, Table
+from cvxreg.io.totals import refuse_totals
+from cvxreg.parameters import check_choice, check_count
+
+_CONVERT = dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "Save it as .xlsx or .csv.")
+_CONVERT |= dict.fromkeys((".vcf", ".bcf", ".pgen", ".ped", ".bgen"), "Convert it with plink --make-bed.")
+_CONVERT |= dict.fromkeys((".zip", ".bz2", ".xz", ".zst"), "Unpack it first.")
+Selection = Iterable[str] | Callable[[str], bool]
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    text: Selection = (),
+    na_values: Iterable[str | float] = (),
+    encoding: str | None = None,
+    decimal: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+    row_numbers: bool = False,
+    keep_totals: bool = False,
+) -> pd.DataFrame:
+    """Read a table as people save it: with any delimiter or decimal mark, titles above it, or empty rows.
+
+    Parameters
+    ----------
+    path : path
+        ``.xlsx`` and ``.xlsm`` are workbooks. ``.parquet``, ``.pq`` and folders are Parquet. Anything else is delimited
+        text, which may be gzipped.
+    text : list of str, or callable, default ()
+        Columns to keep as text even if they hold numbers, or a function of a column's name that says so. Names that
+        the file lacks are passed over.
+    na_values : list of str or float, default ()
+        Codes for a missing number, such as -200, besides the empty cell, NA and their like.
+    encoding : str, optional
+        Of a text file. The default is UTF-8, and no other is guessed.
+    decimal : {".", ","}, optional
+        The decimal mark. By default the cells show it, and a table in which they leave a doubt is refused.
+    header_row : int, optional
+        The row of the file that holds the column names, counting from 1. By default it is found. With 0 there is none,
+        and the columns are named "1", "2" and so on.
+    sheet : str, optional
+        Of a workbook. The default is the first visible one with several columns.
+    row_numbers : bool, default False
+        Whether to make the file's own row numbers the first level of the index, so that later errors can cite them.
+    keep_totals : bool, default False
+        Whether to keep one of the last five rows if it is labelled "Total" or "Mean". By default that is an error.
+
+    Returns
+    -------
+    DataFrame
+        A column of numbers and missing values is float64. Any other is text, and so is one with codes such as 007 that
+        a float would change. Parquet keeps its types. Row labels that pandas or R stored are the index.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "mixes.csv")
+    ...     _ = path.write_text("Trial of May\\n\\nmix;water;strength\\n007;162,5;1.040,2\\n008;-200;980\\n")
+    ...     read_table(path, na_values=[-200])
+       mix  water  strength
+    0  007  162.5    1040.2
+    1  008    NaN     980.0
+    """
+    path = Path(path).expanduser()
+    suffix = format_suffix(path)
+    if suffix in _CONVERT:
+        raise ValueError(f"cvxreg does not read {suffix} files. {_CONVERT[suffix]}")
+    check_choice("decimal", decimal, (None, ".", ","))
+    if header_row not in (None, 0):
+        check_count("header_row", header_row)
+    missing = MissingCodes.of(na_values)
+    if suffix in (".parquet", ".pq") or path.is_dir():
+        frame = _from_types(read_parquet(path), Marks(decimal), text, missing)
+    elif suffix in (".xlsx", ".xlsm"):
+        frame = _from_cells(*read_excel(path, sheet, decimal, header_row), text, missing)
+    else:
+        frame = _from_cells(*read_delimited(path, encoding, decimal, header_row), text, missing)
+    if not keep_totals:
+        refuse_totals(frame)
+    return frame if row_numbers else frame.reset_index(level=0, drop=True)
+
+
+def _from_cells(table: Table, marks: Marks, text: Selection, missing: MissingCodes) -> pd.DataFrame:
+    labels = index_columns(table.names, lambda place: table.texts([place])[:, 0])
+    numbers = Numbers(table, missing)
+    numeric = numbers.shown & (TEXT | CODE) == 0
+    numeric[labels + _selected(table.names, text)] = False
+    numbered = np.flatnonzero(numeric)
+    written = np.flatnonzero(~numeric)
+    marks = replace(marks, known=numbers.settle(numbered, marks))
+    parts = (
+        pd.DataFrame(numbers.values, copy=False).iloc[:, numbered],
+        pd.DataFrame(table.texts(written.tolist()), columns=written).replace("", None),
+    )
+    frame = pd.concat(parts, axis=1).sort_index(axis=1).set_axis(table.names, axis=1)
+    frame.attrs = {"hint": table.hint, "marks": asdict(marks)}
+    return _indexed(frame, np.asarray(table.rows), labels)
+
+
+def _from_types(frame: pd.DataFrame, marks: Marks, text: Selection, missing: MissingCodes) -> pd.DataFrame:
+    stored = []  # an unnamed RangeIndex takes no column in the file
+    if frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex):
+        stored = [f"__index_level_{k}__" if name is None else str(name) for k, name in enumerate(frame.index.names)]
+        frame = frame.rename_axis(stored).reset_index(allow_duplicates=True)
+    names = list(frame.columns)
+    labels = sorted({*range(len(stored)), *index_columns(names, lambda place: as_text(frame.iloc[:, place]))})
+    written = {*labels, *_selected(names, text)}
+    for place, dtype in enumerate(frame.dtypes):
+        if place in written:
+            frame.isetitem(place, [cell or None for cell in as_text(frame.iloc[:, place])])
+        elif dtype.kind == "O" and pd.api.types.infer_dtype(frame.iloc[:, place]) == "decimal":
+            frame.isetitem(place, frame.iloc[:, place].astype(float))
+    if missing.texts:
+        coded = frame.isin([*missing.texts, *missing.numbers])
+        frame = frame.mask(coded.to_numpy() & ~np.isin(np.arange(len(names)), list(written)))
+    frame.attrs = {"marks": asdict(marks)}
+    return _indexed(frame, np.arange(1, len(frame) + 1), labels)
+
+
+def _selected(names: list[str], text: Selection) -> list[int]:
+    if callable(text):
+        return [place for place, name in enumerate(names) if text(name)]
+    known = Names(names)
+    places = map(known.find, known.split([text] if isinstance(text, str) else text))
+    return [place for place in places if place is not None]
+
+
+def _indexed(frame: pd.DataFrame, rows: np.ndarray, labels: list[int]) -> pd.DataFrame:
+    """The frame with its row numbers and the columns `labels` as its index."""
+    index = pd.Index(rows, name=FILE_ROW)
+    if labels:
+        index = pd.MultiIndex.from_arrays([index, *(frame.iloc[:, place] for place in labels)])
+    return frame.iloc[:, np.delete(np.arange(frame.shape[1]), labels)].set_axis(index)

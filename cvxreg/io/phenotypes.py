@@ -1,0 +1,97 @@
+"""Join phenotypes and covariates to genotypes, with PLINK's codes for missing values."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cvxreg.io.alleles import refuse_shared_ids
+from cvxreg.io.columns import column_names, labels_as_columns
+from cvxreg.io.dataset import Dataset, Roles, read_features, read_outcomes
+from cvxreg.io.names import Names, counted, listing, name_key, note
+from cvxreg.io.numerals import MissingCodes
+from cvxreg.io.samples import FAMILY, INDIVIDUAL, sample_rows
+
+UNKNOWN = -9  # PLINK's code for a missing phenotype or covariate
+
+
+def with_phenotypes(genotypes: pd.DataFrame, frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Dataset:
+    """The samples that have a row in a table of phenotypes."""
+    table, n_labels = labels_as_columns(frame)
+    roles = roles.as_in(table)
+    measured = column_names(table).require([name for name in (roles.target, roles.weight) if name])
+    rows, _ = sample_rows(genotypes, table, n_labels, roles.id, measured, kind="phenotype")
+    outcomes = read_outcomes(table, roles, codes).iloc[list(rows.values())]
+    return _dataset(genotypes if len(rows) == len(genotypes) else genotypes.iloc[list(rows)], outcomes, roles)
+
+
+def with_own_phenotypes(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Dataset:
+    """The samples of `read_plink(..., phenotypes=True)`, with the target from their .fam or .raw file."""
+    n_variants = np.count_nonzero([dtype.kind == "f" for dtype in frame.dtypes])
+    own = frame.iloc[:, n_variants:]
+    if absent := [name for name in roles.outcomes if column_names(own).find(name) is None]:
+        hint = " `target='PHENOTYPE'` takes the phenotype in the PLINK files." if own.shape[1] else ""
+        raise ValueError(f"Pass `phenotypes`, a table of sample IDs and {listing(absent)}.{hint}")
+    roles = replace(replace(roles, id=None).as_in(own), id=roles.id)
+    return _dataset(frame.iloc[:, :n_variants], read_outcomes(own, roles, codes), roles)
+
+
+def _dataset(genotypes: pd.DataFrame, outcomes: pd.DataFrame, roles: Roles) -> Dataset:
+    data = Dataset.of(roles, genotypes, outcomes, genotypes.index.to_numpy())
+    unknown = data.y == UNKNOWN
+    if unknown.all():
+        raise ValueError("Every phenotype is -9, PLINK's code for missing. Pass `phenotypes` with real ones.")
+    if unknown.any():
+        note(f"Read {counted(int(unknown.sum()), 'phenotype')} of -9 as missing, as PLINK does.")
+    case_control = roles.case_control
+    if case_control is None:  # with only 0 and 1, or 0 and 2, nothing would be left to predict
+        case_control = set(data.y[~unknown & ~np.isnan(data.y)]) - {0} == {1, 2}
+    if case_control and (zeros := np.count_nonzero(data.y == 0)):
+        note(
+            f"Read {counted(int(zeros), 'phenotype')} of 0 as missing, as PLINK does for controls (1) and cases (2). "
+            "If 0 is a value, pass `quantitative`."
+        )
+        unknown |= data.y == 0
+    return replace(data, roles=replace(roles, case_control=case_control), y=np.where(unknown, np.nan, data.y))
+
+
+def with_covariates(
+    genotypes: pd.DataFrame, frame: pd.DataFrame, roles: Roles, codes: MissingCodes, columns: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The genotypes with a table's `columns` as last columns, by default all that have no other role.
+
+    A sample with no row in the table has missing values there.
+    """
+    table, n_labels = labels_as_columns(frame)
+    names = column_names(table)
+    key = roles.id if roles.id and names.find(roles.id) is not None else None
+    rows, used = sample_rows(genotypes, table, n_labels, key, kind="covariate", verb="Found")
+    categorical = [names.names[place] for place in names.require(names.split(roles.categorical))]
+    if columns:
+        places = names.require(columns)
+    else:
+        others = (*FAMILY, *INDIVIDUAL, *roles.outcomes, *names.split(roles.ignore))
+        taken = set(map(name_key, others)) - set(map(name_key, categorical))
+        places = [j for j in range(n_labels, table.shape[1]) if j not in used and name_key(names.names[j]) not in taken]
+    if not places:
+        raise ValueError("No column is left to be a covariate.")
+    covariates = read_features(table.iloc[:, places], categorical, codes)
+    if clash := [name for name in covariates.columns if name in genotypes.attrs["alleles"]]:
+        raise ValueError(f"{listing(clash)} is also the ID of a variant. Rename the covariate.")
+    covariates = covariates.reset_index(drop=True).reindex([rows.get(sample, -1) for sample in range(len(genotypes))])
+    joined = pd.concat([genotypes, covariates.set_axis(genotypes.index)], axis=1)
+    joined.attrs = genotypes.attrs
+    return joined
+
+
+def without_variants(genotypes: pd.DataFrame, ignore: Sequence[str], covariates: Sequence[str]) -> pd.DataFrame:
+    """Leave out the variants named in `ignore`, which may also name `covariates`."""
+    variants = set(genotypes.columns)
+    ignored = set(Names(variants).split(ignore)) if ignore else set()
+    refuse_shared_ids(name for name in genotypes.columns if name not in ignored)
+    if unknown := sorted(name for name in ignored - variants if Names(covariates).find(name) is None):
+        raise ValueError(f"There is no variant named {listing(unknown)} to ignore.")
+    if variants <= ignored:
+        raise ValueError("No variant is left to be a feature.")
+    return genotypes.loc[:, ~genotypes.columns.isin(ignored)] if ignored & variants else genotypes

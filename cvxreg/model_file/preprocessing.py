@@ -1,0 +1,107 @@
+"""The section of a model file that says how a table becomes the model's features, and how the model was trained."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from cvxreg.io.dataset import Roles
+from cvxreg.io.missing import POLICIES
+from cvxreg.model_file.values import entry, finite_array, finite_number, texts
+from cvxreg.parameters import check_count, check_number
+from cvxreg.perturbation import Ball
+from cvxreg.pipeline import Calibration, TablePipeline, Training
+from cvxreg.preprocessing import Preprocessor
+
+# What version 2 added, with the values that a file of version 1 implies.
+ADDED: dict[str, Any] = {"na_values": [], "case_control": None, "tolerances": False, "calibration": None}
+
+
+def section_of(pipeline: TablePipeline) -> dict[str, Any] | None:
+    preprocessor = pipeline[0]
+    training = pipeline.training
+    if training.target_mean is None:
+        return None
+    columns = list(preprocessor.feature_names_in_)
+    return {
+        "columns": columns,
+        "target": training.roles.target,
+        "id": training.roles.id,
+        "weight": training.roles.weight,
+        "missing": preprocessor.missing,
+        "na_values": list(map(str, preprocessor.na_values)),
+        "levels": preprocessor.levels_,
+        "alleles": [preprocessor.alleles_.get(name) for name in columns] if preprocessor.alleles_ else None,
+        "case_control": training.roles.case_control,
+        "means": preprocessor.means_,
+        "scales": preprocessor.scales_,
+        "target_mean": training.target_mean,
+        "target_scale": training.target_scale,
+        "standardized": training.standardized,
+        "tolerances": training.tolerances,
+        "calibration": training.calibration and asdict(training.calibration),
+    }
+
+
+def pipeline_of(model: Any, section: dict[str, Any] | None) -> TablePipeline:
+    """The model behind its preprocessor, which takes over the matching of names."""
+    names = list(vars(model).pop("feature_names_in_", []))
+    if isinstance(getattr(model, "budget", None), dict):
+        model.budget = Ball.checked(1, 1, model.budget, len(names), names).radii
+    preprocessor = Preprocessor(standardize=False)
+    pipeline = TablePipeline([("preprocessor", preprocessor), ("model", model)])
+    if section is None:
+        _restore_columns(preprocessor, names, model.n_features_in_)
+        return pipeline
+    _restore_preprocessor(preprocessor, section)
+    if list(preprocessor.get_feature_names_out()) != names or not hasattr(model, "coef_"):
+        raise ValueError("its preprocessing does not give the model's features")
+    preprocessor.means_ = finite_array(section, "means", len(names))
+    preprocessor.scales_ = finite_array(section, "scales", len(names))
+    preprocessor._needed = model.coef_ != 0
+    pipeline.training = _training(section)
+    return pipeline
+
+
+def _restore_columns(preprocessor: Preprocessor, columns: list[str], count: int) -> None:
+    preprocessor.n_features_in_ = count
+    preprocessor.levels_ = {}
+    preprocessor.alleles_ = {}
+    if columns:
+        preprocessor.feature_names_in_ = np.array(columns, dtype=object)
+
+
+def _restore_preprocessor(preprocessor: Preprocessor, section: dict[str, Any]) -> None:
+    columns = texts(section, "columns")
+    _restore_columns(preprocessor, columns, len(columns))
+    levels = entry(section, "levels", dict)
+    preprocessor.levels_ = {name: texts(levels, name) for name in levels}
+    if (missing := entry(section, "missing", str)) not in POLICIES:
+        raise ValueError(f'"missing" is {missing!r}')
+    preprocessor.set_params(categorical=list(levels), missing=missing, na_values=texts(section, "na_values"))
+    if (alleles := entry(section, "alleles", list | None)) is not None:
+        pairs = [pair for pair in alleles if pair is not None]  # a covariate has none
+        if len(alleles) != len(columns) or np.shape(pairs)[1:] != (2,) or np.asarray(pairs).dtype.kind != "U":
+            raise ValueError('"alleles" does not hold two alleles for each variant')
+        preprocessor.alleles_ = {name: pair for name, pair in zip(columns, alleles, strict=True) if pair}
+
+
+def _training(section: dict[str, Any]) -> Training:
+    names = {role: entry(section, role, str | None) for role in ("target", "id", "weight")}
+    calibration = entry(section, "calibration", dict | None)
+    return Training(
+        Roles(**names, case_control=entry(section, "case_control", bool | None)),
+        finite_number(section, "target_mean"),
+        finite_number(section, "target_scale"),
+        entry(section, "standardized", bool),
+        entry(section, "tolerances", bool),
+        None if calibration is None else _calibration(calibration),
+    )
+
+
+def _calibration(section: dict[str, Any]) -> Calibration:
+    return Calibration(
+        check_number('"coverage"', finite_number(section, "coverage"), 0, 1, ends="()"),
+        check_number('"quantile"', finite_number(section, "quantile")),
+        check_count('"rows"', entry(section, "rows", int)),
+    )

@@ -1,0 +1,96 @@
+"""A fitted model behind its preprocessing, as a model file holds it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from cvxreg.arrays import Array
+from cvxreg.exposure import expose
+from cvxreg.io.dataset import Roles
+from cvxreg.io.names import note
+from cvxreg.preprocessing import ByName
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`quantile` is the conformal quantile of |r|, at this `coverage`, over `rows` that training never saw."""
+
+    coverage: float
+    quantile: float
+    rows: int
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a model was trained. The defaults are those of one saved from Python."""
+
+    roles: Roles = field(default_factory=Roles)
+    target_mean: float | None = None
+    target_scale: float = 1.0
+    standardized: bool = False
+    tolerances: bool = False  # whether the budget holds tolerances, which gamma then counts
+    calibration: Calibration | None = None
+
+
+class TablePipeline(Pipeline):
+    """A `Preprocessor` that keeps the data's own units, and then a fitted estimator."""
+
+    training = Training()
+
+    @property
+    def norm(self) -> float:
+        """The norm of the attack that a linear model was trained for."""
+        return getattr(self[-1], "norm_", self[-1].norm)
+
+    def predict(self, X: Any, **params: Any) -> Array:
+        """The predictions. With missing="drop", an incomplete row keeps its place and gets NaN."""
+        features, complete = self.features(X)
+        prediction = np.full(len(complete), np.nan)
+        prediction[complete] = self[-1].predict(features, **params)
+        return prediction
+
+    def predict_table(
+        self, X: Any, *, gamma: float | None = None, norm: float | None = None, tolerances: ByName | None = None
+    ) -> pd.DataFrame:
+        """What `cvxreg predict` prints, under the model's own attack or the one given, in which gamma counts
+        any `tolerances` and then defaults to 1.
+
+        `lower` and `upper` are prediction ∓ t, the range under attack. They are not a prediction interval. That is
+        `interval_lower` and `interval_upper`, prediction ∓ (q + t), which a calibrated model adds.
+        """
+        features, complete = self.features(X)
+        gamma = 1.0 if gamma is None and tolerances else gamma
+        prediction, lower, upper = self._bounds(features, gamma, norm, self[0].budget(tolerances=tolerances))
+        columns = {"prediction": prediction, "lower": lower, "upper": upper}
+        if calibration := self.training.calibration:
+            columns["interval_lower"] = lower - calibration.quantile
+            columns["interval_upper"] = upper + calibration.quantile
+        table = pd.DataFrame(columns, np.flatnonzero(complete)).reindex(range(len(complete)))
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def features(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The features of the complete rows, and which rows those are."""
+        features = self[0].transform(X)
+        complete = ~np.isnan(features).any(axis=1) if self[0].missing == "drop" else np.ones(len(features), dtype=bool)
+        return features if complete.all() else features[complete], complete
+
+    def _bounds(self, features: Array, gamma: float | None, norm: float | None, budget: Any) -> tuple[Array, ...]:
+        model = self[-1]
+        if hasattr(model, "coef_"):
+            exposure = expose(model, features, gamma=gamma, norm=norm, budget=budget, on="features")
+            return exposure.prediction, exposure.prediction - exposure.reach, exposure.prediction + exposure.reach
+        prediction = model.predict(features)
+        if gamma is not None:
+            # A tolerance bounds each column by itself, which is the l-infinity ball.
+            ball = {"norm": norm or 2} if budget is None else {"norm": norm or np.inf, "budget": budget}
+            return prediction, *model.predict_bounds(features, input_radius=gamma, **ball)
+        if norm is not None:
+            raise ValueError("For a kernel model, `norm` needs `gamma`, the radius of the attack on the inputs.")
+        if hasattr(model, "gamma"):
+            note("lower and upper are for this kernel model's attack in feature space. `gamma` attacks the inputs.")
+            return prediction, *model.predict_bounds(features)
+        note("This kernel model has no attack radius, so lower and upper are empty. `gamma` gives one.")
+        return prediction, np.full(len(features), np.nan), np.full(len(features), np.nan)

@@ -1,0 +1,284 @@
+"""From a DataFrame in a file's own terms to a matrix of features: filling, levels, alleles and scaling."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, gen_batches
+from sklearn.utils.validation import check_is_fitted
+
+from cvxreg.arrays import Array, Indices, Mask
+from cvxreg.estimators.base import normalised_weights
+from cvxreg.io.alleles import match_variants, refuse_shared_ids
+from cvxreg.io.columns import as_numbers, column_names, labels_as_columns
+from cvxreg.io.levels import NO_LEVEL, learn_levels, level_codes
+from cvxreg.io.limits import SINGLE_PRECISION_FROM, check_size
+from cvxreg.io.missing import POLICIES, note_missing_calls, usable_rows
+from cvxreg.io.names import Names, counted, listing, note
+from cvxreg.io.numerals import MissingCodes
+from cvxreg.moments import moments
+from cvxreg.parameters import check_choice
+
+__all__ = ["Preprocessor"]
+
+Block = tuple[Indices, Array]  # some features' positions, and their values with NaN where there is none
+ByName = Mapping[str, float] | Iterable[tuple[str, float]]
+_BLOCK = 2**20  # values held in double precision at a time
+
+
+class Preprocessor(TransformerMixin, BaseEstimator):
+    """Turn a DataFrame into features, z = (x - mean) / deviation.
+
+    A categorical column gives a 0/1 feature `column=level` for each level. New rows are matched by column name, in any
+    order, case or spacing, and their other columns are ignored. Genotypes from `read_plink` are matched by variant ID
+    and recoded as 2 - x where a file counts the other allele. A missing call always gets its variant's mean.
+
+    Parameters
+    ----------
+    categorical : list of str, default ()
+        The columns that hold categories, besides those of dtype category.
+    missing : {"refuse", "mean", "drop"}, default "refuse"
+        What `transform` does with a missing value: raise, put the training mean, or leave NaN. The pipeline of
+        `load_pipeline` predicts NaN for such a row.
+    unseen_levels : {"refuse", "mean"}, default "refuse"
+        What it does with a level that training did not have: raise, or put each level's share of the training rows.
+    na_values : list of str or float, default ()
+        Further codes for a missing value, such as -200.
+    standardize : bool, default True
+        Whether to centre and scale. If not, features stay in the data's own units.
+
+    Attributes
+    ----------
+    feature_names_in_ : array of str
+        The columns that are read.
+    levels_, alleles_ : dict
+        Each categorical column's levels, and each variant's counted and other allele.
+    means_, scales_ : array
+        Each feature's weighted mean, and its standard deviation once filled (ddof = 0). A feature that is constant but
+        for rounding has scale 1, and is made exactly constant.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> plots = pd.DataFrame({"soil": ["clay", "sand", "clay"], "rain": [400, None, 600]})
+    >>> steps = Preprocessor(categorical=["soil"], missing="mean", standardize=False).fit(plots)
+    >>> steps.get_feature_names_out().tolist()
+    ['soil=clay', 'soil=sand', 'rain']
+    >>> steps.transform(plots).tolist()
+    [[1.0, 0.0, 400.0], [0.0, 1.0, 500.0], [1.0, 0.0, 600.0]]
+    """
+
+    levels_: dict[str, list[str]]
+    alleles_: dict[str, Sequence[str]]
+    # A model file holds no constants, and one saved from Python no means. Variants with coefficient 0 are not needed.
+    _constant: Mask | None = None
+    _needed: Mask | None = None
+
+    def __init__(
+        self,
+        *,
+        categorical: Sequence[str] = (),
+        missing: str = "refuse",
+        unseen_levels: str = "refuse",
+        na_values: Sequence[str | float] = (),
+        standardize: bool = True,
+    ) -> None:
+        self.categorical = categorical
+        self.missing = missing
+        self.unseen_levels = unseen_levels
+        self.na_values = na_values
+        self.standardize = standardize
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the levels, alleles, means and scales of the rows X. `y` is ignored."""
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
+        if frame.empty:
+            raise ValueError(f"X must have rows and columns, got shape {frame.shape}.")
+        self._learn_columns(frame)
+        shares = normalised_weights(sample_weight, len(frame))
+        self.means_ = np.empty(len(self._sources()))
+        self.scales_ = np.empty_like(self.means_)
+        for features, values in self._blocks(frame, report=False):
+            self.means_[features], self.scales_[features] = moments(values, shares)
+        self._constant = self.scales_ == 0
+        self.scales_[self._constant] = 1
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The features of the rows X: float64, or float32 for more than 2**25 genotype calls."""
+        check_is_fitted(self)
+        frame = self._named(X)
+        shape = (len(frame), len(self._sources()))
+        single = len(frame) * len(self.alleles_) >= SINGLE_PRECISION_FROM
+        # Single precision would blur a covariate that is far from 0, such as a date, unless it is centred first.
+        single &= self.standardize or len(self.alleles_) == self.n_features_in_
+        if shape[1] > self.n_features_in_:  # levels can make far more features than the reader counted
+            check_size(shape[0], shape[0] * shape[1], single=single)
+        Z = np.empty(shape, dtype=np.float32 if single else np.float64, order="F")
+        for features, values in self._blocks(frame, report=True):
+            if self._constant is not None and (constant := self._constant[features]).any():
+                values[:, constant] = 0 * values[:, constant] + self.means_[features[constant]]  # NaN stays
+            if self.standardize:
+                values -= self.means_[features]
+                values /= self.scales_[features]
+            Z[:, features] = values
+        return Z
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The features' names: a column's own, or `column=level`."""
+        check_is_fitted(self)
+        names = [
+            name
+            for column in self._columns()
+            for name in (
+                [f"{column}={level}" for level in self.levels_[column]] if column in self.levels_ else [column]
+            )
+        ]
+        return np.array(names, dtype=object)
+
+    def budget(self, factors: ByName | None = None, tolerances: ByName | None = None) -> Array | None:
+        """An estimator's `budget` for the output of `transform`, from one of two descriptions by column name.
+
+        `factors` multiply the radius, and a column that they leave out gets 1. `tolerances` are in each column's own
+        units, so that gamma counts tolerances, and a column that they leave out is exact. With neither it is None.
+        """
+        check_is_fitted(self)
+        columns = self._columns()
+        if tolerances:
+            if factors:
+                raise ValueError("Give factors or tolerances, not both.")
+            given = by_column(tolerances, columns, "tolerance")
+            if categorical := [name for name in given if given[name] and name in self.levels_]:
+                raise ValueError(f"`tolerance` names {listing(categorical)}, whose categories have no units.")
+            radii = np.array([given.get(name, 0.0) for name in columns])[self._sources()]
+            return radii / self.scales_ if self.standardize else radii
+        given = by_column(factors or {}, columns, "budget")
+        return np.array([given.get(name, 1.0) for name in columns])[self._sources()] if given else None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing != "refuse"
+        tags.input_tags.categorical = True
+        tags.input_tags.string = True
+        return tags
+
+    def _learn_columns(self, frame: pd.DataFrame) -> None:
+        names = column_names(frame)
+        alleles = frame.attrs.get("alleles", {})
+        refuse_shared_ids(name for name in names.names if name in alleles)
+        typed = [place for place, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+        categorical = sorted({*typed, *names.require(self.categorical)})
+        codes = MissingCodes.of(self.na_values)
+        self.levels_ = {names.names[place]: learn_levels(frame.iloc[:, place], codes) for place in categorical}
+        self.alleles_ = {name: alleles[name] for name in names.names if name in alleles and name not in self.levels_}
+        self.feature_names_in_ = np.array(names.names, dtype=object)
+        self.n_features_in_ = len(names.names)
+        self._needed = None
+
+    def _columns(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [])) or [f"x{j}" for j in range(self.n_features_in_)]
+
+    def _sources(self) -> Indices:
+        """The position of each feature's column."""
+        widths = [len(self.levels_[name]) if name in self.levels_ else 1 for name in self._columns()]
+        return np.repeat(np.arange(self.n_features_in_), widths)
+
+    def _named(self, X: Any) -> pd.DataFrame:
+        """X with the names to look for. Where either side has none, columns are taken in order."""
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+        if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
+            return frame
+        if frame.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"With no column names to match, the model needs exactly {counted(self.n_features_in_, 'column')} of "
+                f"features, in order, but there are {frame.shape[1]:,}. Use DataFrames to match columns by name."
+            )
+        if frame is X:
+            note(f"The model has no column names, so it takes these in order: {listing(list(frame.columns))}.")
+            return frame.set_axis(list(map(str, frame.columns)), axis=1)
+        return frame.set_axis(self._columns(), axis=1)
+
+    def _blocks(self, frame: pd.DataFrame, *, report: bool) -> Iterator[Block]:
+        """All the features, a few at a time. With `report`, missing values are refused, or noted and dealt with."""
+        check_choice("missing", self.missing, POLICIES)
+        check_choice("unseen_levels", self.unseen_levels, ("refuse", "mean"))
+        columns = np.array(self._columns() if hasattr(self, "feature_names_in_") else frame.columns, dtype=object)
+        firsts = np.unique(self._sources(), return_index=True)[1]  # each column's first feature
+        variant = np.array([name in self.alleles_ for name in columns])
+        if variant.any():
+            yield from self._calls(frame, firsts[variant], report)
+        if not variant.all():
+            yield from self._others(frame, columns[~variant], firsts[~variant], report)
+
+    def _calls(self, frame: pd.DataFrame, features: Indices, report: bool) -> Iterator[Block]:
+        needed = np.ones(len(features), dtype=bool) if self._needed is None else self._needed[features]
+        places, flipped = match_variants(frame, self.alleles_, needed, fill=self.missing == "mean")
+        usable = places >= 0
+        n_missing = 0
+        for batch in _batches(len(frame), len(features)):
+            values = np.full((len(frame), batch.stop - batch.start), np.nan, order="F")
+            values[:, usable[batch]] = frame.iloc[:, places[batch][usable[batch]]].to_numpy()
+            values[:, flipped[batch]] = 2 - values[:, flipped[batch]]
+            if report:
+                holes = np.isnan(values)
+                n_missing += int(holes.sum(axis=0) @ (usable[batch] | needed[batch]))
+                np.copyto(values, self.means_[features[batch]], where=holes)
+            yield features[batch], values
+        note_missing_calls(n_missing, len(frame) * len(features))
+
+    def _others(self, frame: pd.DataFrame, columns: np.ndarray, firsts: Indices, report: bool) -> Iterator[Block]:
+        if any(place is None for place in map(column_names(frame).find, columns)):
+            frame, _ = labels_as_columns(frame)
+        table = frame.iloc[:, column_names(frame).require(columns.tolist())]
+        codes = MissingCodes.of(self.na_values)
+        numeric = np.array([name not in self.levels_ for name in columns])
+        numbers = as_numbers(table.loc[:, numeric], codes)
+        allow = self.unseen_levels == "mean"
+        levels = {
+            j: level_codes(table.iloc[:, j], self.levels_[columns[j]], codes, allow_unseen=allow)
+            for j in np.flatnonzero(~numeric).tolist()
+        }
+        if report:
+            self._report_holes(table, numeric, numbers, levels)
+        fill = report and self.missing == "mean" and hasattr(self, "means_")
+        for batch in _batches(len(frame), numbers.shape[1]):
+            features = firsts[numeric][batch]
+            values = numbers.iloc[:, batch].to_numpy(dtype=float, copy=True)
+            yield features, np.where(np.isnan(values), self.means_[features], values) if fill else values
+        for j, rows in levels.items():
+            features = firsts[j] + np.arange(len(self.levels_[columns[j]]))
+            values = (rows[:, None] == np.arange(len(features))).astype(float)
+            values[rows < 0] = self.means_[features] if report else np.nan
+            if not fill:
+                values[rows == NO_LEVEL] = np.nan
+            yield features, values
+
+    def _report_holes(
+        self, table: pd.DataFrame, numeric: Mask, numbers: pd.DataFrame, levels: dict[int, Indices]
+    ) -> None:
+        holes = np.empty(table.shape, dtype=bool)
+        holes[:, numeric] = numbers.isna()
+        for j, rows in levels.items():
+            holes[:, j] = rows == NO_LEVEL
+        if self.missing == "mean" and holes.any() and not hasattr(self, "means_"):
+            raise ValueError("A model saved from Python holds no training means to fill in. Pass `missing='drop'`.")
+        usable_rows(pd.DataFrame(holes, table.index, table.columns, copy=False), self.missing)
+
+
+def by_column(values: ByName, columns: Sequence[str], parameter: str) -> dict[str, float]:
+    """`values` under the names of the `columns` that they stand for."""
+    names = Names(columns)
+    found: dict[str, float] = {}
+    for name, value in values.items() if isinstance(values, Mapping) else values:
+        if (place := names.find(name)) is None:
+            raise ValueError(f"`{parameter}` names {name!r}, which is not among the features: {listing(columns)}.")
+        if columns[place] in found:
+            raise ValueError(f"`{parameter}` names {columns[place]!r} twice.")
+        found[columns[place]] = value
+    return found
+
+
+def _batches(n_rows: int, n_columns: int) -> Iterable[slice]:
+    return gen_batches(n_columns, max(1, _BLOCK // max(1, n_rows))) if n_columns else ()
