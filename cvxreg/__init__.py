@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cvxreg.metrics import attack, robust_loss, robust_mse, robust_scorer
     from cvxreg.model_file import load_model, load_pipeline, save_model
     from cvxreg.solvers.problem import SolverError
+    from cvxreg.study import compare
 
 __version__ = "0.2.0"
 
@@ -29,6 +30,7 @@ __all__ = [
     "SmoothAdversarialRegressorCV",
     "SolverError",
     "attack",
+    "compare",
     "conformal_interval",
     "load_model",
     "load_pipeline",
@@ -40,7 +42,7 @@ __all__ = [
 ]
 
 # Names are imported on first use: CVXPY and scikit-learn take a second to load, and `cvxreg --help` needs neither.
-_SUBPACKAGES = ("datasets", "io", "losses", "plots", "preprocessing", "study", "theory")
+_SUBPACKAGES = ("datasets", "io", "losses", "plots", "preprocessing", "reports", "study", "theory")
 _MODULES = {
     "estimators.linear": ("AdversarialRegressor", "SmoothAdversarialRegressor"),
     "estimators.cross_validated": ("AdversarialRegressorCV", "SmoothAdversarialRegressorCV"),

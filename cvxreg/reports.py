@@ -14,6 +14,8 @@ from tabulate import tabulate
 
 from cvxreg.parameters import check_choice
 
+__all__ = ["Bold", "atomic_path", "format_table"]
+
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -28,32 +30,79 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def format_table(header: Sequence[str], rows: Iterable[Sequence[object]], style: str, *, caption: str = "") -> str:
-    """Lay out cells as "md", "tex" (booktabs) or "csv", escaping them and the caption. CSV has no caption.
+class Bold(str):
+    """A cell that `format_table` sets in bold in LaTeX.
 
-    Cells are printed with `str`, so round numbers first.
+    Examples
+    --------
+    >>> "textbf{0.72}" in format_table(["error"], [[Bold("0.72")]], "tex")
+    True
+    """
+
+
+def format_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], style: str, *, caption: str = "", label: str = ""
+) -> str:
+    """Lay out a table, escaping its cells and its caption.
+
+    Parameters
+    ----------
+    header : sequence of str
+    rows : iterable of sequences
+        Cells are printed with `str`, so round numbers first.
+    style : {"md", "tex", "csv"}
+        LaTeX needs booktabs. In its header and caption, the words gamma and tau become their symbols.
+    caption : str, optional
+        CSV has none. In LaTeX it makes the table a float.
+    label : str, optional
+        The float's label in LaTeX.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> print(format_table(["method", "error"], [["ridge", 0.88]], "csv"), end="")
+    method,error
+    ridge,0.88
     """
     check_choice("style", style, ("md", "tex", "csv"))
-    escape = {"md": _markdown, "tex": _latex, "csv": _spreadsheet}[style]
+    if style == "tex":
+        return _latex_table(header, rows, caption, label)
+    escape = _markdown if style == "md" else _spreadsheet
     head, *body = [[escape(str(cell)) for cell in row] for row in (header, *rows)]
     if style == "csv":
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows([head, *body])
         return text.getvalue()
-    if style == "md":
-        table = tabulate(body, head, tablefmt="github", disable_numparse=True)
-        return f"{escape(caption)}\n\n{table}\n" if caption else f"{table}\n"
-    table = _booktabs(head, body)
-    return (
-        f"\\begin{{table}}\n\\centering\n\\caption{{{escape(caption)}}}\n{table}\n\\end{{table}}\n"
-        if caption
-        else f"{table}\n"
-    )
+    table = tabulate(body, head, tablefmt="github", disable_numparse=True)
+    return f"{escape(caption)}\n\n{table}\n" if caption else f"{table}\n"
 
 
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which replaces `path` only if the block finishes."""
+    """Write a file whole or not at all.
+
+    Parameters
+    ----------
+    path : path
+        The file to write.
+
+    Yields
+    ------
+    Path
+        A scratch path with the same suffix, which replaces `path` only if the block finishes.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     with atomic_path(f"{folder}/table.md") as scratch:
+    ...         _ = scratch.write_text("done")
+    ...     os.listdir(folder)
+    ['table.md']
+    """
     target = check_writable(path)
     scratch = target.with_name(f".{uuid.uuid4().hex}{Path(path).suffix}")
     try:
@@ -77,12 +126,31 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
     return target
 
 
-def _booktabs(head: list[str], body: list[list[str]]) -> str:
+def _latex_table(header: Sequence[str], rows: Iterable[Sequence[object]], caption: str, label: str) -> str:
+    if re.search(r"[\\{}%#~]", label):
+        raise ValueError(f"A LaTeX label cannot hold a backslash, a brace, %, # or ~; got {label!r}.")
+    head = [_with_symbols(_latex(str(cell))) for cell in header]
+    body = [[_latex_cell(cell) for cell in row] for row in rows]
     # tabulate's own "latex_booktabs" would escape the cells a second time.
     table = tabulate(body, head, tablefmt="latex_raw", disable_numparse=True)
     for rule in ("top", "mid", "bottom"):
         table = table.replace("\\hline", f"\\{rule}rule", 1)
-    return table
+    if not caption:
+        return f"{table}\n"
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{_with_symbols(_latex(caption))}}}"]
+    if label:
+        lines.append(rf"\label{{{label}}}")
+    return "\n".join([*lines, table, r"\end{table}", ""])
+
+
+def _latex_cell(cell: object) -> str:
+    text = re.sub(r"(?<![\w.])-(?=\d)", "$-$", _latex(str(cell)))  # a minus sign, where text would get a hyphen
+    return rf"\textbf{{{text}}}" if isinstance(cell, Bold) else text
+
+
+def _with_symbols(text: str) -> str:
+    """Only whole words, so that a name such as gamma.csv or tau_protein stays as it is."""
+    return re.sub(r"(?<!\S)(gamma|tau)(?=[.,;:]?(?:\s|$))", r"$\\\1$", text)
 
 
 def _markdown(text: str) -> str:

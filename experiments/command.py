@@ -7,7 +7,8 @@ from pathlib import Path
 
 from joblib import cpu_count
 
-from experiments.runner import Runner
+import experiments
+from cvxreg.study import Runner
 
 ROOT = Path(__file__).resolve().parents[1]
 TABLES = ROOT / "tables"
@@ -33,10 +34,27 @@ def job_count(text: str) -> int:
     return int(text)
 
 
+def output_folder(out: Path | None, overridden: bool) -> Path:
+    """Where the tables go. A run that changes a study must not replace the committed ones."""
+    if out is None:
+        return RECORDS / "overrides" if overridden else TABLES
+    if overridden and _same_folder(out.resolve(), TABLES.resolve()):
+        raise ValueError("A run with overrides does not replace the committed tables. Choose another OUT.")
+    return out
+
+
+def _same_folder(one: Path, other: Path) -> bool:
+    # Where file names ignore case, only the file system can tell.
+    return one.samefile(other) if one.exists() and other.exists() else one == other
+
+
 def runner_for(out: Path, options: argparse.Namespace) -> Runner:
     """Make the folder `out`, and a runner whose records go with it."""
     out.mkdir(parents=True, exist_ok=True)
-    return Runner(RECORDS if out == TABLES else out / "records", options.jobs, options.scheduler)
+    folder = RECORDS if out == TABLES else out / "records"
+    return Runner(
+        folder, n_jobs=options.jobs, scheduler=options.scheduler, progress=True, strict=True, ship=[experiments]
+    )
 
 
 def exit_on_error(main: Callable[[], None]) -> None:

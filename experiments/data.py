@@ -1,7 +1,7 @@
 """The two data sets, and the ways in which a seed turns each into training and test rows."""
 
 import sys
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler, scale
 
 from cvxreg.datasets import load_magic, simulate_magic
+from cvxreg.study import Rows, Split
 
 N_FEATURES = 200
 PUBLISHED_ROWS = 60  # the published tables keep only the first rows of each split
@@ -18,23 +19,6 @@ DIABETES_TEST_ROWS = 100
 MAGIC_TEST_ROWS = 252
 OUTLIER_SHARE = 0.1
 OUTLIER_SIZE = 10.0  # in standard deviations of the clean labels
-
-
-class Rows(NamedTuple):
-    """Features and labels."""
-
-    X: NDArray[np.float64]
-    y: NDArray[np.float64]
-
-    def head(self, count: int) -> "Rows":
-        return Rows(self.X[:count], self.y[:count])
-
-
-class Split(NamedTuple):
-    """What a method learns from, and what it is judged on."""
-
-    train: Rows
-    test: Rows
 
 
 def diabetes() -> Rows:
@@ -61,32 +45,33 @@ def wheat(path: str | None, offline: bool) -> tuple[Rows, bool]:
 
 def published_diabetes(data: Rows, seed: int) -> Split:
     """One fixed split, each side z-scored by itself. The seed draws only the random Fourier features."""
-    sides = [Rows(scale(X), scale(y)) for X, y in _split(data, DIABETES_TEST_ROWS, seed=0)]
-    return Split(*(side.head(PUBLISHED_ROWS) for side in _fourier_features(Split(*sides), seed)))
+    split = _each_side(_split(data, DIABETES_TEST_ROWS, seed=0), lambda side: Rows(scale(side.X), scale(side.y)))
+    return _each_side(_fourier_features(split, seed), _first_rows)
 
 
 def published_wheat(data: Rows, seed: int) -> Split:
     """One fixed split. The seed draws only the SNPs."""
     chosen = np.random.RandomState(seed).permutation(np.arange(data.X.shape[1]) < N_FEATURES)
-    sides = _split(Rows(data.X[:, chosen], data.y), MAGIC_TEST_ROWS, seed=0)
-    return Split(*(side.head(PUBLISHED_ROWS) for side in sides))
+    return _each_side(_split(Rows(data.X[:, chosen], data.y), MAGIC_TEST_ROWS, seed=0), _first_rows)
 
 
 def whole_diabetes(data: Rows, seed: int) -> Split:
     """All rows, z-scored by the training side. The seed draws the split and the features."""
-    train, test = _split(data, DIABETES_TEST_ROWS, seed)
-    scaler = StandardScaler().fit(train.X)
-    sides = [Rows(scaler.transform(X), (y - train.y.mean()) / train.y.std()) for X, y in (train, test)]
-    return _fourier_features(Split(*sides), seed)
+    split = _split(data, DIABETES_TEST_ROWS, seed)
+    scaler = StandardScaler().fit(split.train.X)
+    labels = split.train.y
+    scaled = _each_side(split, lambda side: Rows(scaler.transform(side.X), (side.y - labels.mean()) / labels.std()))
+    return _fourier_features(scaled, seed)
 
 
 def corrupted_diabetes(data: Rows, seed: int) -> Split:
     """`whole_diabetes` with a share of the training labels moved far up or down. The test labels stay clean."""
-    (X, y), test = whole_diabetes(data, seed)
+    split = whole_diabetes(data, seed)
+    y = split.train.y.copy()
     rng = np.random.default_rng(seed)
     outliers = rng.choice(len(y), round(OUTLIER_SHARE * len(y)), replace=False)
     y[outliers] += OUTLIER_SIZE * rng.choice([-1, 1], len(outliers))
-    return Split(Rows(X, y), test)
+    return Split(Rows(split.train.X, y), split.test)
 
 
 def whole_wheat(data: Rows, seed: int) -> Split:
@@ -102,10 +87,18 @@ def _z_scored(X: NDArray[np.float64], y: NDArray[np.float64]) -> Rows:
 
 
 def _split(data: Rows, test_rows: int, seed: int) -> Split:
-    X_train, X_test, y_train, y_test = train_test_split(*data, test_size=test_rows, random_state=seed)
-    return Split(Rows(X_train, y_train), Rows(X_test, y_test))
+    train, test = train_test_split(np.arange(len(data.y)), test_size=test_rows, random_state=seed)
+    return Split(data.take(train), data.take(test))
+
+
+def _each_side(split: Split, change: Callable[[Rows], Rows]) -> Split:
+    return Split(change(split.train), change(split.test))
+
+
+def _first_rows(side: Rows) -> Rows:
+    return side.take(slice(PUBLISHED_ROWS))
 
 
 def _fourier_features(split: Split, seed: int) -> Split:
     features = RBFSampler(n_components=N_FEATURES, gamma=0.1, random_state=seed).fit(split.train.X)
-    return Split(*(Rows(features.transform(X), y) for X, y in split))
+    return _each_side(split, lambda side: Rows(features.transform(side.X), side.y))

@@ -1,21 +1,35 @@
 """The protocols behind Tables 1 and 2 of Mao, Mohri and Zhong, and the numbers that they published."""
 
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
+
+from cvxreg.study import AtRadius, Rows, Study
 from experiments.data import published_diabetes, published_wheat
-from experiments.methods import papers_methods
-from experiments.protocol import Protocol, rescaled_radius
+from experiments.methods import LABELS, papers_estimators
+
+GAMMAS = (0.001, 0.005, 0.01)
+SEEDS = (0, 1, 2, 3, 4)
+SETTINGS: dict[str, Any] = {"fit_intercept": False, "solver": "cvxpy"}
 
 # The published numbers follow three conventions that the paper's text does not state. See docs/protocol.md.
 L2_TAU = 2.0  # half the squared loss
 HUBER_TAU = 0.5  # CVXPY's huber, which is twice the textbook loss
-ROBUST_RADIUS = rescaled_radius  # the attack on the test rows has radius c gamma
 
-TABLE_2 = Protocol(
+
+def rescaled_radius(gamma: float, train: Rows) -> float:
+    """The test rows are attacked at c gamma, where c is the mean over training rows of max_j |x_ij|."""
+    return gamma * float(np.abs(train.X).max(axis=1).mean())
+
+
+TABLE_2 = Study(
+    {name: AtRadius(estimator) for name, estimator in papers_estimators(L2_TAU, HUBER_TAU, **SETTINGS).items()},
     split=published_diabetes,
-    methods=papers_methods(L2_TAU, HUBER_TAU),
-    radius=ROBUST_RADIUS,
-    options={"fit_intercept": False, "solver": "cvxpy"},
+    seeds=SEEDS,
+    gammas=GAMMAS,
+    radius=rescaled_radius,
+    labels=LABELS,
 )
 TABLE_1 = replace(TABLE_2, split=published_wheat)
 

@@ -1,18 +1,15 @@
-"""From records to tables. Nothing here fits a model."""
+"""The layouts of the committed tables. Nothing here fits a model."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
 
 from cvxreg.reports import atomic_path, format_table
+from cvxreg.study import Comparison
 from experiments.paper import Published
-from experiments.records import Record
 
 MATCH = "✓"
-Grid = list[list[str]]  # the header, then the rows
+ERRORS = ("clean_mean", "clean_std", "robust_mean", "robust_std")
+Columns = dict[str, list[str]]  # each header, and the cells under it
 
 
 @dataclass(frozen=True)
@@ -20,74 +17,93 @@ class Table:
     """One table in three layouts: on screen and in Markdown, in LaTeX, and in CSV."""
 
     caption: str
-    shown: Grid
-    values: Grid
-    comparison: tuple[str, Grid] | None = None  # a note and a wider layout, which only the Markdown has
+    shown: Columns
+    values: Columns
+    comparison: tuple[str, Columns] | None = None  # a note and a wider layout, which only the Markdown has
 
     def write(self, folder: Path, name: str) -> None:
         """Write name.md, name.tex and name.csv, and print the Markdown."""
         note, wide = self.comparison or ("", self.shown)
-        layouts = {"md": (wide, f"{self.caption} {note}"), "tex": (self.shown, self.caption), "csv": (self.values, "")}
-        for style, ((header, *rows), caption) in layouts.items():
-            text = format_table(header, rows, style, caption=caption)
+        # The paper calls the radius Size. Beside it, LaTeX can afford the symbol.
+        typeset = {"Size gamma" if header == "Size" else header: cells for header, cells in self.shown.items()}
+        layouts = {"md": (wide, f"{self.caption} {note}"), "tex": (typeset, self.caption), "csv": (self.values, "")}
+        for style, (columns, caption) in layouts.items():
+            rows = zip(*columns.values(), strict=True)
+            text = format_table(list(columns), rows, style, caption=caption, label=f"tab:{name}")
             with atomic_path(folder / f"{name}.{style}") as scratch:
                 scratch.write_text(text, encoding="utf-8", newline="\n")
             if style == "md":
                 print(f"\n{text}\nWritten to {folder / name}.{{md,tex,csv}}\n", flush=True)
 
 
-class Errors(NamedTuple):
-    """Means and population standard deviations over seeds."""
-
-    clean_mean: float
-    clean_std: float
-    robust_mean: float
-    robust_std: float
-
-    @classmethod
-    def over(cls, records: Sequence[Record]) -> "Errors":
-        clean, robust = (np.array([record[error] for record in records]) for error in ("clean", "robust"))
-        return cls(clean.mean(), clean.std(), robust.mean(), robust.std())
-
-    def values(self) -> list[str]:
-        return [f"{value:.3f}" for value in self]
-
-    def shown(self, digits: int = 3) -> list[str]:
-        return [f"{mean:.{digits}f} ± {std:.{digits}f}" for mean, std in (self[:2], self[2:])]
-
-
-def grouped(records: Iterable[Record], *fields: str) -> dict[tuple, list[Record]]:
-    """The records that share each combination of `fields`, in order of first appearance."""
-    groups: dict[tuple, list[Record]] = {}
-    for record in records:
-        groups.setdefault(tuple(record[field] for field in fields), []).append(record)
-    return groups
-
-
-def error_table(caption: str, records: list[Record], digits: int = 3) -> Table:
+def error_table(caption: str, result: Comparison, digits: int = 3, *, with_tau: bool = False) -> Table:
     """The paper's layout: for each gamma, a row per method with its clean and robust error."""
-    shown, values = [["Method", "Size", "Clean", "Robust"]], [["method", "gamma", *Errors._fields]]
-    for (gamma, method, label), seeds in grouped(records, "gamma", "method", "label").items():
-        errors = Errors.over(seeds)
-        shown.append([label, str(gamma), *errors.shown(digits)])
-        values.append([method, str(gamma), *errors.values()])
-    return Table(caption, shown, values)
+    cells = result.cells(digits)
+    tau = {"tau": cells["tau"]} if with_tau else {}
+    shown = {
+        "Method": cells["method"],
+        **tau,
+        "Size": cells["gamma"],
+        "Clean": cells["clean"],
+        "Robust": cells["robust"],
+    }
+    return Table(caption, shown, _row_names(result) | _numbers(result, *ERRORS) | tau)
 
 
-def beside_published(caption: str, records: list[Record], published: Published) -> Table:
+def beside_published(caption: str, result: Comparison, published: Published, *, with_tau: bool = False) -> Table:
     """`error_table` at the paper's two decimals, with the published values and a mark for each number that agrees."""
-    table = error_table(caption, records, digits=2)
-    wide = [["Method", "Size", "Clean", "Published clean", "Robust", "Published robust"]]
-    cells = grouped(records, "gamma", "method")
-    for cell, (label, gamma, clean, robust) in zip(cells, table.shown[1:], strict=True):
-        theirs = Errors(*published[cell]).shown(digits=2) if cell in published else ["", ""]
-        wide.append([label, gamma, clean, _marked(theirs[0], clean), robust, _marked(theirs[1], robust)])
-    matches = sum(cell.count(MATCH) for row in wide for cell in row)
-    compared = len(Errors._fields) * len(cells.keys() & published.keys())
+    table = error_table(caption, result, digits=2, with_tau=with_tau)
+    summary = result.summary
+    theirs = [published.get(row, ()) for row in zip(summary.gamma, summary.method, strict=True)]
+    wide = {}
+    for header, cells in table.shown.items():
+        wide[header] = cells
+        if header in ("Clean", "Robust"):
+            pairs = [numbers[:2] if header == "Clean" else numbers[2:] for numbers in theirs]
+            wide[f"Published {header.lower()}"] = [_marked(*both) for both in zip(pairs, cells, strict=True)]
+    matches = sum(cell.count(MATCH) for cells in wide.values() for cell in cells)
+    compared = sum(map(len, theirs))
     note = f"{MATCH} follows a published number that ours equals at two decimals: {matches} of {compared}."
     return replace(table, comparison=(note, wide)) if compared else table
 
 
-def _marked(theirs: str, ours: str) -> str:
-    pairs = zip(theirs.split(" ± "), ours.split(" ± "), strict=False)
+def outlier_table(caption: str, clean_labels: Comparison, outliers: Comparison) -> Table:
+    """The paper's layout, with the errors after training on corrupted labels in two more columns."""
+    table = error_table(caption, clean_labels)
+    cells = outliers.cells(3)
+    shown = {"Clean, outliers": cells["clean"], "Robust, outliers": cells["robust"]}
+    values = {f"outliers_{name}": column for name, column in _numbers(outliers, *ERRORS).items()}
+    return Table(caption, table.shown | shown, table.values | values)
+
+
+def tuned_table(caption: str, result: Comparison) -> Table:
+    """Each method's errors at the strengths that it chose, and their differences from the first method's."""
+    cells = result.cells(3)
+    first = cells["method"][0]
+    shown = {
+        "Method": cells["method"],
+        "Radius": cells["gamma"],
+        "Strength": cells["strength"],
+        "Clean": cells["clean"],
+        "Robust": cells["robust"],
+        f"Clean - {first}": cells["clean_difference"],
+        f"Robust - {first}": cells["robust_difference"],
+    }
+    differences = [f"{error}_{part}" for error in ("clean", "robust") for part in ("difference", "low", "high")]
+    values = _row_names(result) | {"strength": cells["strength"]} | _numbers(result, *ERRORS, *differences)
+    return Table(caption, shown, values)
+
+
+def _row_names(result: Comparison) -> Columns:
+    summary = result.summary
+    return {"method": summary.method.tolist(), "gamma": [str(gamma) for gamma in summary.gamma]}
+
+
+def _numbers(result: Comparison, *names: str) -> Columns:
+    summary = result.summary
+    return {name: [f"{number:z.3f}" for number in summary[name]] for name in names}
+
+
+def _marked(theirs: tuple[float, ...], ours: str) -> str:
+    pairs = zip((f"{number:.2f}" for number in theirs), ours.split(" ± "), strict=False)
     return " ± ".join(f"{number} {MATCH}" if number == own else number for number, own in pairs)

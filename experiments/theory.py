@@ -112,7 +112,11 @@ def _table(rows: list[Row]) -> Table:
         exponent = row.printed.exponent if row.printed else 1  # Proved has the same
         numbers = (_constant(row.printed), _constant(row.proved), exponent, _constant(row.best))
         values.append([row.noise, repr(row.loss), *(f"{number:.4g}" for number in numbers), str(row.printed_fails)])
-    return Table(CAPTION, shown, values)
+    return Table(CAPTION, _columns(shown), _columns(values))
+
+
+def _columns(grid: list[list[str]]) -> dict[str, list[str]]:
+    return {header: cells for header, *cells in zip(*grid, strict=True)}
 
 
 def _formula(gamma: ConsistencyBound | None) -> str:

@@ -2,29 +2,24 @@
 
 import math
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LassoCV
-from sklearn.model_selection import KFold
-from sklearn.utils.parallel import Parallel, delayed
-from tqdm import tqdm
+from sklearn.linear_model import Lasso, Ridge
 
-from cvxreg.arrays import Array, Indices
+from cvxreg.arrays import Indices
 from cvxreg.cli.arguments import file, radius, share, whole
 from cvxreg.cli.inputs import training_data
 from cvxreg.cli.options import LOSSES, MANY, PICTURE, add_loss_settings, add_repetition, add_training
 from cvxreg.cli.outputs import check_outputs, radius_unit, write_picture, write_text
-from cvxreg.cli.training import ball, chosen_loss, estimator, preprocessor
+from cvxreg.cli.training import ball, estimator, preprocessor
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted
-from cvxreg.losses import Huber, Loss, Squared
-from cvxreg.perturbation import Ball
+from cvxreg.losses import Huber, Loss, Squared, load_loss, load_losses
 from cvxreg.plots import plot_frontier
-from cvxreg.reports import format_table
 from cvxreg.splits import Splits
+from cvxreg.study import AtRadius, Comparison, Constant, Rows, Runner, Split, Study, Tuned
 from cvxreg.training import Recipe
 
 _PAPER: dict[str, tuple[str, Loss]] = {
@@ -32,21 +27,25 @@ _PAPER: dict[str, tuple[str, Loss]] = {
     "smooth l2": ("smooth", Squared()),
     "smooth Huber": ("smooth", Huber(0.2)),
 }
-_GAMMAS = [0.001, 0.005, 0.01]
-_LASSO_FOLDS = 5
-_STYLES = {"md": "md", "markdown": "md", "tex": "tex", "latex": "tex", "csv": "csv"}
+_GAMMAS = [0.001, 0.005, 0.01]  # the paper's
+_BASELINES = {"lasso (CV)": Lasso(), "ridge (CV)": Ridge()}
+_HEADROOM = 1.1  # a picture follows a tuned method's path to a little above the table's worst error
+Positions = list[tuple[Indices, Indices]]  # each split's training and test rows
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     model = add_training(parser)
-    model.add_argument("--loss", metavar="LOSS", help=f"add this loss in both objectives: {LOSSES}")
+    text = f"add this loss in both objectives; repeat it for more: {LOSSES}"
+    model.add_argument("--loss", action="append", default=[], metavar="LOSS", help=text)
     add_loss_settings(model)
-    model.add_argument(
-        "--gamma", type=radius, metavar="G", **MANY, help="radii to train and attack at (default: 0.001 0.005 0.01)"
-    )
+    text = "radii to attack at and, without --tune, to train at (default: 0.001 0.005 0.01, or 1 with --tolerance)"
+    model.add_argument("--gamma", type=radius, metavar="G", **MANY, help=text)
+    text = "cross-validate every method's strength, for its error under each attack"
+    model.add_argument("--tune", action="store_true", help=text)
     splits = parser.add_argument_group("splits")
-    splits.add_argument("--repeats", type=whole(1), default=5, metavar="N", help="random splits (default: 5)")
+    splits.add_argument("--repeats", type=whole(1), default=5, metavar="N", help="splits (default: 5)")
     splits.add_argument("--test-size", type=share, default=0.25, metavar="SHARE", help="default: 0.25")
+    splits.add_argument("--folds", type=whole(2), default=5, metavar="K", help="for tuning in each (default: 5)")
     add_repetition(splits)
     formats = ("md", "tex", "csv", "markdown", "latex")
     parser.add_argument("--format", choices=formats, help="default: the output's suffix, or md")
@@ -56,110 +55,114 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     check_outputs(options)
-    methods, gammas = _methods(options), sorted(set(options.gamma or ([1.0] if options.tolerance else _GAMMAS)))
+    estimators = _estimators(options)
+    gammas = sorted(set(options.gamma or ([1.0] if options.tolerance else _GAMMAS)))
     data = training_data(options)
-    recipe = Recipe(preprocessor(options, data), estimator("adversarial", Squared(), None), **ball(options, data))
-    splits = _splits(data, options)
-    jobs = (delayed(_split_errors)(recipe, data, *split, methods, gammas, options) for split in splits)
-    results = Parallel(options.jobs, return_as="generator")(jobs)
-    errors = np.array(list(tqdm(results, "Comparing", len(splits), unit="split")))
-    names, means, deviations = [*methods, "lasso (CV)", "constant"], errors.mean(axis=0), errors.std(axis=0)
+    recipe = Recipe(preprocessor(options, data), estimators["ADV-SQ"], **ball(options, data))
+    positions = _positions(data, options)
+    methods = _methods(estimators, _inner_folds(data, positions, options), options.tune)
+    split = partial(_scaled_split, recipe, positions)
+    study = Study(methods, split, seeds=range(len(positions)), gammas=gammas, norm=options.norm)
+    result = study.run(data, Runner(n_jobs=options.jobs, progress=True), "Comparing")
     if options.plot:
-        frontier = {name: (means[k, :, 0], means[k, :, 2]) for k, name in enumerate(names)}
-        title = f"{data.roles.target}: each method trained at gamma {', '.join(f'{gamma:g}' for gamma in gammas)}"
+        title = f"{data.roles.target}: one point for each strength that a method was trained at"
         ylabel = f"mean squared error under an attack of radius {gammas[-1]:g}"
-        write_picture(partial(plot_frontier, frontier), options.plot, title, ylabel=ylabel)
-    style = _STYLES.get(options.format or (options.output.suffix[1:].lower() if options.output else ""), "md")
-    header, rows = _table(names, gammas, means, deviations, style)
-    caption = _caption(data, options, len(splits[0][1]))
-    write_text(format_table(header, rows, style, caption=caption), options.output)
+        write_picture(partial(plot_frontier, _curves(result, methods)), options.plot, title, ylabel=ylabel)
+    write_text(_table(result, _caption(data, positions, options), options), options.output)
 
 
-def _methods(options: Namespace) -> dict[str, tuple[str, Loss]]:
-    if options.loss is None:
-        if options.loss_param:
-            raise ValueError("--loss-param needs --loss.")
-        return _PAPER
-    loss = chosen_loss(options)
-    return _PAPER | {
-        f"{method} {repr(loss).removesuffix('()')}": (method, loss) for method in ("adversarial", "smooth")
-    }
+def _estimators(options: Namespace) -> dict[str, Any]:
+    if options.tune and options.tau is not None:
+        raise ValueError("--tau has no effect with --tune, which chooses the product of tau and gamma.")
+    rows = dict(_PAPER)
+    for loss in _added_losses(options):
+        for method in ("adversarial", "smooth"):
+            name = f"{method} {repr(loss).removesuffix('()')}"
+            if name in rows:
+                raise ValueError(f"Two rows would be named {name}. Give each --loss once, or rename its class.")
+            rows[name] = (method, loss)
+    return {name: estimator(method, loss, options.tau) for name, (method, loss) in rows.items()}
 
 
-def _splits(data: Dataset, options: Namespace) -> list[tuple[Indices, Indices]]:
+def _added_losses(options: Namespace) -> list[Loss]:
+    if not options.loss_param:
+        return [loss for sources in options.loss for loss in load_losses(sources).values()]
+    if len(options.loss) != 1:
+        raise ValueError("--loss-param needs --loss, given once. For several, write each as in 'huber(delta=1)'.")
+    return [load_loss(options.loss[0], **dict(options.loss_param))]
+
+
+def _methods(estimators: dict[str, Any], folds: Splits, tune: bool) -> dict[str, Any]:
+    """Without `tune` our methods train for the attack, and the baselines are tuned as usual, for the clean error."""
+    ours = {name: Tuned(model, cv=folds) if tune else AtRadius(model) for name, model in estimators.items()}
+    baselines = {name: Tuned(model, cv=folds, gamma=None if tune else 0.0) for name, model in _BASELINES.items()}
+    return ours | baselines | {"constant": Constant()}
+
+
+def _positions(data: Dataset, options: Namespace) -> Positions:
     rows = np.arange(len(data.y)) if data.weights is None else np.flatnonzero(data.weights)
-    if len(rows) - math.ceil(options.test_size * len(rows)) < _LASSO_FOLDS:
-        raise ValueError(f"{counted(len(rows), 'row')} leave fewer than {_LASSO_FOLDS} to train on in each split.")
+    if len(rows) - math.ceil(options.test_size * len(rows)) < options.folds:
+        raise ValueError(f"{counted(len(rows), 'row')} leave fewer than {options.folds} to train on in each split.")
     splitter = Splits(options.repeats, data.roles.split_by, options.test_size, options.seed)
     groups = None if data.groups is None else data.groups[rows]
     return [(rows[train], rows[test]) for train, test in splitter.split(rows, groups=groups)]
 
 
-def _split_errors(
-    recipe: Recipe,
-    data: Dataset,
-    train: Indices,
-    test: Indices,
-    methods: dict[str, tuple[str, Loss]],
-    gammas: list[float],
-    options: Namespace,
-) -> Array:
-    """Methods x gammas x (clean, robust at that gamma, robust at the largest), in the target's units squared."""
-    training, held_out = data.take(train), data.take(test)
-    scaling = recipe.scale(training)
-    Z, y, budget = scaling.Z, scaling.y, scaling.estimator.budget
-    Z_test = scaling.preprocessor.transform(held_out.X)
-    y_test = (held_out.y - scaling.target_mean) / scaling.target_scale
-    ball = Ball.checked(1.0, options.norm, budget, Z.shape[1])
-
-    def errors(coef: Array, intercept: float, gamma: float) -> Array:
-        moves = ball.reach(coef) * np.array([0, gamma, gammas[-1]])
-        sizes = np.abs(Z_test @ coef + intercept - y_test)[:, None] + moves
-        return np.average(sizes**2, axis=0, weights=held_out.weights) * scaling.target_scale**2
-
-    def fits() -> Iterator[list[tuple[Array, float]]]:
-        for method, loss in methods.values():
-            models = (
-                estimator(method, loss, options.tau, gamma=gamma, norm=options.norm, budget=budget) for gamma in gammas
-            )
-            yield [(model.fit(Z, y, sample_weight=training.weights).coef_, model.intercept_) for model in models]
-        yield [_lasso(Z, y, training.weights, options.seed)] * len(gammas)
-        yield [(np.zeros(Z.shape[1]), 0.0)] * len(gammas)  # y is centred
-
-    return np.array([[errors(*fit, gamma) for fit, gamma in zip(row, gammas, strict=True)] for row in fits()])
+def _inner_folds(data: Dataset, positions: Positions, options: Namespace) -> Splits:
+    """Tuning splits the training rows in the same way, into fewer folds where the groups or times are few."""
+    by = data.roles.split_by
+    if data.groups is None:
+        return Splits(options.folds, seed=options.seed)
+    distinct = min(len(np.unique(data.groups[train])) for train, _ in positions)
+    most = distinct - 1 if by == "order" else distinct  # the earliest time is never tested on
+    if most < 2:
+        raise ValueError(f"A split trains on only {counted(distinct, 'value')} of --{by}, too few to tune on.")
+    return Splits(min(options.folds, most), by, seed=options.seed)
 
 
-def _lasso(Z: Array, y: Array, weights: Any, seed: int) -> tuple[Array, float]:
-    """Tuned on the training rows, from the penalty at which all coefficients vanish down (less far for wide data)."""
-    shares = np.ones(len(y)) if weights is None else weights
-    largest = np.abs(Z.T @ (shares * y)).max() / shares.sum() or 1.0
-    alphas = largest * np.geomspace(1, 1e-3 if len(Z) > 4 * Z.shape[1] else 2e-2, 30)
-    folds = KFold(_LASSO_FOLDS, shuffle=True, random_state=seed)
-    model = LassoCV(alphas=alphas, cv=folds, max_iter=20_000).fit(Z, y, sample_weight=weights)
-    return model.coef_, model.intercept_
+def _scaled_split(recipe: Recipe, positions: Positions, data: Dataset, number: int) -> Split:
+    """Both sides in the units that the training side gives, with the attacker's budget in those units."""
+    train, test = (data.take(rows) for rows in positions[number])
+    scaled = recipe.scale(train)
+    y_test = (test.y - scaled.target_mean) / scaled.target_scale
+    return Split(
+        Rows(scaled.Z, scaled.y, train.weights, train.groups),
+        Rows(scaled.preprocessor.transform(test.X), y_test, test.weights),
+        budget=scaled.estimator.budget,
+        unit=scaled.target_scale,
+    )
 
 
-def _table(names: list[str], gammas: list[float], means: Array, deviations: Array, style: str) -> tuple[list, list]:
-    cells = [
-        (f"{gamma:g}", name, means[k, g], deviations[k, g])
-        for g, gamma in enumerate(gammas)
-        for k, name in enumerate(names)
-    ]
+def _curves(result: Comparison, methods: dict[str, Any]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The frontier without the far ends of the tuned paths, whose huge errors would flatten the picture."""
+    ceiling = _HEADROOM * result.summary.robust_mean.max()
+    curves = dict(result.frontier)
+    for name, (clean, robust) in result.frontier.items():
+        if isinstance(methods[name], Tuned):
+            curves[name] = (clean[robust <= ceiling], robust[robust <= ceiling])
+    return curves
+
+
+def _table(result: Comparison, caption: str, options: Namespace) -> str:
+    style = options.format or (options.output.suffix[1:].lower() if options.output else "md")
     if style == "csv":
-        header = ["method", "gamma", "clean_mean", "clean_std", "robust_mean", "robust_std"]
-        return header, [[name, gamma, *(f"{v:.6g}" for v in (m[0], s[0], m[1], s[1]))] for gamma, name, m, s in cells]
-    digits = max(0, 2 - math.floor(math.log10(np.median(means) or 1)))  # three significant ones for a typical entry
-    number = f"{{:.{digits}f}}" if digits <= 6 and np.median(means) < 1e7 else "{:.2e}"
-    pair = f"{number} ± {number}".format
-    return ["gamma", "method", "clean", "robust"], [
-        [gamma, name, pair(m[0], s[0]), pair(m[1], s[1])] for gamma, name, m, s in cells
-    ]
+        return result.to_csv()
+    return result.to_latex(caption=caption) if style in ("tex", "latex") else result.to_markdown(caption=caption)
 
 
-def _caption(data: Dataset, options: Namespace, n_test: int) -> str:
+def _caption(data: Dataset, positions: Positions, options: Namespace) -> str:
+    kind = {None: "random split", "group": "grouped split", "order": "forward split"}[data.roles.split_by]
+    sizes = [len(test) for _, test in positions]
+    held_out = f"{min(sizes):,}" if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,}"
+    tuning = (
+        "Every method is tuned on the training rows for that error."
+        if options.tune
+        else "Lasso and ridge are tuned on the training rows for the clean error, and the others train at gamma."
+    )
     return (
         f"Test mean squared error for {data.roles.target} in {options.data.name}: mean ± standard deviation over "
-        f"{counted(options.repeats, 'random split')}, each with {n_test:,} of {len(data.y):,} rows held out. "
+        f"{counted(len(positions), kind)}, each with {held_out} of {len(data.y):,} rows held out. "
         f"Robust is the error under the worst l-{options.norm:g} attack of radius gamma, in "
-        f"{radius_unit(options.standardize, bool(options.tolerance))}."
+        f"{radius_unit(options.standardize, bool(options.tolerance))}. {tuning} "
+        f"Differences are paired{', with 95% intervals' if len(positions) > 1 else ''}."
     )

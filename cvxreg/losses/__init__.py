@@ -3,7 +3,7 @@
 from cvxreg.losses.base import Loss
 from cvxreg.losses.builtin import Absolute, EpsilonInsensitive, Huber, Lp, Pinball, Squared, SquaredEpsilonInsensitive
 from cvxreg.losses.check import check_loss
-from cvxreg.losses.lookup import load_loss
+from cvxreg.losses.lookup import load_loss, load_losses
 
 __all__ = [
     "Absolute",
@@ -16,4 +16,5 @@ __all__ = [
     "SquaredEpsilonInsensitive",
     "check_loss",
     "load_loss",
+    "load_losses",
 ]

@@ -72,11 +72,7 @@ def load_loss(source: str, /, **params: Any) -> Loss:
     >>> load_loss("pinball", quantile=0.9)
     Pinball(quantile=0.9)
     """
-    if source.endswith(".py"):
-        raise ValueError(f"Name the class too, as in {source}:MyLoss.")
-    parts = _SOURCE.fullmatch(source.strip())
-    if parts is None:
-        raise ValueError(f"Expected a loss such as huber(delta=1) or mine.py:Linex(a=0.5), got {source!r}.")
+    parts = _parts(source)
     positional, named = _literal_arguments(parts["arguments"] or "()", source)
     if twice := named.keys() & params.keys():
         raise ValueError(f"The loss {source} is given {', '.join(sorted(twice))} twice.")
@@ -92,7 +88,7 @@ def load_loss(source: str, /, **params: Any) -> Loss:
     return loss
 
 
-def load_losses(sources: str) -> list[Loss]:
+def load_losses(sources: str) -> dict[str, Loss]:
     """`load_loss` for each entry of a comma-separated list.
 
     Parameters
@@ -102,12 +98,13 @@ def load_losses(sources: str) -> list[Loss]:
 
     Returns
     -------
-    list of Loss
+    dict
+        Each loss, under the name of its class followed by its arguments as they were written.
 
     Examples
     --------
     >>> load_losses("absolute, huber(delta=1)")
-    [Absolute(), Huber(delta=1)]
+    {'Absolute': Absolute(), 'Huber(delta=1)': Huber(delta=1)}
     """
     entries: list[str] = []
     for piece in sources.split(","):
@@ -115,7 +112,23 @@ def load_losses(sources: str) -> list[Loss]:
             entries[-1] += f",{piece}"
         else:
             entries.append(piece)
-    return [load_loss(entry.strip()) for entry in entries]
+    losses: dict[str, Loss] = {}
+    for entry in entries:
+        loss = load_loss(entry.strip())
+        name = type(loss).__name__ + (_parts(entry)["arguments"] or "").removesuffix("()")
+        if name in losses:
+            raise ValueError(f"Two losses are named {name}. Leave one out, or rename its class.")
+        losses[name] = loss
+    return losses
+
+
+def _parts(source: str) -> re.Match[str]:
+    if source.endswith(".py"):
+        raise ValueError(f"Name the class too, as in {source}:MyLoss.")
+    parts = _SOURCE.fullmatch(source.strip())
+    if parts is None:
+        raise ValueError(f"Expected a loss such as huber(delta=1) or mine.py:Linex(a=0.5), got {source!r}.")
+    return parts
 
 
 def _is_unfinished(entry: str) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import Lasso, LinearRegression
 from sklearn.metrics import make_scorer, mean_pinball_loss
-from sklearn.model_selection import KFold, ShuffleSplit
+from sklearn.model_selection import KFold
 
 import cvxreg
 from cvxreg import load_model, save_model
@@ -142,22 +142,6 @@ def test_index_and_id_like_columns_are_pointed_out(cli, field):
     assert "'plot' is used as a feature" in cli("fit field.csv --target crop --gamma 0.1").err
     cli("fit field.csv --target crop --gamma 0.1 --ignore plot,heat -o m.json")
     assert list(load_model("m.json").feature_names_in_) == FEATURES[:2]
-
-
-def test_compare_learns_on_each_splits_training_rows(cli, field):
-    command = "compare field.csv --target crop --id plot --gamma 0.1 --repeats 2"
-    cli(f"{command} -o t.csv --plot t.svg --loss absolute")
-    table = pd.read_csv("t.csv", index_col="method")
-    assert list(table.index[3:]) == ["adversarial Absolute", "smooth Absolute", "lasso (CV)", "constant"]
-    robust, constant = [], []
-    for a, b in ShuffleSplit(2, test_size=0.25, random_state=0).split(field):
-        train, test = field.iloc[a], field.iloc[b]
-        coef, intercept = lasso(train, 0.05)
-        reach = 0.1 * np.abs(coef) @ train[FEATURES].std(ddof=0)
-        robust.append(np.mean((np.abs(test[FEATURES] @ coef + intercept - test.crop) + reach) ** 2))
-        constant.append(np.mean((test.crop - train.crop.mean()) ** 2))
-    assert list(table.loc["smooth l2"][-2:]) == pytest.approx([np.mean(robust), np.std(robust)], rel=1e-3)
-    assert table.clean_mean["constant"] == pytest.approx(np.mean(constant), rel=1e-5)
 
 
 def test_user_text_stays_text(cli, field):

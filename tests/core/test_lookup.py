@@ -55,12 +55,15 @@ def test_a_built_in_loss_takes_arguments(source):
 
 def test_a_list_is_split_only_between_its_entries(file):
     sources = f"epsilon-insensitive, {file}:Tilted(a=0.5, note='x:y), z'),{file}:Tilted(2, [1, -2]),lp(p=3)"
-    assert list(map(repr, load_losses(sources))) == [
+    assert list(map(repr, load_losses(sources).values())) == [
         "EpsilonInsensitive(epsilon=0.1)",
         "Tilted(a=0.5, note='x:y), z')",
         "Tilted(a=2, note=[1, -2])",
         "Lp(p=3)",
     ]
+    assert list(load_losses(f"{file}:Tilted(2),huber(),huber(delta=1)")) == ["Tilted(2)", "Huber", "Huber(delta=1)"]
+    with pytest.raises(ValueError, match="Two losses are named Huber"):
+        load_losses("huber, Huber()")
 
 
 @pytest.mark.parametrize(

@@ -4,19 +4,20 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from distributed import Client
 from joblib import parallel_config
 
-from cvxreg import AdversarialRegressorCV, SmoothAdversarialRegressorCV
+import cvxreg
+from cvxreg import AdversarialRegressorCV, SmoothAdversarialRegressorCV, compare
 from cvxreg.losses import load_loss
-from experiments import cluster as cluster_module
+from cvxreg.study import Constant, Runner, Study
+from cvxreg.study import cluster as cluster_module
 from experiments import reproduce
 from experiments.data import diabetes
-from experiments.records import Trial
-from experiments.runner import Runner
 
 # Once the file "armed" exists, the next worker that evaluates this loss dies on the spot, with its task half done.
 LOSS_FILE = """
@@ -40,12 +41,13 @@ class Berhu(Loss):
 class Cluster:
     def __init__(self, folder):
         self.folder, self.trap, self.workers = folder, folder / "armed", []
+        (folder / "cvxreg").symlink_to(Path(cvxreg.__file__).parent)  # the copy under test, whichever is installed
         self.scheduler = self._start("scheduler", "--port=0")
 
     def _start(self, role, *options):
         loopback = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
         command = [sys.executable, "-m", "dask", role, "--scheduler-file=scheduler.json", *loopback, *options]
-        environment = os.environ | {"TRAP": str(self.trap), "PYTHONPATH": ""}
+        environment = os.environ | {"TRAP": str(self.trap), "PYTHONPATH": str(self.folder)}
         return subprocess.Popen(command, cwd=self.folder, env=environment)
 
     def fill(self):
@@ -104,7 +106,7 @@ def test_tables_equal_the_serial_ones_although_a_worker_is_killed(cluster, clien
 
 @pytest.mark.parametrize(("kind", "kill"), [(AdversarialRegressorCV, False), (SmoothAdversarialRegressorCV, True)])
 def test_cross_validation_under_joblibs_dask_backend(cluster, client, loss, kind, kill):
-    X, y = diabetes().head(200)
+    X, y = diabetes().X[:200], diabetes().y[:200]
     serial, deaths = kind(load_loss(loss), gammas=3, cv=4).fit(X, y / 100), cluster.deaths()
     model = kind(load_loss(loss), gammas=3, cv=4, n_jobs=-1)
     if kill:
@@ -123,13 +125,26 @@ def executed(client):
     return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
 
 
-def test_a_failed_trial_fails_the_run(client, tmp_path):
-    trial = Trial("doomed", {}, lambda data: float("no number"))
-    with pytest.raises(RuntimeError, match=r"doomed failed.*no number"):
-        Runner(tmp_path, scheduler=client.scheduler.address).run("table", [trial], diabetes())
+def test_compare_under_joblibs_dask_backend(client):
+    arguments = {"estimators": {"constant": Constant()}, "X": diabetes().X, "y": diabetes().y, "gamma": 0.1}
+    before = executed(client)
+    with parallel_config(backend="dask", client=client):
+        result = compare(**arguments, n_jobs=-1)
+    assert executed(client) > before
+    assert result.records.equals(compare(**arguments).records)
 
 
-def test_workers_with_other_versions_are_refused(client, tmp_path, monkeypatch):
+def run_doomed(client):
+    study = Study({"doomed": Constant()}, lambda data, seed: float("no number"), seeds=[0], gammas=[0])
+    study.run(diabetes(), Runner(scheduler=client.scheduler.address))
+
+
+def test_a_failed_trial_fails_the_run(client):
+    with pytest.raises(ValueError, match=r"doomed on split 0 failed.*no number"):
+        run_doomed(client)
+
+
+def test_workers_with_other_versions_are_refused(client, monkeypatch):
     monkeypatch.setattr(cluster_module, "library_versions", lambda: {"numpy": str(os.getpid())})
     with pytest.raises(RuntimeError, match="another version of numpy"):
-        Runner(tmp_path, scheduler=client.scheduler.address).run("table", [Trial("any", {}, dict)], diabetes())
+        run_doomed(client)

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +16,6 @@ from cvxreg.datasets import magic
 from experiments import command, reproduce
 from experiments.data import diabetes
 from experiments.paper import PUBLISHED_2, TABLE_2
-from experiments.runner import Runner
 from experiments.tables import beside_published
 from tests.datasets.magic_files import archive, population
 
@@ -40,11 +40,12 @@ def row(path, method):
 
 
 def test_table_2_agrees_with_the_published_one(tmp_path):
-    records = Runner(tmp_path).run("table2", TABLE_2.trials(), diabetes())
+    result = TABLE_2.run(diabetes())
+    records = result.records
     assert len(records) == 45
-    assert {(record["solver"], record["status"]) for record in records} == {("cvxpy", "optimal")}
+    assert set(zip(records.solver, records.status, strict=True)) == {("cvxpy", "optimal")}
     for (gamma, method), published in PUBLISHED_2.items():
-        seeds = pd.DataFrame(records).query("gamma == @gamma and method == @method")
+        seeds = records.query("gamma == @gamma and method == @method")
         ours = [statistic(seeds[error].to_numpy()) for error in ("clean", "robust") for statistic in (np.mean, np.std)]
         if (gamma, method) == (0.001, "adv-sq"):  # the published row is not the optimum; see docs/protocol.md
             assert ours == pytest.approx([2.5963, 0.4746, 2.6390, 0.4825], abs=0.001)
@@ -52,12 +53,13 @@ def test_table_2_agrees_with_the_published_one(tmp_path):
         else:
             assert ours == pytest.approx(published, abs=0.005)
 
-    beside_published("Diabetes.", records, PUBLISHED_2).write(tmp_path, "table2")
+    beside_published("Diabetes.", result, PUBLISHED_2).write(tmp_path, "table2")
     markdown, latex, csv = ((tmp_path / f"table2.{style}").read_text("utf-8") for style in ("md", "tex", "csv"))
     assert "32 of 36" in markdown
     assert [line.count("✓") for line in markdown.splitlines()[-9:]] == [0] + [4] * 8
     assert r"\toprule" in latex
-    assert r"0.74 $\pm$ 0.05" in latex
+    assert r"\textbf{0.74 $\pm$ 0.05}" in latex
+    assert r"\label{tab:table2}" in latex
     assert csv.startswith("method,gamma,clean_mean,clean_std,robust_mean,robust_std\nadv-sq,0.001,2.596,")
 
 
@@ -111,10 +113,30 @@ def test_users_loss_joins_both_tables_and_is_read_anew(tmp_path):
     before = run(tmp_path / "own", *options)
     for name in ("table1_simulated.csv", "table2.csv"):  # 2 r^2 + t has the minimiser of r^2 + t / 2
         np.testing.assert_allclose(
-            row(tmp_path / "own" / name, "Doubled"), row(tmp_path / "half" / name, "l2"), 0, 1e-3
+            row(tmp_path / "own" / name, "Doubled").drop("tau"), row(tmp_path / "half" / name, "l2"), 0, 1e-3
         )
     (tmp_path / "loss.py").write_text(TWICE_SQUARED.replace("2 *", "20 *"))
     assert run(tmp_path / "own", *options)["table2.csv"] != before["table2.csv"]
+
+
+def test_two_losses_in_both_objectives_give_seven_rows_for_each_gamma(tmp_path):
+    (tmp_path / "loss.py").write_text(TWICE_SQUARED)
+    options = f"--loss={tmp_path / 'loss.py'}:Doubled,huber(delta=1)", "--method=both", "--gammas=0.005,0.01"
+    tables = run(tmp_path, "--offline", *options)
+    for name in ("table1_simulated", "table2"):
+        table = pd.read_csv(tmp_path / f"{name}.csv", index_col="method")
+        added = ["Doubled", "adversarial-Doubled", "Huber(delta=1)", "adversarial-Huber(delta=1)"]
+        assert list(table.index) == ["adv-sq", "l2", "huber", *added] * 2
+        np.testing.assert_array_equal(table.tau[:7], [np.nan, 2, 0.5, 1, np.nan, 1, np.nan])
+        # The adversarial objective does not notice a factor on the loss.
+        np.testing.assert_allclose(table.loc["adversarial-Doubled"], table.loc["adv-sq"], atol=0.002)
+        assert re.search(r"\| Smooth Huber +\| 0.5 +\| 0.01 ", tables[f"{name}.md"])
+        assert r"$\tau$" in tables[f"{name}.tex"]
+
+
+def test_a_method_without_a_loss_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="Give LOSS too"):
+        run(tmp_path, "--offline", "--method=both")
 
 
 def test_overrides_never_reach_the_committed_tables(tmp_path):
@@ -141,6 +163,8 @@ def test_overrides_never_reach_the_committed_tables(tmp_path):
         "--tau=x",
         "--jobs=0",
         "--loss=no.py:L",
+        "--loss=huber,huber",
+        "--method=neither",
     ],
 )
 def test_bad_options_are_named(tmp_path, capsys, option):
@@ -161,6 +185,6 @@ def test_failed_solve_leaves_the_tables_as_they_were(tmp_path, monkeypatch):
 
     (tmp_path / "table2.md").write_text("earlier")
     monkeypatch.setattr(SmoothAdversarialRegressor, "fit", fit)
-    with pytest.raises(RuntimeError, match=r"l2_gamma0\.01_seed3 failed: infeasible"):
+    with pytest.raises(RuntimeError, match="l2 on split 3 failed: infeasible"):
         run(tmp_path, "--offline")
     assert [path.read_text() for path in tmp_path.glob("table*")] == ["earlier"]

@@ -1,10 +1,12 @@
-"""Runs tasks on a Dask cluster whose workers have cvxreg installed, but need neither this folder nor the data.
+"""Runs tasks on a Dask cluster whose workers have cvxreg installed, but need neither the study's code nor the data.
 
 This uses Dask's client directly. joblib's Dask backend scatters large arguments, which are lost with their worker.
 """
 
 import pickle
 from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -12,14 +14,14 @@ import dask
 from dask.utils import SerializableLock
 from distributed import Client, KilledWorker, as_completed
 
-import experiments
-from experiments.data import Rows
-from experiments.records import library_versions
+from cvxreg.study.records import library_versions
 
 _WAIT_FOR_WORKERS = 60  # seconds
 
 
-def map_on_cluster(address: str, tasks: Sequence[Callable[[Rows], Any]], data: Rows) -> Generator[Any, None, None]:
+def map_on_cluster(
+    address: str, tasks: Sequence[Callable[[Any], Any]], data: Any, ship: Sequence[ModuleType]
+) -> Generator[Any, None, None]:
     """Yield each task(data) as it finishes. The scheduler hands a lost worker's tasks to the others."""
 
     # Local functions travel by value, so the scheduler and the workers need not import this module.
@@ -32,9 +34,9 @@ def map_on_cluster(address: str, tasks: Sequence[Callable[[Rows], Any]], data: R
         client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS)
         _check_versions(client)
         # As the result of a task, the data can be made again if the workers that hold it are lost.
-        shared = client.submit(pickle.loads, _by_value(data), pure=False)
+        shared = client.submit(pickle.loads, _by_value(data, ship), pure=False)
         lock = SerializableLock("cvxreg")
-        futures = [client.submit(call, _by_value(task), shared, lock, pure=False) for task in tasks]
+        futures = [client.submit(call, _by_value(task, ship), shared, lock, pure=False) for task in tasks]
         for future in as_completed(futures, loop=client.loop):
             try:
                 yield future.result()
@@ -47,15 +49,18 @@ def map_on_cluster(address: str, tasks: Sequence[Callable[[Rows], Any]], data: R
 def _check_versions(client: Client) -> None:
     """Records carry this process's versions, so the workers must have the same."""
     ours = library_versions()
-    for worker, theirs in client.run(lambda probe: pickle.loads(probe)(), _by_value(library_versions)).items():
+    probe = cloudpickle.dumps(library_versions)
+    for worker, theirs in client.run(lambda probe: pickle.loads(probe)(), probe, on_error="return").items():
+        if isinstance(theirs, Exception):
+            raise RuntimeError(f"The Dask worker {worker} needs this version of cvxreg: {theirs}")
         if different := [name for name in ours if theirs[name] != ours[name]]:
             raise RuntimeError(f"The Dask worker {worker} has another version of {', '.join(different)}.")
 
 
-def _by_value(thing: Any) -> bytes:
-    """Pickle `thing` together with the code of this package that it refers to."""
-    cloudpickle.register_pickle_by_value(experiments)
-    try:
+def _by_value(thing: Any, modules: Sequence[ModuleType]) -> bytes:
+    """Pickle `thing` together with the code of `modules` that it refers to."""
+    with ExitStack() as registered:
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+            registered.callback(cloudpickle.unregister_pickle_by_value, module)
         return cloudpickle.dumps(thing)
-    finally:
-        cloudpickle.unregister_pickle_by_value(experiments)

@@ -1,0 +1,13 @@
+"""Fit methods on the same splits, attack them with the same ball, and tabulate their errors.
+
+`compare` does this for one data set and a scikit-learn splitter. A `Study` declares any other design.
+"""
+
+from cvxreg.study.comparison import Comparison
+from cvxreg.study.design import Study, compare
+from cvxreg.study.methods import AtRadius, Constant
+from cvxreg.study.rows import Rows, Split
+from cvxreg.study.runner import Runner
+from cvxreg.study.tuning import Tuned
+
+__all__ = ["AtRadius", "Comparison", "Constant", "Rows", "Runner", "Split", "Study", "Tuned", "compare"]

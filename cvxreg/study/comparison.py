@@ -1,0 +1,249 @@
+"""From records to means, paired differences and tables. Nothing here fits a model."""
+
+import math
+import os
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from cvxreg.reports import Bold, atomic_path, format_table
+from cvxreg.study.records import Record
+
+_ERRORS = ("clean", "robust")
+_DETAILS = ("label", "radius", "strength", "n_train", "n_test", "objective", "duality_gap", "solver", "status")
+_CONFIDENCE = 0.95
+Destination = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The errors of several methods on the same splits, under the same attacks.
+
+    Attributes
+    ----------
+    records : DataFrame
+        A row for each `method`, `split` and `gamma`, with the `clean` and the `robust` mean squared test error. Further
+        columns give the `strength` chosen, the smooth objective's `tau`, the split's sizes and the fit's certificate.
+    frontier : dict
+        For each method, the mean clean and robust errors of every model that it fitted, all attacked at the largest
+        gamma. `cvxreg.plots.plot_frontier` draws it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression, Ridge
+    >>> from cvxreg import compare
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> result = compare({"ridge": Ridge(0.2), "least squares": LinearRegression()}, X, y, gamma=0.01)
+    >>> print(result.to_markdown(caption=""), end="")
+    | gamma   | method        | clean      | robust     | robust - ridge      |
+    |---------|---------------|------------|------------|---------------------|
+    | 0.01    | ridge         | 3034 ± 111 | 5012 ± 171 |                     |
+    | 0.01    | least squares | 2993 ± 151 | 7276 ± 799 | +2264 (+852, +3676) |
+    """
+
+    records: pd.DataFrame
+    frontier: dict[str, tuple[np.ndarray, np.ndarray]]
+
+    @classmethod
+    def from_records(cls, records: Sequence[Record]) -> Self:
+        """Gather records, such as those that a `Runner` saved as JSON.
+
+        Parameters
+        ----------
+        records : sequence of dict
+            One for each method, seed and gamma, in the order of the table's rows.
+
+        Returns
+        -------
+        Comparison
+        """
+        rows = [
+            {"method": record["method"], "split": record["seed"]}
+            | {name: record[name] for name in ("gamma", *_ERRORS)}
+            | {name: record.get(name) for name in _DETAILS}
+            | {"tau": record["model"].get("tau")}
+            for record in records
+        ]
+        curves: dict[str, list] = {}
+        for record in records:
+            if "frontier" in record:
+                curves.setdefault(record["label"], []).append(record["frontier"])
+        # Paths that start where the fit vanishes differ in length between splits. Only their common part has a mean.
+        means = {label: np.mean(list(zip(*paths, strict=False)), axis=1) for label, paths in curves.items()}
+        frontier = {label: (points[:, 0], points[:, 1]) for label, points in means.items()}
+        return cls(pd.DataFrame(rows).astype({"strength": float, "tau": float}), frontier)
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row for each `gamma` and `method`, with five columns for the clean error and five for the robust one.
+
+        ``robust_mean`` and ``robust_std`` (ddof = 0) are over the J splits. ``robust_difference`` is the mean of the
+        paired differences d from the first method, and ``robust_low`` and ``robust_high`` bound its 95% interval::
+
+            mean(d) -+ t_(J-1) std(d) sqrt(1/J + n_test/n_train).
+
+        The last term is Nadeau and Bengio's (2003) allowance for splits that share rows. One split gives no interval.
+        """
+        rows = []
+        for gamma, at_gamma in self.records.groupby("gamma", sort=False):
+            methods = {name: part.set_index("split") for name, part in at_gamma.groupby("method", sort=False)}
+            first = next(iter(methods.values()))
+            overlap = (first.n_test / first.n_train).mean()
+            for name, splits in methods.items():
+                row = {"method": name, "gamma": gamma}
+                for error in _ERRORS:
+                    row |= {f"{error}_mean": splits[error].mean(), f"{error}_std": splits[error].std(ddof=0)}
+                for error in _ERRORS:
+                    interval = _paired_interval(splits[error] - first[error], overlap)
+                    row |= dict(zip((f"{error}_difference", f"{error}_low", f"{error}_high"), interval, strict=True))
+                rows.append(row)
+        return pd.DataFrame(rows)
+
+    def cells(self, digits: int | None = None) -> dict[str, list[str]]:
+        """The summary as columns of text, from which to lay out a table with `cvxreg.reports.format_table`.
+
+        Parameters
+        ----------
+        digits : int, optional
+            Decimals. By default, as many as give a typical error three significant digits.
+
+        Returns
+        -------
+        dict
+            The columns `gamma`, `method`, `tau`, `strength` (the median choice), `clean`, `robust`, `clean_difference`
+            and `robust_difference`. At each gamma, the least errors as printed are `Bold`.
+        """
+        summary = self.summary
+        style = f".{digits}f" if digits is not None else _number_style(summary.clean_mean.median())
+        splits = [part for _, part in self.records.groupby(["gamma", "method"], sort=False)]
+        strengths = (statistics.median_high(part.strength) for part in splits)
+        columns = {
+            "gamma": [f"{gamma:.12g}" for gamma in summary.gamma],
+            "method": [str(part.label.iloc[0]) for part in splits],
+            "tau": ["" if math.isnan(tau) else f"{tau:g}" for tau in (part.tau.iloc[0] for part in splits)],
+            "strength": ["" if math.isnan(strength) else f"{strength:.3g}" for strength in strengths],
+        }
+        for error in _ERRORS:
+            columns[error] = _error_cells(summary, error, style)
+            columns[f"{error}_difference"] = _difference_cells(summary, error, style)
+        return columns
+
+    def to_markdown(self, path: Destination = None, *, caption: str | None = None, digits: int | None = None) -> str:
+        """The errors, and each method's robust error minus the first method's, as a Markdown table.
+
+        Parameters
+        ----------
+        path : path, optional
+            Also write it to this file.
+        caption : str, optional
+            By default it says what the numbers are.
+        digits : int, optional
+            As in `cells`.
+
+        Returns
+        -------
+        str
+        """
+        return _written(self._table("md", caption, digits), path)
+
+    def to_latex(
+        self,
+        path: Destination = None,
+        *,
+        caption: str | None = None,
+        label: str = "tab:comparison",
+        digits: int | None = None,
+    ) -> str:
+        """The table of `to_markdown` for a paper, with the least errors at each gamma in bold. It needs booktabs.
+
+        Parameters
+        ----------
+        path : path, optional
+            Also write it to this file.
+        caption : str, optional
+            Plain text, which is escaped. By default it says what the numbers are.
+        label : str, default "tab:comparison"
+            What the paper refers to it by.
+        digits : int, optional
+            As in `cells`.
+
+        Returns
+        -------
+        str
+        """
+        return _written(self._table("tex", caption, digits, label), path)
+
+    def to_csv(self, path: Destination = None) -> str:
+        """The `summary` as CSV, to six significant digits.
+
+        Parameters
+        ----------
+        path : path, optional
+            Also write it to this file.
+
+        Returns
+        -------
+        str
+        """
+        summary = self.summary
+        rows = [
+            [method, *("" if math.isnan(number) else f"{number:z.6g}" for number in numbers)]
+            for method, *numbers in summary.itertuples(index=False)
+        ]
+        return _written(format_table(list(summary.columns), rows, "csv"), path)
+
+    def _table(self, style: str, caption: str | None, digits: int | None, label: str = "") -> str:
+        cells = self.cells(digits)
+        shown = {name: cells[name] for name in ("gamma", "method", "clean", "robust")}
+        if any(cells["robust_difference"]):
+            shown[f"robust - {cells['method'][0]}"] = cells["robust_difference"]
+        if caption is None:
+            caption = (
+                f"Test mean squared error, as mean ± standard deviation over splits ({self.records.split.nunique()}). "
+                "Robust is that under the worst attack of radius gamma. Differences are paired, with 95% intervals."
+            )
+        return format_table(list(shown), zip(*shown.values(), strict=True), style, caption=caption, label=label)
+
+
+def _paired_interval(differences: pd.Series, overlap: float) -> tuple[float, float, float]:
+    mean = differences.mean()
+    count = len(differences)
+    quantile = stats.t.ppf((1 + _CONFIDENCE) / 2, count - 1)  # NaN for one split
+    half = quantile * differences.std(ddof=1) * math.sqrt(1 / count + overlap)
+    return mean, mean - half, mean + half
+
+
+def _number_style(typical: float) -> str:
+    """Three significant digits for a typical entry, with an exponent where it would otherwise take over seven."""
+    decimals = max(0, 2 - math.floor(math.log10(typical or 1)))
+    return f".{decimals}f" if decimals <= 6 and typical < 1e7 else ".2e"
+
+
+def _error_cells(summary: pd.DataFrame, error: str, style: str) -> list[str]:
+    means = summary[f"{error}_mean"]
+    printed = means.map(lambda mean: float(format(mean, style)))
+    is_least = printed == printed.groupby(summary.gamma).transform("min")
+    texts = (f"{mean:{style}} ± {std:{style}}" for mean, std in zip(means, summary[f"{error}_std"], strict=True))
+    return [Bold(text) if least else text for text, least in zip(texts, is_least, strict=True)]
+
+
+def _difference_cells(summary: pd.DataFrame, error: str, style: str) -> list[str]:
+    cells = []
+    for method, *interval in summary[["method", f"{error}_difference", f"{error}_low", f"{error}_high"]].to_numpy():
+        mean, low, high = (f"{number:+z{style}}" for number in interval)
+        text = mean if math.isnan(interval[1]) else f"{mean} ({low}, {high})"
+        cells.append("" if method == summary.method.iloc[0] else text)
+    return cells
+
+
+def _written(text: str, path: Destination) -> str:
+    if path is not None:
+        with atomic_path(path) as scratch:
+            scratch.write_text(text, encoding="utf-8", newline="\n")
+    return text

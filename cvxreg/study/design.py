@@ -1,0 +1,225 @@
+"""A study says what to fit on which rows, and how to attack it."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import indexable
+
+from cvxreg.arrays import Indices
+from cvxreg.parameters import check_number
+from cvxreg.study.comparison import Comparison
+from cvxreg.study.methods import AsGiven, Attack, Method
+from cvxreg.study.records import Record, Trial
+from cvxreg.study.rows import Rows, Split, folds
+from cvxreg.study.runner import Runner
+
+
+def full_radius(gamma: float, train: Rows) -> float:
+    return gamma
+
+
+@dataclass(frozen=True)
+class Study:
+    """Every method on every seed's split, attacked at every gamma.
+
+    Parameters
+    ----------
+    methods : dict
+        By name: a regressor that is affine in X, an `AtRadius`, or a `Tuned`. The first is the one that the others
+        are compared with.
+    split : callable
+        ``split(data, seed)`` gives a `Split`. Whatever it learns, such as scales, should come from the training side.
+    seeds : sequence of int
+    gammas : sequence of float
+        The attack's radii.
+    norm : float, default inf
+        The attacker's norm.
+    radius : callable, optional
+        ``radius(gamma, train)`` gives the radius at which to measure, where that is not gamma.
+    labels : dict, optional
+        What Markdown and LaTeX tables call a method, where that is not its name.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.model_selection import train_test_split
+    >>> from cvxreg import AdversarialRegressor
+    >>> from cvxreg.study import AtRadius, Constant, Rows, Split
+    >>> def halves(rows, seed):
+    ...     train, test = train_test_split(range(len(rows.y)), test_size=0.5, random_state=seed)
+    ...     return Split(rows.take(train), rows.take(test))
+    >>> methods = {"ADV-SQ": AtRadius(AdversarialRegressor()), "constant": Constant()}
+    >>> study = Study(methods, halves, seeds=range(3), gammas=[0.001, 0.01])
+    >>> len(study.run(Rows(*load_diabetes(return_X_y=True))).records)
+    12
+    """
+
+    methods: Mapping[str, Any]
+    split: Callable[[Any, int], Split]
+    _: KW_ONLY
+    seeds: Sequence[int]
+    gammas: Sequence[float]
+    norm: float = math.inf
+    radius: Callable[[float, Rows], float] = full_radius
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.methods, Mapping) or not self.methods:
+            raise ValueError(f"The methods must be a non-empty dict of estimators by name, got {self.methods!r}.")
+        check_number("norm", self.norm, 1, ends="[]")
+        for name, values in (("gamma", self._gammas), ("seed", list(self.seeds))):
+            if not values or len(set(values)) < len(values):
+                raise ValueError(f"There must be at least one {name}, and none twice; got {values}.")
+
+    def run(self, data: Any, runner: Runner | None = None, name: str = "study") -> Comparison:
+        """Fit and attack every method.
+
+        Parameters
+        ----------
+        data : object
+            What `split` takes.
+        runner : Runner, optional
+            Who does the work, and where records go. By default this process does it, and saves nothing.
+        name : str, default "study"
+            The label of the progress bar, and the records' folder within the runner's.
+
+        Returns
+        -------
+        Comparison
+        """
+        trials = [self._trial(method, int(seed)) for method in self.methods for seed in self.seeds]
+        by_trial = (runner or Runner())._run(name, trials, data)
+        return Comparison.from_records([records[k] for k in range(len(self.gammas)) for records in by_trial])
+
+    @property
+    def _gammas(self) -> list[float]:
+        return [check_number("gamma", gamma) for gamma in self.gammas]
+
+    def _trial(self, name: str, seed: int) -> Trial:
+        given = self.methods[name]
+        method = given if isinstance(given, Method) else AsGiven(given)
+        settings = {"method": name, "label": self.labels.get(name, name), "seed": seed}
+        settings |= {"split": _name(self.split), "attack": _name(self.radius)}
+        measure = partial(_measure, method, self.split, seed, self._gammas, self.norm, self.radius)
+        return Trial(settings, self._gammas, measure)
+
+
+def compare(
+    estimators: Mapping[str, Any],
+    X: Any,
+    y: Any,
+    *,
+    gamma: float | Sequence[float],
+    norm: float = math.inf,
+    budget: Any = None,
+    cv: Any = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Cross-validate regressors on the same splits, and attack them all with the same ball.
+
+    On each split's test rows, with r = prediction - y, w the model's slopes in X itself, and 1/norm + 1/q = 1::
+
+        clean = mean r^2,    robust = mean (|r| + gamma |budget * w|_q)^2.
+
+    Parameters
+    ----------
+    estimators : dict
+        Scikit-learn regressors by name, each affine in the attacked columns; pipelines too. Each is fitted as it is,
+        once for each split. To tune one, pass one that tunes itself, or wrap it in `cvxreg.study.Tuned`. The first is
+        the one that the others are compared with.
+    X : array, sparse matrix or DataFrame of shape (n, p)
+    y : array of shape (n,)
+    gamma : float or list of float
+        The attack's radii, in the units of X.
+    norm : float, default inf
+        The attacker's norm.
+    budget : array, dict or Series, optional
+        Each column's factor on gamma. By default all are 1, whatever budget a model was trained with.
+    cv : int, splitter or list of (train, test), default 5
+        As in scikit-learn. A number of folds does not shuffle, and keeps each group in one fold.
+    groups : array of shape (n,), optional
+        For the splitter, and for estimators that tune themselves with groups.
+    sample_weight : array of shape (n,), optional
+        For the errors, and for fitting, so each estimator must take it.
+    n_jobs : int, optional
+        How many fits joblib runs at once.
+    progress : bool, default False
+        Whether to show a progress bar on standard error.
+
+    Returns
+    -------
+    cvxreg.study.Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import RidgeCV
+    >>> from cvxreg import AdversarialRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> result = compare({"ADV-SQ": AdversarialRegressor(gamma=0.01), "ridge": RidgeCV()}, X, y, gamma=0.01)
+    >>> result.summary[["method", "clean_mean", "robust_mean", "robust_difference"]].round()
+       method  clean_mean  robust_mean  robust_difference
+    0  ADV-SQ      3258.0       4413.0                0.0
+    1   ridge      3007.0       5164.0              751.0
+    """
+    rows = Rows(*indexable(X, y, sample_weight, groups))
+    pairs = folds(cv, rows)
+    gammas = np.atleast_1d(np.asarray(gamma, dtype=object)).tolist()
+    study = Study(estimators, _fold, seeds=range(len(pairs)), gammas=gammas, norm=norm)
+    return study.run((rows, pairs, budget), Runner(n_jobs=n_jobs, progress=progress), "Comparing")
+
+
+def _fold(data: tuple[Rows, list[tuple[Indices, Indices]], Any], number: int) -> Split:
+    rows, pairs, budget = data
+    train, test = pairs[number]
+    return Split(rows.take(train), rows.take(test), budget)
+
+
+def _measure(
+    method: Method,
+    make_split: Callable[[Any, int], Split],
+    seed: int,
+    gammas: list[float],
+    norm: float,
+    radius_of: Callable[[float, Rows], float],
+    data: Any,
+) -> list[Record]:
+    """One method's results on one split, for each gamma."""
+    split = make_split(data, seed)
+    attack = Attack(gammas, [radius_of(gamma, split.train) for gamma in gammas], norm, split.budget)
+    fits = method._fit(split.train, attack)
+
+    def error(model: Any, radius: float) -> float:
+        return attack.error(model, split.test, radius) * split.unit**2
+
+    records = []
+    for radius, chosen in zip(attack.radii, fits.chosen, strict=True):
+        model = fits.models[chosen]
+        # A point of a path has no settings of its own.
+        described = model if type(model) is type(method.estimator) else method.estimator
+        records.append(
+            {
+                "model": described.get_params(deep=False),
+                "strength": fits.strengths[chosen],
+                "clean": error(model, 0.0),
+                "robust": error(model, radius),
+                "radius": radius,
+                "n_train": len(split.train.y),
+                "n_test": len(split.test.y),
+                **{name: getattr(model, f"{name}_", None) for name in ("objective", "duality_gap", "solver")},
+            }
+        )
+    largest = int(np.argmax(gammas))
+    records[largest]["frontier"] = [[error(model, 0.0), error(model, attack.radii[largest])] for model in fits.models]
+    return records
+
+
+def _name(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", type(function).__name__)

@@ -1,0 +1,162 @@
+"""How a method meets an attack: as it is, or trained for each radius."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils.validation import has_fit_parameter
+
+from cvxreg.arrays import Array
+from cvxreg.columns import numeric_columns
+from cvxreg.estimators.linear import FixedRadiusRegressor
+from cvxreg.metrics import robust_mse
+from cvxreg.study.rows import Rows
+
+
+@dataclass(frozen=True)
+class Attack:
+    """One ball for every method. The table's row for `gammas[k]` is measured at the radius `radii[k]`."""
+
+    gammas: Sequence[float]
+    radii: Sequence[float]
+    norm: float
+    budget: Any
+
+    def error(self, model: Any, rows: Rows, radius: float) -> float:
+        """The mean squared error under the worst move of X itself. At radius 0 this is the clean error."""
+        budget = self.budget
+        if budget is None:  # robust_mse would take the model's own
+            budget = numeric_columns(rows.X) if isinstance(rows.X, pd.DataFrame) else np.ones(np.shape(rows.X)[1])
+        ball = {"gamma": radius, "norm": self.norm, "budget": budget}
+        return robust_mse(model, rows.X, rows.y, **ball, on="input", sample_weight=rows.weights)
+
+    def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
+        """A copy of `estimator` that trains against a ball of this shape."""
+        return clone(estimator).set_params(norm=self.norm, budget=self.budget)
+
+
+@dataclass(frozen=True)
+class Fits:
+    """A method's models on one split. `models[chosen[k]]` meets the attack's k-th radius."""
+
+    models: Sequence[Any]
+    chosen: Sequence[int]
+    strengths: Sequence[float | None]
+
+
+class Method(ABC):
+    """A way to get a model for each of an attack's radii."""
+
+    estimator: Any
+
+    @abstractmethod
+    def _fit(self, train: Rows, attack: Attack) -> Fits: ...
+
+
+@dataclass(frozen=True)
+class AsGiven(Method):
+    """One fit, which meets every radius."""
+
+    estimator: Any
+
+    def _fit(self, train: Rows, attack: Attack) -> Fits:
+        return Fits([fitted(self.estimator, train)], [0] * len(attack.gammas), [None])
+
+
+@dataclass(frozen=True)
+class AtRadius(Method):
+    """A method that is trained against the very attack that it then meets, as in the paper's tables.
+
+    Parameters
+    ----------
+    estimator : AdversarialRegressor or SmoothAdversarialRegressor
+        Its `gamma`, `norm` and `budget` are replaced by the study's.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from cvxreg import AdversarialRegressor, compare
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> result = compare({"ADV-SQ": AtRadius(AdversarialRegressor())}, X, y, gamma=[0.001, 0.01], cv=2)
+    >>> result.records.strength.tolist()
+    [0.001, 0.001, 0.01, 0.01]
+    """
+
+    estimator: Any
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.estimator, FixedRadiusRegressor):
+            raise ValueError(
+                f"AtRadius takes an AdversarialRegressor or SmoothAdversarialRegressor, got {self.estimator!r}."
+            )
+
+    def _fit(self, train: Rows, attack: Attack) -> Fits:
+        estimator = attack.aimed_at(self.estimator)
+        models = [fitted(estimator.set_params(gamma=gamma), train) for gamma in attack.gammas]
+        return Fits(models, range(len(models)), attack.gammas)
+
+
+class Constant(RegressorMixin, BaseEstimator):
+    """The baseline w = 0, b = mean(y), which no attack can move.
+
+    Attributes
+    ----------
+    coef_ : array of shape (p,)
+        Zeros.
+    intercept_ : float
+        The weighted mean of the training labels.
+
+    Examples
+    --------
+    >>> Constant().fit([[0], [1]], [1, 3]).predict([[7]])
+    array([2.])
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take the mean of y.
+
+        Parameters
+        ----------
+        X : array of shape (n, p)
+        y : array of shape (n,)
+        sample_weight : array of shape (n,), optional
+
+        Returns
+        -------
+        Constant
+        """
+        self.coef_ = np.zeros(np.shape(X)[1])
+        self.intercept_ = float(np.average(y, weights=sample_weight))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Repeat the mean.
+
+        Parameters
+        ----------
+        X : array of shape (n, p)
+
+        Returns
+        -------
+        array of shape (n,)
+        """
+        return np.full(np.shape(X)[0], self.intercept_)
+
+
+def fitted(estimator: Any, rows: Rows) -> Any:
+    """A fitted copy. One that tunes itself gets the groups, so that its folds respect them as well."""
+    extras = {} if rows.weights is None else {"sample_weight": rows.weights}
+    if rows.groups is not None and _takes_groups(estimator):
+        extras["groups"] = rows.groups
+    return clone(estimator).fit(rows.X, rows.y, **extras)
+
+
+def _takes_groups(estimator: Any) -> bool:
+    splitter: Any = getattr(estimator, "cv", None)
+    if hasattr(splitter, "get_metadata_routing"):  # scikit-learn's splitters say whether they use groups
+        return bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
+    return has_fit_parameter(estimator, "groups")

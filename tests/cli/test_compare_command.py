@@ -1,0 +1,101 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Lasso, Ridge
+from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit
+
+from cvxreg.study import Tuned
+
+COMPARE = "compare field.csv --target crop --id plot --folds 2"
+FEATURES = ["rain", "nitrogen", "heat"]
+
+
+def table(output):
+    return pd.read_csv(io.StringIO(output.out), index_col="method")
+
+
+def standardised(field, splits):
+    """Each split's sides in the training side's standard deviations, and those deviations."""
+    numbers = field[[*FEATURES, "crop"]]
+    for train, test in ShuffleSplit(splits, test_size=0.25, random_state=0).split(field):
+        scales = numbers.iloc[train].std(ddof=0)
+        scaled = (numbers - numbers.iloc[train].mean()) / scales
+        yield scaled.iloc[train], scaled.iloc[test], scales
+
+
+def robust_error(model, rows, radii):
+    return np.mean((np.abs(model.predict(rows[FEATURES]) - rows.crop) + np.sum(radii * np.abs(model.coef_))) ** 2)
+
+
+def test_it_learns_on_each_splits_training_rows(cli, field):
+    losses = "--loss absolute --loss huber(delta=1),lp(p=3)"
+    result = table(cli(f"{COMPARE} --gamma 0.1 --repeats 2 --format csv --plot t.svg {losses}"))
+    added = [f"{m} {loss}" for loss in ("Absolute", "Huber(delta=1)", "Lp(p=3)") for m in ("adversarial", "smooth")]
+    assert list(result.index[3:]) == [*added, "lasso (CV)", "ridge (CV)", "constant"]
+    assert list(result.columns[:5]) == ["gamma", "clean_mean", "clean_std", "robust_mean", "robust_std"]
+    robust, constant = [], []
+    for train, test, scales in standardised(field, 2):
+        lasso = Lasso(0.05, tol=1e-12).fit(train[FEATURES], train.crop)
+        robust.append(robust_error(lasso, test, 0.1) * scales.crop**2)
+        constant.append(np.mean(test.crop**2) * scales.crop**2)
+    assert list(result.loc["smooth l2"].iloc[3:5]) == pytest.approx([np.mean(robust), np.std(robust)], rel=1e-3)
+    assert result.clean_mean["constant"] == pytest.approx(np.mean(constant), rel=1e-5)
+
+
+@pytest.mark.parametrize("tune", [False, True])
+def test_ridge_meets_the_same_tolerances_and_is_tuned_for_them_on_request(cli, field, tune):
+    result = table(cli(f"{COMPARE} --repeats 1 --format csv --tolerance rain=60 nitrogen=0.02 {'--tune' * tune}"))
+    ((train, test, scales),) = standardised(field, 1)
+    radii = np.array([60, 0.02, 0]) / scales[FEATURES].to_numpy()
+    largest = np.linalg.norm(train[FEATURES], 2) ** 2
+    search = GridSearchCV(
+        Ridge(),
+        {"alpha": 1e3 * largest * 2 ** (-np.arange(14, 44) / 2)},
+        scoring=lambda model, X, y: -robust_error(model, X.assign(crop=y), radii * tune),
+        cv=KFold(2, shuffle=True, random_state=0),
+    )
+    ridge = search.fit(train[FEATURES], train.crop).best_estimator_
+    assert set(result.gamma) == {1}
+    assert result.robust_mean["ridge (CV)"] == pytest.approx(robust_error(ridge, test, radii) * scales.crop**2, 2e-3)
+
+
+@pytest.mark.parametrize("option", ["group", "order"])
+def test_groups_and_order_govern_the_splits_and_the_tuning(cli, field, monkeypatch, option):
+    field.assign(year=np.arange(40) % 8).to_csv("field.csv", index=False)
+    fitted_on = []
+    path = Tuned._path
+
+    def watched(self, rows, *more):
+        fitted_on.append(list(rows.groups))
+        return path(self, rows, *more)
+
+    monkeypatch.setattr(Tuned, "_path", watched)
+    out = cli(f"{COMPARE} --gamma 0.1 --repeats 1 --{option} year").out
+    assert {"group": "1 grouped split,", "order": "1 forward split,"}[option] in out
+    assert len(fitted_on) == 2 * 3
+    for years in fitted_on:
+        counts = pd.Series(years).value_counts()
+        assert set(counts) == {5}
+        assert option == "group" or sorted(counts.index) == sorted(set(fitted_on[0]))[: len(counts)]
+
+
+def test_latex_is_ready_for_a_paper(cli, field):
+    out = cli(f"{COMPARE} --gamma 0.1 --repeats 1 --format latex").out
+    assert all(part in out for part in (r"\caption{", r"\label{tab:", r"$\gamma$", r"\textbf{"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--loss absolute --loss absolute", "Give each --loss once"),
+        ("--loss huber --loss lp --loss-param p=3", "--loss-param needs --loss, given once"),
+        ("--loss-param p=3", "--loss-param needs --loss"),
+        ("--tune --tau 2", "--tau has no effect"),
+        ("--group site", "only 1 value of --group"),
+    ],
+)
+def test_what_would_be_dropped_in_silence_is_refused(cli, field, options, message):
+    field.assign(site=np.arange(40) % 2).to_csv("field.csv", index=False)
+    assert message in cli(f"{COMPARE} {options}", fails=True)

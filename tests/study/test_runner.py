@@ -1,0 +1,125 @@
+import importlib
+import json
+import os
+import sys
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from joblib.externals.loky import get_reusable_executor
+from sklearn.datasets import load_diabetes
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_info
+
+from cvxreg import AdversarialRegressor
+from cvxreg.losses import load_loss
+from cvxreg.study import AtRadius, Rows, Runner, Split, Study, records
+
+DATA = Rows(*load_diabetes(return_X_y=True)).take(slice(60))
+DESIGN = """
+from cvxreg.study import Split
+
+log, stop_at = [], None
+
+
+def split(rows, seed):
+    if seed == stop_at:
+        raise KeyboardInterrupt
+    log.append(seed)
+    return Split(rows.take(slice(seed, 40)), rows.take(slice(40, None)))
+"""
+
+
+@pytest.fixture
+def design(tmp_path, monkeypatch):
+    """A user's module, whose `log` lists the seeds of the trials that ran."""
+    (tmp_path / "users_design.py").write_text(DESIGN)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield importlib.import_module("users_design")
+    del sys.modules["users_design"]
+
+
+def study(split, **settings):
+    return Study({"a/b": AtRadius(AdversarialRegressor(**settings))}, split, seeds=range(3), gammas=[0.01, 0.02])
+
+
+def test_interrupted_run_resumes(design, tmp_path):
+    runner = Runner(tmp_path / "records")
+    design.stop_at = 2
+    with pytest.raises(KeyboardInterrupt):
+        study(design.split).run(DATA, runner)
+    design.stop_at = None
+    resumed = study(design.split).run(DATA, runner)
+    assert design.log == [0, 1, 2]
+
+    (tmp_path / "records" / "study" / "a%2Fb_gamma0.02_seed1.json").write_text('{"method": "a/b", "la')
+    assert study(design.split).run(DATA, runner).records.equals(resumed.records)
+    assert design.log == [0, 1, 2, 1]
+    fresh = study(design.split).run(DATA)
+    assert fresh.records.equals(resumed.records)
+    np.testing.assert_array_equal(fresh.frontier["a/b"], resumed.frontier["a/b"])
+
+
+@pytest.mark.parametrize("change", ["nothing", "settings", "norm", "X", "y", "cvxreg", "design", "version"])
+def test_records_hold_until_something_changes(design, tmp_path, monkeypatch, change):
+    (tmp_path / "cvxreg-source" / "inner").mkdir(parents=True)
+    monkeypatch.setattr(records, "_SOURCE", tmp_path / "cvxreg-source")
+    runner = Runner(tmp_path / "records")
+    study(design.split).run(DATA, runner)
+
+    if change == "cvxreg":
+        (tmp_path / "cvxreg-source" / "inner" / "code.py").write_text("new")
+    if change == "design":
+        (tmp_path / "users_design.py").write_text(DESIGN.replace("40", "41"))
+    if change == "version":
+        monkeypatch.setattr(records, "version", lambda _: "99")
+    data = replace(DATA, **{change: getattr(DATA, change) + 1e-9}) if change in ("X", "y") else DATA
+    again = study(design.split, tol=1e-5 if change == "settings" else 1e-6)
+    replace(again, norm=2 if change == "norm" else np.inf).run(data, runner)
+    assert len(design.log) == (3 if change == "nothing" else 6)
+
+
+@pytest.mark.parametrize("source", ["lambda", "loss file"])
+def test_code_that_cannot_be_watched_is_run_anew(design, tmp_path, source):
+    text = "from cvxreg.losses import Loss\nclass Mine(Loss):\n    def expression(self, r):\n        return r**2"
+    (tmp_path / "loss.py").write_text(text)
+    if source == "lambda":
+        one = study(lambda rows, seed: design.split(rows, seed))
+    else:
+        one = study(design.split, loss=load_loss(f"{tmp_path}/loss.py:Mine"))
+    for _ in range(2):
+        replace(one, seeds=[0], gammas=[0.01]).run(DATA, Runner(tmp_path / "records"))
+    assert design.log == [0, 0]
+
+
+def test_a_record_keeps_the_fields_of_the_first_release(design, tmp_path):
+    study(design.split).run(DATA, Runner(tmp_path), "table")
+    record = json.loads((tmp_path / "table" / "a%2Fb_gamma0.01_seed2.json").read_text(), parse_constant=pytest.fail)
+    fields = "method label gamma seed split attack model data_hash versions clean robust radius objective duality_gap"
+    assert {*fields.split(), "solver", "status"} <= record.keys()
+    assert (record["seed"], record["model"]["gamma"], record["model"]["norm"]) == (2, 0.01, "Infinity")
+
+
+def test_workers_give_the_same_results_on_one_thread_each_and_their_warnings_arrive(monkeypatch):
+    def split(rows, seed):
+        warnings.warn(f"{os.getpid()} {max(pool['num_threads'] for pool in threadpool_info())}", stacklevel=1)
+        return Split(rows.take(slice(seed, 40)), rows.take(slice(40, None)))
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")  # what the workers would otherwise inherit
+    with pytest.warns(UserWarning, match=f"a/b on split .: {os.getpid()} 1"):
+        serial = study(split).run(DATA)
+    with pytest.warns(UserWarning, match=rf": (?!{os.getpid()} )\d+ 1$"):
+        parallel = study(split).run(DATA, Runner(n_jobs=2))
+    get_reusable_executor(reuse=True).shutdown()
+    assert parallel.records.equals(serial.records)
+
+
+def test_an_early_stop_warns_on_every_run_or_fails_a_strict_one(design, tmp_path):
+    hurried = study(design.split, solver="native", max_iter=2)
+    with pytest.raises(RuntimeError, match=r"a/b on split 0 failed.*gap"):
+        hurried.run(DATA, Runner(tmp_path, strict=True))
+    assert list((tmp_path / "study").iterdir()) == []
+    for _ in range(2):
+        with pytest.warns(ConvergenceWarning, match="gap"):
+            assert set(hurried.run(DATA, Runner(tmp_path)).records.status) == {"inexact"}
