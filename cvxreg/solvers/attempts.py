@@ -65,8 +65,7 @@ class Search:
     def moved(self, attempt: Attempt, y: Array) -> Attempt:
         """An attempt that was made for other targets, judged on y."""
         proof = attempt.proof.reduction.reduce(y, self.objective, self.ball)
-        residuals = self.data.residuals(attempt.coef, attempt.intercept, y)[0]
-        return self._judged(attempt.coef, attempt.intercept, residuals, y, attempt.outcome, proof)
+        return self._judged(attempt.coef, attempt.intercept, y, attempt.outcome, proof)
 
     def _is_final(self, attempt: Attempt) -> bool:
         return attempt.gap <= self.settings.tol or attempt.outcome.solution.status == "limit reached"
@@ -89,7 +88,7 @@ class Search:
                 yield self._with_stand_ins(reduced, y, np.where(attacked, radii, _STAND_IN * unit_strength))
                 if sparse.issparse(self.data.X):
                     continue
-            outcome = self._solve(reduced)
+            outcome = self._solve(reduced, self.settings)
             exact = reduced.reduction.basis.complete is None
             yield self._from_solution(reduced, outcome, y, reduced, outcome.bound if exact else None)
 
@@ -129,12 +128,14 @@ class Search:
         """Leave the free columns in X, at a price too small to matter, and certify without that price."""
         norm = self.ball.norm if proof.problem.X.shape[1] else 2  # which spares a dense fit the working sets
         reduced = self.data.reduction(radii > 0).reduce(y, self.objective, Ball(radii, norm))
-        return self._from_solution(reduced, self._solve(reduced), y, proof, None)
+        # Rounding hides the last digits of so small a price, and a solver would spend many steps on them.
+        settings = replace(self.settings, tol=max(self.settings.tol, min(100 * self.settings.tol, 1e-4)))
+        return self._from_solution(reduced, self._solve(reduced, settings), y, proof, None)
 
-    def _solve(self, reduced: Reduced) -> Outcome:
+    def _solve(self, reduced: Reduced, settings: Settings) -> Outcome:
         key = reduced.reduction.attacked.tobytes()
         problem = reduced.to_solve
-        outcome = solve(problem, self.settings, self.starts.get(key))
+        outcome = solve(problem, settings, self.starts.get(key))
         if problem.X.shape[1]:
             self.starts.clear()
             self.starts[key] = outcome.solution
@@ -144,22 +145,20 @@ class Search:
         self, reduced: Reduced, outcome: Outcome, y: Array, proof: Reduced, bound: float | None
     ) -> Attempt:
         coef, intercept = reduced.model(outcome.solution)
-        residuals, cancels = self.data.residuals(coef, intercept, y)
-        if cancels and self.data.fit_intercept:  # rounding large terms mostly shifts all predictions alike
-            intercept += float(reduced.problem.weights @ (reduced.problem.residuals(outcome.solution) - residuals))
-            residuals = self.data.residuals(coef, intercept, y)[0]
-        return self._judged(coef, intercept, residuals, y, outcome, proof, bound)
+        attempt = self._judged(coef, intercept, y, outcome, proof, bound)
+        if self._is_final(attempt) or not self.data.fit_intercept:
+            return attempt
+        # Rounding the terms of a prediction that are far larger than their sum mostly shifts all predictions alike.
+        shift = float(reduced.problem.weights @ (reduced.problem.residuals(outcome.solution) - attempt.residuals))
+        residuals = self.data.residuals(coef, intercept + shift, y)
+        value = self.objective.value(residuals, self.ball.reach(coef), proof.problem.weights)
+        shifted = replace(attempt, intercept=intercept + shift, residuals=residuals, value=value)
+        return self._with_bound(shifted, y, attempt.bound) if value < attempt.value else attempt
 
     def _judged(
-        self,
-        coef: Array,
-        intercept: float,
-        residuals: Array,
-        y: Array,
-        outcome: Outcome,
-        proof: Reduced,
-        bound: float | None = None,
+        self, coef: Array, intercept: float, y: Array, outcome: Outcome, proof: Reduced, bound: float | None = None
     ) -> Attempt:
+        residuals = self.data.residuals(coef, intercept, y)
         value = self.objective.value(residuals, self.ball.reach(coef), proof.problem.weights)
         if bound is None:
             bound = lower_bound(proof.to_certify, outcome.solution.slopes)[0]

@@ -1,5 +1,6 @@
 """What the set-up needs to know about X's columns, found without a full pass over a dense X."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy import sparse
 
 from cvxreg.arrays import EPS, Array, Indices, Mask, Matrix, blocks, dense
 
-_SAMPLE = 32  # rows that estimate the columns' sizes, which are needed only to an order of magnitude
+_SAMPLE = 16  # rows that estimate the columns' sizes, which are needed only to an order of magnitude
 _NARROW = 1 / 32  # a range this small beside the values costs a Gram matrix four digits, so the column is shifted
 _LIGHT = 1e-3  # a row of this weight, relative to the heaviest, does too little to keep a column from being narrow
 
@@ -30,7 +31,7 @@ def survey(X: Matrix, weights: Array, fit_intercept: bool) -> Survey:
     if sparse.issparse(X):
         low, high = _range(X, heavy)
     else:
-        low, high = _range(X, heavy[:: max(len(heavy) // _SAMPLE, 1)])
+        low, high = _range(X, heavy[:: math.ceil(len(heavy) / _SAMPLE)])
         _follow_narrow_columns(X, heavy, low, high)
     narrow = np.flatnonzero(_is_narrow(low, high))
     offsets = np.zeros(X.shape[1], dtype=X.dtype)

@@ -43,11 +43,12 @@ class Data:
         self._reductions[key] = found or Reduction(self.X, self.weights, self.facts, attacked, self.fit_intercept)
         return self._reductions[key]
 
-    def residuals(self, coef: Array, intercept: float, y: Array) -> tuple[Array, bool]:
-        """X w + b - y on the rows that have weight, and whether its terms cancel so far that it was compensated."""
+    def residuals(self, coef: Array, intercept: float, y: Array) -> Array:
+        """X w + b - y on the rows that have weight, by a compensated sum if its terms cancel."""
         residuals = (times(self.X, coef) + (intercept - y))[self.rows]
-        cancels = self._terms(coef, intercept) > _CANCELLATION * float(self.weights[self.rows] @ np.abs(residuals))
-        return (compensated_residuals(self.X, coef, intercept, y)[self.rows] if cancels else residuals), cancels
+        if self._terms(coef, intercept) > _CANCELLATION * (self.weights[self.rows] @ np.abs(residuals)):
+            return compensated_residuals(self.X, coef, intercept, y)[self.rows]
+        return residuals
 
     def rounding(self, coef: Array, intercept: float, y: Array) -> Array:
         """By how much each residual may be off because w, b and y are only doubles.

@@ -6,13 +6,17 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from cvxreg.arrays import Array, Indices
+from cvxreg.arrays import EPS, Array, Indices
 from cvxreg.objectives import Objective
 from cvxreg.solvers.certificate import relative_gap
-from cvxreg.solvers.reduction import negligible
+from cvxreg.solvers.data import gap_beyond_rounding
+from cvxreg.solvers.reduction import origin_of
 from cvxreg.solvers.task import Fit
 
 _ROUNDING = 1e-5  # what a Gram matrix computed in single precision may be off by, relative to its diagonal
+_HALF_DIGITS = 1e-8  # the square root of the precision
+_HUGE = 1e10  # the rounding of larger kernel values could hide a whole feature of ordinary size
+_SETTLED = 1e-9  # a gap that is not worth a second factorisation
 
 
 def factorise(K: Array) -> tuple[Array, Indices]:
@@ -45,7 +49,7 @@ def kernel_ridge(K: Array, y: Array, c: Array, alpha: float, fit_intercept: bool
         factor = linalg.cho_factor(shifted, lower=True, overwrite_a=True, check_finite=False)
     except linalg.LinAlgError:
         return None
-    origin = y[0] if fit_intercept else 0.0
+    origin = origin_of(y, c, fit_intercept)
     a, ones = linalg.cho_solve(factor, np.column_stack([y - origin, np.ones_like(y)]), check_finite=False).T
     b = a.sum() / ones.sum() if fit_intercept else 0.0
     a = a - b * ones
@@ -58,17 +62,40 @@ def certified(
     """`fit`, whose coefficients a weigh K's columns, with its objective and gap worked out from K itself.
 
     The gauge of slopes u is sqrt((c u)' K (c u)) / gamma. It includes the directions that a factor of K leaves out, and
-    an allowance for those that K's own rounding hides.
+    an allowance for those that K's own rounding hides. Where the norm has no price, that allowance ruins the
+    bound. Then the bound of the fit on the factor is used, but only if the factor clearly spans all of K.
     """
-    origin = y[0] if fit_intercept else 0.0
+    origin = origin_of(y, c, fit_intercept)
     y = y - origin
-    value, floor = (
-        objective.value(K @ fit.coef + (fit.intercept - origin) - y, gamma * norm, c),
-        negligible(objective, y, c),
-    )
-    if fit.gap is None or gamma == 0 or abs(value) <= floor:  # no dual, or no price on those directions, or no error
+    r = K @ fit.coef + (fit.intercept - origin) - y
+    value = objective.value(r, gamma * norm, c)
+    if fit.gap is None:
         return replace(fit, objective=value)
-    u = fit.slopes - fit_intercept * (c @ fit.slopes)
-    gauge_squared = max(float((c * u) @ K @ (c * u)), 0.0) + np.finfo(float).eps * (c * u) ** 2 @ np.abs(K.diagonal())
-    bound = max(objective.dual(u, float(np.sqrt(gauge_squared)) / gamma, y, c), objective.dual(0 * u, 0.0, y, c))
-    return replace(fit, objective=value, gap=relative_gap(value, bound, floor))
+    bound = objective.dual(np.zeros_like(y), 0.0, y, c)
+    if gamma > 0:
+        u = fit.slopes - fit_intercept * (c @ fit.slopes)
+        hidden = EPS * (c * u) ** 2 @ np.abs(K.diagonal())
+        gauge = np.sqrt(max(float((c * u) @ K @ (c * u)), 0.0) + hidden) / gamma
+        bound = max(bound, objective.dual(u, float(gauge), y, c))
+    gap = relative_gap(value, bound, 0.0)
+    if gap <= max(10 * fit.gap, _SETTLED):
+        return replace(fit, objective=value, gap=gap)
+
+    if (gamma == 0 or norm < objective.limit < np.inf) and _has_clear_rank(K):
+        bound = max(bound, fit.objective - fit.gap * abs(fit.objective))
+    terms = np.sqrt(np.abs(K.diagonal())) * (np.sqrt(np.abs(K.diagonal())) @ np.abs(fit.coef))  # at least |K| |a|
+    error = 4 * EPS * np.abs(y + origin) + np.minimum(EPS * terms, _HALF_DIGITS * np.median(np.abs(y)))
+    gap = gap_beyond_rounding(objective, r, error, gamma * norm, c, bound)
+    advice = "The kernel matrix is singular to rounding. Try standardised features, or hold the norm of f down more"
+    return replace(fit, objective=value, gap=gap, advice=advice if gap > 10 * fit.gap else fit.advice)
+
+
+def _has_clear_rank(K: Array) -> bool:
+    """Whether K has full rank, or its pivots fall to rounding in one leap, as a linear or polynomial kernel's do.
+
+    Pivots that fade away, as an RBF kernel's do, go on below rounding, and those directions are real.
+    """
+    F, pivots = factorise(K)
+    squares = F[pivots].diagonal() ** 2
+    leaps = np.all(squares > _HALF_DIGITS * K.diagonal()[pivots]) and K.diagonal().max() < _HUGE
+    return len(pivots) == len(K) or bool(leaps)

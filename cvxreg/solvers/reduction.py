@@ -54,8 +54,7 @@ class Reduction:
         """The problem for the target y."""
         c = self.weights
         y = y[self.rows]
-        # Clipping makes a constant y exactly 0. A mean does not depend on the order of the rows, or on a light one.
-        origin = float(np.clip(c @ y, y.min(), y.max())) if self.fit_intercept else 0.0
+        origin = origin_of(y, c, self.fit_intercept)
         floor = negligible(objective, y - origin, c)
         rest, start = self._least_squares(y, origin)
         radii = ball.radii[self.columns]
@@ -86,12 +85,13 @@ class Reduction:
                 overlaps = Q.T @ (self.weights * rest)
                 rest = rest - Q @ overlaps
                 fit = fit + self.basis.coefficients(overlaps)
-            if np.abs(rest).max() >= _CANCELLATION * size:
+            left = np.abs(rest).max()
+            if left > _CANCELLATION * size:
                 break
+            # If only y's own rounding is left, the optimum is the least loss, and no solver need look for it.
+            if left <= 4 * EPS * np.median(np.abs(y)):
+                return np.zeros_like(rest), fit
             target = -compensated_residuals(self.free_X, fit[:-1], fit[-1], y)
-        # If only y's own rounding is left, the optimum is the least loss, and no solver need look for it.
-        if np.abs(rest).max() <= 4 * EPS * np.abs(y).max() and np.abs(rest).max() <= 4 * EPS * np.median(np.abs(y)):
-            rest = np.zeros_like(rest)
         return rest, fit
 
 
@@ -119,6 +119,11 @@ class Reduced:
         return self.reduction.model(
             solution.coef, self.least_squares + self.reduction.basis.coefficients(solution.free)
         )
+
+
+def origin_of(y: Array, c: Array, fit_intercept: bool) -> float:
+    """What to measure y from: its mean, if there is an intercept. Clipping makes a constant y exactly 0."""
+    return float(np.clip(c @ y, y.min(), y.max())) if fit_intercept else 0.0
 
 
 def negligible(objective: Objective, y: Array, c: Array) -> float:

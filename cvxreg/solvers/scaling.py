@@ -8,13 +8,16 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.elementwise.power import Power
 
+from cvxreg.solvers.problem import SolverError
+
 
 def balanced(objective: cp.Expression) -> tuple[cp.Expression, float]:
     """Return (objective / scale, scale), where the variables are taken to be of size 1."""
-    for variable in objective.variables():
+    for variable in objective.variables():  # both signs and several sizes, so that no term happens to vanish
         variable.value = np.resize([1.0, -2.0, 0.5, -1.0, 2.0, -0.5], variable.shape)
     with np.errstate(all="ignore"):
-        rewritten, scale = _rewrite(objective), _size(objective)
+        rewritten = _rewrite(objective)
+        scale = _size(objective)
     return rewritten / scale, scale
 
 
@@ -27,11 +30,17 @@ def _rewrite(term: cp.Expression) -> cp.Expression:
         return size * term.copy([arg / size for arg in args])
     if isinstance(term, Power):
         size = _size(*term.args)
-        return size ** float(term.p.value) * term.copy([args[0] / size])
+        return _power(size, term.p.value) * term.copy([args[0] / size])
     if isinstance(term, _Huber):
         size = _size(*term.args)
-        return size**2 * cp.huber(args[0] / size, term.M.value / size)
+        return _power(size, 2) * cp.huber(args[0] / size, term.M.value / size)
     return term.copy(args)
+
+
+def _power(size: float, exponent: float) -> float:
+    if not np.isfinite(result := np.power(size, float(exponent))):
+        raise SolverError("The loss overflows at residuals of y's size. Scale y down.")
+    return float(result)
 
 
 def _size(*terms: cp.Expression) -> float:

@@ -73,8 +73,11 @@ class Task:
         """Fit at radius `gamma`, and leave it to the caller to look at the gap."""
         ball = self.ball.scaled(gamma)
         objective = self.objective if ball.radii.any() else self._unattacked
-        with blas_threads(*self.X.shape):
+        # Wild data can overflow on the way. What counts is the result, and whether it is certified.
+        with blas_threads(*self.X.shape), np.errstate(all="ignore"):
             best = self._past_outliers(Search(self._data, objective, ball, self.settings, self._starts))
+        if not np.isfinite(best.value):
+            raise ValueError(f"The objective overflows on this data. {self._advice(best) or 'Scale y down'}.")
         solution = best.outcome.solution
         gap = best.gap if objective.has_dual else None
         fit = Fit(best.coef, best.intercept, best.value, gap, best.outcome.solver, solution.n_iter, solution.slopes)

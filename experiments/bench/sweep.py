@@ -101,4 +101,5 @@ def _share(flags: list[bool]) -> str:
 
 
 if __name__ == "__main__":
-    print(json.dumps(sweep(int(sys.argv[1]), *sys.argv[2:3]), indent=1))  # type: ignore[arg-type]
+    solver = sys.argv[2] if len(sys.argv) > 2 else "auto"
+    print(json.dumps(sweep(int(sys.argv[1]), solver, n_jobs=1), indent=1))

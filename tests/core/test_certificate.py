@@ -1,0 +1,255 @@
+"""The gap is about the problem that the user gave, whatever is dropped, scaled or floored on the way."""
+
+import json
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.datasets import load_diabetes
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from cvxreg import AdversarialKernelRegressor, AdversarialRegressor, ConstrainedKernelRegressor
+from cvxreg.losses import Lp, Pinball
+from cvxreg.solvers import attempts, reduction
+from cvxreg.solvers.compensated import compensated_residuals
+
+
+def parameters(model):
+    return np.append(model.coef_, model.intercept_)
+
+
+def plain(n=100, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, 3))
+    return X, X @ [1, 2, 3] + 0.1 * rng.standard_normal(n)
+
+
+def powers_of_the_year(degree):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1990, 2020, 200)
+    return x[:, None] ** np.arange(1, degree + 1), np.sin(6 * (x - 2005) / 15) + 0.05 * rng.standard_normal(200)
+
+
+def exact_residuals(X, coef, intercept, y):
+    fraction = np.vectorize(Fraction, otypes=[object])
+    return (fraction(X) @ fraction(coef) + Fraction(intercept) - fraction(y)).astype(float)
+
+
+def test_the_hard_sweep_finds_no_crash_and_no_understated_gap():
+    command = [sys.executable, "-m", "experiments.bench.sweep", "100"]
+    output = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, check=True).stdout
+    total = json.loads(output)[-1]
+    assert (total["problems"], total["crashes"], total["understated gaps"]) == (100, 0, 0)
+    assert float(total["warn"].rstrip("%")) <= 8  # of so few, twice the share that the full sweep allows
+    assert float(total["oracle within 1e-6"].rstrip("%")) >= 50
+
+
+@pytest.mark.parametrize("params", [{"gamma": 0}, {"budget": np.zeros(5)}], ids=["gamma 0", "zero budgets"])
+def test_a_polynomial_in_the_year_keeps_its_real_directions(params):
+    X, y = powers_of_the_year(5)
+    model = AdversarialRegressor(**params).fit(X, y)
+    reference = np.polynomial.Polynomial.fit(X[:, 0], y, 5)
+    assert model.objective_ == pytest.approx(np.mean((reference(X[:, 0]) - y) ** 2), rel=1e-3)
+    assert model.objective_ == pytest.approx(np.mean(exact_residuals(X, model.coef_, model.intercept_, y) ** 2), 1e-9)
+
+
+@pytest.mark.parametrize("degree", [6, 9])
+def test_directions_too_weak_to_fit_show_in_the_gap(degree):
+    with pytest.warns(ConvergenceWarning, match="nearly dependent"):
+        assert AdversarialRegressor(gamma=0).fit(*powers_of_the_year(degree)).duality_gap_ > 1e-3
+
+
+@pytest.mark.parametrize("n", [60, 8])
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("column_scales", [1.0, np.geomspace(1, 300, 12)], ids=["even", "uneven"])
+def test_columns_that_depend_but_for_rounding_get_the_fit_of_least_norm(n, kind, column_scales):
+    rng = np.random.default_rng(0)
+    Z = rng.standard_normal((n, 7))
+    X = np.column_stack([Z, scale(np.eye(3)[np.arange(n) % 3]), Z[:, 0], Z[:, 1] / 3 + Z[:, 2]]) * column_scales
+    X[1] = X[0]
+    y = rng.standard_normal(n)
+    expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-12)[0]
+    assert_allclose(AdversarialRegressor(gamma=0).fit(kind(X), y).coef_, expected, atol=1e-8)
+
+
+def test_a_column_that_is_constant_but_for_rounding_is_not_fitted():
+    X, y = plain(99)
+    model = AdversarialRegressor(gamma=0).fit(np.column_stack([X, [0.3, 0.1 + 0.2, 0.7 - 0.4] * 33]), y)
+    assert model.coef_[-1] == 0
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_duplicate_rows_and_nearly_duplicate_free_columns_give_moderate_coefficients(seed):
+    rng = np.random.default_rng(seed)
+    X = np.tile(rng.standard_normal((4, 8)), (3, 1))
+    X[:, 1] = X[:, 0] + 1e-9 * X[:, 1]
+    y = rng.standard_normal(12)
+    model = AdversarialRegressor(gamma=1e-3, budget=10.0 ** rng.uniform(-9, 0, 8) * (np.arange(8) > 3)).fit(X, y)
+    assert np.abs(model.coef_).max() < 1e4
+    assert model.objective_ == pytest.approx(np.mean(y.reshape(3, 4).var(axis=0)), rel=1e-6)
+
+
+@pytest.mark.parametrize("fill", [1e20, 9.97e36, -1e300])
+@pytest.mark.parametrize("loss", ["huber", "absolute", Pinball(0.8)], ids=str)
+def test_a_fill_value_is_just_another_outlier(Estimator, loss, fill):
+    X, y = plain()
+    mild, gross = (Estimator(loss).fit(X, np.append(value, y[1:])) for value in (np.copysign(1e3, fill), fill))
+    assert_allclose(parameters(gross), parameters(mild), atol=1e-4)
+    assert gross.objective_ > abs(fill) / 1000
+
+
+def test_an_outlier_that_a_column_explains_is_not_pulled_in():
+    X, y = plain()
+    y[0] = 1e7
+    model = AdversarialRegressor("absolute", gamma=0).fit(np.column_stack([X, np.arange(100) == 0]), y)
+    assert_allclose(model.coef_, [1, 2, 3, 1e7], rtol=0.05)
+
+
+def test_a_target_that_leaves_no_digits_is_named():
+    X, y = plain()
+    y[7] = 1e20
+    with pytest.warns(ConvergenceWarning, match="row 7"):
+        AdversarialRegressor("huber", gamma=0).fit(np.column_stack([X, 0.3 * (np.arange(100) == 7)]), y)
+
+
+def test_an_objective_that_overflows_is_refused(Estimator):
+    X, y = plain()
+    with pytest.raises(ValueError, match=r"overflows.*row 0"):
+        Estimator().fit(X, np.append(1e200, y[1:]))
+
+
+@pytest.mark.parametrize("weight", [1e-16, 1e-30])
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_the_order_of_the_rows_does_not_matter(Estimator, loss, weight):
+    X, y = plain()
+    y[0] = 1e12
+    weights = np.append(weight, np.ones(99))
+    first, later = (Estimator(loss).fit(*(np.roll(a, k, axis=0) for a in (X, y, weights))) for k in (0, 50))
+    assert_allclose(parameters(first), parameters(later), atol=1e-5)
+    assert_allclose(first.coef_, [1, 2, 3], atol=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("solver", ["auto", "cvxpy"])
+def test_wild_weights_and_an_outlier_are_never_infeasible(solver, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((50, 5))
+    y = X.sum(axis=1)
+    y[3] = 1e9
+    weights = 10 ** rng.uniform(-8, 8, 50)
+    model = AdversarialRegressor(norm=1, solver=solver).fit(X, y, weights)
+    assert model.objective_ <= np.cov(y, aweights=weights, ddof=0) * (1 + 1e-6)
+
+
+def test_smooth_spectra_are_certified_at_a_tiny_radius():
+    rng = np.random.default_rng(0)
+    peaks = np.exp(-((np.linspace(0, 1, 60) - rng.random((12, 1))) ** 2) / 0.1)
+    amounts = rng.lognormal(size=(150, 12)) * np.geomspace(1, 0.01, 12)
+    X = scale(amounts @ peaks + 1e-5 * rng.standard_normal((150, 60)))
+    y = 100 * amounts[:, 6] + rng.standard_normal(150)
+    assert AdversarialRegressor(gamma=1e-7).fit(X, y).duality_gap_ <= 1e-6
+
+
+def test_a_high_power_of_raw_targets_is_certified(Estimator):
+    assert Estimator(Lp(8)).fit(*load_diabetes(return_X_y=True, scaled=False)).duality_gap_ <= 1e-6
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_nanosecond_timestamps_are_certified(Estimator, fit_intercept):
+    X, y = plain()
+    X = np.column_stack([X, np.linspace(1.7e18, 1.73e18, 100)])
+    model = Estimator(fit_intercept=fit_intercept).fit(X, y + np.linspace(0, 3, 100))
+    rescaled = clone(model).set_params(budget=[1, 1, 1, 0]).fit(X / [1, 1, 1, 1e18], y + np.linspace(0, 3, 100))
+    assert model.objective_ == pytest.approx(rescaled.objective_, rel=1e-6)
+
+
+@pytest.mark.parametrize("offset", [1e4, 1e6])
+def test_large_offsets_without_an_intercept_are_certified(Estimator, offset):
+    X, y = plain()
+    assert Estimator(fit_intercept=False).fit(X + offset, y).duality_gap_ <= 1e-6
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+@pytest.mark.parametrize(("kernel", "radius"), [("linear", 1e2), ("linear", 1e9), ("poly", 1e4), ("rbf", 1e6)])
+def test_a_slack_constraint_does_not_warn(loss, kernel, radius):
+    model = ConstrainedKernelRegressor(loss, radius=radius, kernel=kernel).fit(*plain())
+    assert model.rkhs_norm_ < radius / 2
+    assert model.duality_gap_ <= 1e-6
+
+
+def test_the_eigenvalues_that_a_smooth_kernel_loses_show_in_the_gap():
+    X, y = plain()
+    with pytest.warns(ConvergenceWarning, match="singular"):  # without an attack, the true optimum interpolates
+        assert AdversarialKernelRegressor(gamma=0).fit(X[:, :1], y).duality_gap_ > 0.99
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csc_array])
+def test_compensated_residuals_keep_digits_that_plain_ones_lose(kind):
+    X, y = powers_of_the_year(5)
+    coef = np.polynomial.Polynomial.fit(X[:, 0], y, 5).convert().coef
+    exact = exact_residuals(X, coef[1:], coef[0], y)
+    assert np.abs(X @ coef[1:] + coef[0] - y - exact).max() > 1e-5
+    assert_allclose(compensated_residuals(kind(X), coef[1:], coef[0], y), exact, atol=1e-9)
+
+
+def peak_memory(model, X, y):
+    tracemalloc.start()
+    try:
+        model.fit(X, y)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("params", [{"gamma": 0}, {"gamma": 1e-3, "budget": np.arange(200) < 5}], ids=["none", "few"])
+def test_sparse_columns_that_are_not_attacked_stay_sparse(params):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((30_000, 200), density=0.01, format="csr", random_state=rng)  # 48 MB if dense
+    assert peak_memory(AdversarialRegressor(**params), X, X.sum(axis=1) + rng.standard_normal(30_000)) < 24e6
+
+
+def test_too_many_sparse_free_columns_are_refused_at_once():
+    X = sparse.eye_array(100_000, format="csr")
+    with pytest.raises(ValueError, match=r"100,000 columns.*positive gamma"):
+        AdversarialRegressor(gamma=0).fit(X, np.arange(100_000.0))
+
+
+@pytest.mark.parametrize("norm", [np.inf, 2, 1])
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+def test_the_ways_that_spare_a_large_x_a_copy_give_the_same_fit(Estimator, make_data, monkeypatch, loss, norm):
+    X, y = make_data(60, 12)
+    X[:, 3:6] = [0, 7, 1e4] + X[:, 3:6] * [0, 0, 1]
+    model = Estimator(loss, gamma=0.05, norm=norm, budget=~np.isin(np.arange(12), [1, 5]))
+    expected = clone(model).fit(X, y)
+    for module, name, value in ((reduction, "_CHEAP_COPY", 0), (attempts, "_SMALL_BASIS", -np.inf)):
+        monkeypatch.setattr(module, name, value)
+        assert model.fit(X, y).objective_ == pytest.approx(expected.objective_, rel=1e-6)
+        assert not model.coef_[3:5].any()
+
+
+def test_fits_from_several_threads_leave_blas_as_they_found_it():
+    with threadpool_limits(2, user_api="blas"):
+        before = threadpool_info()
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda seed: AdversarialRegressor().fit(*plain(20 + 50 * seed, seed)), range(16)))
+        assert threadpool_info() == before
+
+
+def test_clarabels_result_goes_back_through_the_documented_call(monkeypatch):
+    calls = []
+    documented = cp.Problem.unpack_results
+    monkeypatch.setattr(cp.Problem, "unpack_results", lambda *args: calls.append(documented(*args)))
+    AdversarialRegressor(solver="cvxpy").fit(*plain())
+    assert calls
