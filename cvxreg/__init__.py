@@ -9,6 +9,7 @@ if TYPE_CHECKING:
         AdversarialKernelRegressor,
         ConstrainedKernelRegressor,
         PenalizedKernelRegressor,
+        SmoothAdversarialKernelRegressor,
     )
     from cvxreg.estimators.linear import AdversarialRegressor, SmoothAdversarialRegressor
     from cvxreg.estimators.path import regularization_path
@@ -26,6 +27,7 @@ __all__ = [
     "AdversarialRegressorCV",
     "ConstrainedKernelRegressor",
     "PenalizedKernelRegressor",
+    "SmoothAdversarialKernelRegressor",
     "SmoothAdversarialRegressor",
     "SmoothAdversarialRegressorCV",
     "SolverError",

@@ -9,11 +9,13 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from cvxreg.affine import input_slopes, last_step, predictions
-from cvxreg.arrays import Array, dense
+from cvxreg.arrays import Array, Matrix, dense
 from cvxreg.columns import as_table, column_names, numeric_columns
+from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.parameters import check_choice
 from cvxreg.perturbation import Ball
+from cvxreg.rbf import RBFFunction
 
 PLACES = ("features", "input")  # the values of `on`
 _LINEARITY = 1e-5  # how far X w may be from a linear model's prediction, in relative terms: single precision passes
@@ -30,23 +32,47 @@ class AffineExposure:
     @property
     def reach(self) -> Array:
         """t_i = |radii * slopes_i|_q, the most that prediction i can move either way."""
-        return np.broadcast_to([self.ball.reach(row) for row in self.slopes], self.prediction.shape)
+        return np.broadcast_to(self.ball.reaches(self.slopes), self.prediction.shape)
 
     def worst_moves(self, y: Array) -> Array:
         """For each row, a move within the ball that takes its prediction furthest from y."""
         direction = np.where(self.prediction < y, -1.0, 1.0)
-        return direction[:, None] * np.array([self.ball.worst_move(row) for row in self.slopes])
+        return direction[:, None] * self.ball.worst_moves(self.slopes)
+
+
+@dataclass(frozen=True)
+class RBFExposure:
+    """Predictions f(x) + b at the rows X. The worst case lies between that of `worst_moves` and that of `reach`."""
+
+    prediction: Array
+    ball: Ball
+    function: RBFFunction
+    X: Matrix
+
+    @property
+    def reach(self) -> Array:
+        """A bound on how far each prediction can move."""
+        return self.function.reach(self.X, self.ball)
+
+    def worst_moves(self, y: Array) -> Array:
+        """For each row, the worse of the moves that ascent and descent on f find."""
+        up, rise = self.function.climb(self.X, self.ball, 1)
+        down, fall = self.function.climb(self.X, self.ball, -1)
+        residuals = self.prediction - y
+        return np.where((np.abs(residuals + rise) >= np.abs(residuals - fall))[:, None], up, down)
 
 
 def expose(
     model: Any, X: Any, *, gamma: float | None = None, norm: float | None = None, budget: Any = None, on: str
-) -> AffineExposure:
+) -> AffineExposure | RBFExposure:
     """`model` on the rows X, under the attack that these arguments of `robust_loss` describe."""
     check_choice("on", on, PLACES)
     if on == "features":
         model, X = last_step(model, X)
     if isinstance(model, LinearRegressor):
         return AffineExposure(model.predict(X), model._attack_ball(gamma, norm, budget), model.coef_[None])
+    if isinstance(model, KernelRegressor):
+        return _expose_kernel(model, X, gamma, 2 if norm is None else norm, budget)
     if on == "features" and not hasattr(model, "coef_"):
         check_is_fitted(model)
         raise ValueError(
@@ -68,6 +94,18 @@ def expose(
     table = as_table(X)
     ball = _ball_on_table(table, gamma, norm, budget)
     return AffineExposure(prediction, ball, input_slopes(model, table, ball.radii))
+
+
+def _expose_kernel(
+    model: KernelRegressor, X: Any, gamma: float | None, norm: float, budget: Any
+) -> AffineExposure | RBFExposure:
+    prediction = model.predict(X)
+    if gamma is None:  # an adversarial kernel estimator's own gamma moves feature vectors, not inputs
+        raise ValueError(f"{type(model).__name__} has no attack radius in the units of X; pass gamma.")
+    ball = model._input_ball(gamma, norm, budget)
+    if model.kernel == "rbf" and ball.radii.any():
+        return RBFExposure(prediction, ball, model._rbf_function(), model._new_rows(X))
+    return AffineExposure(prediction, ball, model._input_slopes(ball)[None])
 
 
 def _coefficients(model: Any, X: Any, prediction: Array) -> Array | None:

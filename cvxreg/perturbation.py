@@ -46,18 +46,27 @@ class Ball:
         """|g / radii|_p: the ball's gauge, which is the norm dual to `reach`. The radii must be positive."""
         return _norm(gradient / self.radii, self.norm)
 
-    def worst_move(self, coef: Array) -> Array:
-        """A move within the ball that raises the prediction by `reach`: the equality case of Hölder's inequality."""
-        gains = np.abs(self.radii * coef)
-        if not gains.any():
-            return np.zeros_like(self.radii)
-        delta = np.sign(coef) * (gains / gains.max()) ** (self.dual_norm - 1)
-        return self.radii * delta / _norm(delta, self.norm)
+    def reaches(self, slopes: Array) -> Array:
+        """The `reach` of each row of `slopes`."""
+        return _row_norms(self.radii * slopes, self.dual_norm)
+
+    def worst_moves(self, slopes: Array) -> Array:
+        """For each row of `slopes`, a move that raises the prediction by its reach: equality in Hölder's inequality."""
+        gains = np.abs(self.radii * slopes)
+        largest = gains.max(axis=1, keepdims=True)
+        delta = np.sign(slopes) * (gains / np.where(largest > 0, largest, 1)) ** (self.dual_norm - 1)
+        sizes = _row_norms(delta, self.norm)[:, None]
+        return self.radii * delta / np.where(sizes > 0, sizes, 1)
 
 
 def _norm(vector: Array, order: float) -> float:
     largest = np.abs(vector).max(initial=0.0)  # dividing by it keeps large exponents from overflowing
     return float(largest * np.linalg.norm(vector / largest, order)) if largest else 0.0
+
+
+def _row_norms(rows: Array, order: float) -> Array:
+    largest = np.abs(rows).max(axis=1)
+    return largest * np.linalg.norm(rows / np.where(largest > 0, largest, 1)[:, None], order, axis=1)
 
 
 def _checked_budget(budget: Any, n_features: int, names: Sequence[Any] | None) -> Array:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from cvxreg.arrays import Matrix
 from cvxreg.extras import require
@@ -18,32 +21,149 @@ from cvxreg.parameters import check_count, check_number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
-__all__ = ["plot_frontier", "plot_losses", "plot_path", "plot_robust_error"]
+__all__ = ["plot_cv", "plot_frontier", "plot_losses", "plot_path", "plot_predictions", "plot_robust_error"]
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # no font has these, and XML forbids most
 
 
 def plot_path(path: Any, *, names: Sequence[str] | None = None, top: int = 8, ax: Axes | None = None) -> Axes:
-    """Each coefficient of a `regularization_path` against gamma.
+    """Each coefficient against the radius.
 
-    The `top` with the largest sum of gamma |w_j| over the path are coloured and named. That favours coefficients that
-    last to large radii over those that are large only where the fit interpolates.
+    Parameters
+    ----------
+    path : RegularizationPath
+        What `regularization_path` returned.
+    names : list of str, optional
+        A name for each feature.
+    top : int
+        How many coefficients to colour and name: those with the largest sum of gamma |w_j| over the path. That favours
+        the ones that last to large radii over those that are large only where the fit interpolates.
+    ax : matplotlib Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from cvxreg import AdversarialRegressor, regularization_path
+    >>> from cvxreg.plots import plot_path
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> ax = plot_path(regularization_path(AdversarialRegressor(), X, y, 10), names=X.columns, top=2)
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['bmi', 's5']
     """
     order = np.argsort(path.gammas)
-    gammas, coefs = np.asarray(path.gammas)[order], np.asarray(path.coefs)[order]
+    gammas = np.asarray(path.gammas)[order]
+    coefs = np.asarray(path.coefs)[order]
     labels = [f"x{j}" for j in range(coefs.shape[1])] if names is None else list(names)
     if len(labels) != coefs.shape[1]:
         raise ValueError(f"names must hold one name for each of {coefs.shape[1]} features, got {len(labels)}.")
-    ranked = np.lexsort((-np.abs(coefs[0]), -gammas @ np.abs(coefs)))[: np.count_nonzero(coefs.any(axis=0))]
+    n_used = np.count_nonzero(coefs.any(axis=0))
+    ranked = np.lexsort((-np.abs(coefs[0]), -gammas @ np.abs(coefs)))[:n_used]
     named, rest = np.split(ranked, [check_count("top", top)])
     ax = _axes(ax)
     ax.axhline(0, color="black", linewidth=0.6)
     if rest.size:
         ax.plot(gammas, coefs[:, rest], color="0.8", linewidth=0.6)
     for j in named:
-        ax.plot(gammas, coefs[:, j], label=str(labels[j]), marker="o" if len(gammas) == 1 else "")
+        _line(ax, gammas, coefs[:, j], labels[j], marker="o" if len(gammas) == 1 else "")
     if gammas[0] > 0:
         ax.set_xscale("log")
     return _finish(ax, "training radius gamma", "coefficient", loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def plot_cv(model: Any, *, ax: Axes | None = None) -> Axes:
+    """The mean score over the folds against the radius, with a curve for each norm and a dot at the choice.
+
+    The band is one standard error of that mean. Scores that are all negative, as scikit-learn's errors are, are drawn
+    as positive errors.
+
+    Parameters
+    ----------
+    model : AdversarialRegressorCV or SmoothAdversarialRegressorCV
+        A fitted model.
+    ax : matplotlib Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from cvxreg import AdversarialRegressorCV
+    >>> from cvxreg.plots import plot_cv
+    >>> plot_cv(AdversarialRegressorCV(cv=3).fit(*load_diabetes(return_X_y=True))).get_ylabel()
+    'cross-validated error'
+    """
+    check_is_fitted(model)
+    if not hasattr(model, "cv_scores_"):
+        raise ValueError(f"model must be a cross-validated estimator, got {type(model).__name__}.")
+    are_errors = (model.cv_scores_ <= 0).all()
+    scores = -model.cv_scores_ if are_errors else model.cv_scores_
+    n_folds = scores.shape[1]
+    means = scores.mean(axis=1)
+    errors = scores.std(axis=1) / np.sqrt(max(n_folds - 1, 1))
+    ax = _axes(ax)
+    for norm in dict.fromkeys(model.norms_):
+        rows = np.flatnonzero(model.norms_ == norm)
+        rows = rows[np.argsort(model.gammas_[rows])]
+        gammas = model.gammas_[rows]
+        chosen = (gammas == model.gamma_) & (norm == model.norm_)
+        line = _line(ax, gammas, means[rows], f"norm {norm:g}", marker="o", markevery=list(chosen))
+        ax.fill_between(gammas, (means - errors)[rows], (means + errors)[rows], color=line.get_color(), alpha=0.15)
+    if model.gammas_.min() > 0:
+        ax.set_xscale("log")
+    elif model.gammas_.any():  # linear up to the least positive radius, so that 0 has a place
+        ax.set_xscale("symlog", linthresh=model.gammas_[model.gammas_ > 0].min())
+    return _finish(ax, "training radius gamma", "cross-validated error" if are_errors else "cross-validated score")
+
+
+def plot_predictions(
+    y: ArrayLike, predicted: ArrayLike, *, interval: tuple[ArrayLike, ArrayLike] | None = None, ax: Axes | None = None
+) -> Axes:
+    """Predicted against observed, with the line on which they agree.
+
+    Parameters
+    ----------
+    y : array of shape (n,)
+        The outcomes.
+    predicted : array of shape (n,)
+        Their predictions, best from a model that did not see these rows.
+    interval : (lower, upper), optional
+        A bar for each row, as from `conformal_interval`.
+    ax : matplotlib Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from cvxreg.plots import plot_predictions
+    >>> plot_predictions([1, 2, 3], [1.1, 1.8, 3.2]).get_xlabel()
+    'observed'
+    """
+    observed = column_or_1d(y, dtype=float)
+    values = column_or_1d(predicted, dtype=float)
+    check_consistent_length(observed, values)
+    ax = _axes(ax)
+    if interval is not None:
+        ax.vlines(observed, *interval, color="0.8", linewidth=0.6)
+    ax.plot(observed, values, linestyle="", marker="o", markersize=3, alpha=0.7)
+    ends = [observed.min(), observed.max()]
+    ax.plot(ends, ends, color="black", linewidth=0.6)
+    return _finish(ax, "observed", "predicted")
 
 
 def plot_robust_error(
@@ -53,53 +173,137 @@ def plot_robust_error(
     gammas: ArrayLike | None = None,
     *,
     norm: float | None = None,
+    budget: Any = None,
+    on: str = "features",
     sample_weight: ArrayLike | None = None,
     label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A linear model's `robust_mse` against the attack radius, by default from 0 to twice the model's own.
+    """A model's `robust_mse` against the attack radius. A dot marks the radius that it was trained for.
 
-    A dot marks the radius that the model was trained for. Call it again with the same `ax` to compare models.
+    To compare models, call it again with the same `ax`, `norm` and `budget`.
+
+    Parameters
+    ----------
+    model, X, y : as in `robust_mse`
+        The fitted model and the rows to attack.
+    gammas : list of float, optional
+        The radii. By default from 0 to twice the model's own.
+    norm, budget, on, sample_weight : optional
+        As in `robust_mse`.
+    label : str, optional
+        The curve's name in the legend.
+    ax : matplotlib Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from cvxreg.plots import plot_robust_error
+    >>> model = LinearRegression().fit([[0], [1]], [0, 2])
+    >>> plot_robust_error(model, [[1]], [2], [0, 0.5, 1]).lines[0].get_ydata().round(6).tolist()
+    [0.0, 1.0, 4.0]
     """
-    own = getattr(model, "gamma_", None)
-    if gammas is None and not own:
+    own = getattr(model, "gamma_", np.nan)
+    if gammas is None and not own > 0:
         raise ValueError("This model has no attack radius of its own, so give gammas.")
-    radii = np.linspace(0, 2 * (own or 0), 21) if gammas is None else np.unique(gammas)
-    marked = own is not None and radii[0] <= own <= radii[-1]
-    radii = np.union1d(radii, [own or 0]) if marked else radii
-    errors = [robust_mse(model, X, y, gamma=radius, norm=norm, sample_weight=sample_weight) for radius in radii]
+    radii = np.linspace(0, 2 * own, 21) if gammas is None else np.unique(gammas)
+    if radii[0] <= own <= radii[-1]:
+        radii = np.union1d(radii, [own])
+    errors = [
+        robust_mse(model, X, y, gamma=radius, norm=norm, budget=budget, on=on, sample_weight=sample_weight)
+        for radius in radii
+    ]
     ax = _axes(ax)
-    ax.plot(radii, errors, label=label, marker="o", markevery=list(radii == own))
+    _line(ax, radii, errors, label, marker="o", markevery=list(radii == own))
     return _finish(ax, "attack radius", "mean squared error under attack")
 
 
 def plot_frontier(errors: Mapping[str, tuple[ArrayLike, ArrayLike]], *, ax: Axes | None = None) -> Axes:
-    """Robust against clean error. `errors` maps each method to (clean, robust): two numbers, or two sequences."""
+    """Robust against clean error.
+
+    Parameters
+    ----------
+    errors : dict
+        For each method's name, (clean, robust): two numbers, or two sequences that trace a curve.
+    ax : matplotlib Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from cvxreg.plots import plot_frontier
+    >>> len(plot_frontier({"a curve": ([1.0, 1.2], [3.0, 2.0]), "a point": (1.1, 2.9)}).lines)
+    2
+    """
     ax = _axes(ax)
     for (name, (clean, robust)), marker in zip(errors.items(), cycle("os^Dv<>P")):
-        ax.plot(np.atleast_1d(clean), np.atleast_1d(robust), marker=marker, markersize=5, label=name)
+        _line(ax, np.atleast_1d(clean), np.atleast_1d(robust), name, marker=marker, markersize=5)
     return _finish(ax, "clean mean squared error", "robust mean squared error")
 
 
 def plot_losses(losses: Sequence[str | Loss] | None = None, *, limit: float = 1.0, ax: Axes | None = None) -> Axes:
-    """L(r) for |r| <= limit, for each of `losses` (names or instances), by default the built-in ones."""
+    """Each loss L(r) against the residual r.
+
+    Parameters
+    ----------
+    losses : list of str or Loss, optional
+        By default the built-in ones.
+    limit : float
+        The largest |r| drawn.
+    ax : matplotlib Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from cvxreg.plots import plot_losses
+    >>> plot_losses(["squared", "absolute"], limit=2).lines[0].get_xydata()[-1].tolist()
+    [2.0, 4.0]
+    """
     residuals = check_number("limit", limit, ends="()") * np.linspace(-1, 1, 401)
     chosen = [as_loss(loss) for loss in (BUILT_IN if losses is None else losses)]
     ax = _axes(ax)
     for loss, style in zip(chosen, cycle(("-", "--", "-.", ":"))):  # losses often coincide in part
-        ax.plot(residuals, loss.value(residuals), linestyle=style, label=repr(loss))
+        _line(ax, residuals, loss.value(residuals), repr(loss), linestyle=style)
     return _finish(ax, "residual (prediction - y)", "loss")
+
+
+def printable(name: object) -> str:
+    """A name with each control character spelled out, as Python would write it."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(name))
 
 
 def _axes(ax: Axes | None) -> Axes:
     return require("matplotlib.pyplot", "plot").subplots(layout="constrained")[1] if ax is None else ax
 
 
+def _line(ax: Axes, x: ArrayLike, y: ArrayLike, name: object, **style: Any) -> Line2D:
+    """A line that the legend shows under `name`, whatever that is, unless it is None."""
+    (line,) = ax.plot(x, y, **style)
+    if name is not None:
+        line.set(label=printable(name), gid=f"named-{len(ax.lines)}")
+    return line
+
+
 def _finish(ax: Axes, xlabel: str, ylabel: str, **placement: Any) -> Axes:
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.grid(alpha=0.25)
     # Left to itself, matplotlib hides names that start with "_" and reads "$" as the start of a formula.
-    lines = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
+    lines = [line for line in ax.lines if line.get_gid() or not str(line.get_label()).startswith("_")]
     if lines:
         legend = ax.legend(lines, [""] * len(lines), fontsize="small", **placement)
         for text, line in zip(legend.get_texts(), lines, strict=True):

@@ -1,13 +1,15 @@
+import io
 from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from cvxreg import AdversarialRegressor
+from cvxreg import AdversarialRegressor, AdversarialRegressorCV
 from cvxreg.losses import Huber
-from cvxreg.plots import plot_frontier, plot_losses, plot_path, plot_robust_error
+from cvxreg.plots import plot_cv, plot_frontier, plot_losses, plot_path, plot_predictions, plot_robust_error
 
 
 @pytest.fixture
@@ -49,3 +51,30 @@ def test_losses_make_their_own_axes():
     ax = plot_losses(["absolute", Huber(1.0)], limit=2)
     assert [line.get_ydata()[0] for line in ax.lines] == [2, 1.5] and legend(ax) == ["Absolute()", "Huber(delta=1.0)"]
     pyplot.close(ax.figure)
+
+
+def test_any_name_is_drawn_as_text_in_valid_svg(ax):
+    path = SimpleNamespace(gammas=[1, 0.1], coefs=[[3, 2, 1], [3, 2, 1]])
+    plot_path(path, names=["bell\x07\x00", "_children", "tab\t"], ax=ax)
+    assert legend(ax) == [r"bell\x07\x00", "_children", r"tab\t"]
+    picture = io.BytesIO()
+    ax.figure.savefig(picture, format="svg")
+    assert ElementTree.fromstring(picture.getvalue()).tag.endswith("svg")
+
+
+@pytest.mark.parametrize(("scoring", "sign"), [("neg_mean_squared_error", -1), ("r2", 1)])
+def test_the_cv_curve_has_a_line_for_each_norm_and_marks_the_choice(ax, scoring, sign):
+    X = np.random.default_rng(0).normal(size=(30, 3))
+    model = AdversarialRegressorCV(gammas=[0.1, 0, 1], norm=[2, np.inf], scoring=scoring, cv=3)
+    plot_cv(model.fit(X, X[:, 0] + np.sin(5 * X[:, 1])), ax=ax)
+    assert legend(ax) == ["norm 2", "norm inf"]
+    means = sign * model.cv_scores_.mean(axis=1)
+    np.testing.assert_allclose(ax.lines[1].get_data(), [[0, 0.1, 1], means[[4, 3, 5]]])
+    marked = np.vstack([line.get_xydata()[line.get_markevery()] for line in ax.lines])
+    np.testing.assert_allclose(marked, [[model.gamma_, sign * (sign * means).max()]])
+
+
+def test_predictions_are_drawn_against_outcomes(ax):
+    plot_predictions([1, 3], [2, 2.5], interval=([0, 1], [4, 4]), ax=ax)
+    assert [line.get_xydata().tolist() for line in ax.lines] == [[[1, 2], [3, 2.5]], [[1, 1], [3, 3]]]
+    assert [bar.tolist() for bar in ax.collections[0].get_segments()] == [[[1, 0], [1, 4]], [[3, 1], [3, 4]]]

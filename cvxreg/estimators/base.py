@@ -23,11 +23,22 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     solver: str
     tol: float
     max_iter: int
+    _fold_names: Any = None
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A loss's own, such as `loss__delta`, can be set also when the loss is given by name."""
-        nested = {name.removeprefix("loss__"): params.pop(name) for name in list(params) if name.startswith("loss__")}
-        if nested:  # on a copy, since other estimators may share the loss
+        """Set parameters. A loss's own can be set also when the loss is given by name.
+
+        Parameters
+        ----------
+        **params : dict
+            New values by name, such as `gamma=0.1` or `loss__delta=1`.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        if nested := self._take_nested(params, "loss"):  # on a copy, since other estimators may share the loss
             params["loss"] = copy.deepcopy(as_loss(params.get("loss", self.loss))).set_params(**nested)
         return super().set_params(**params)
 
@@ -39,9 +50,15 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "intercept_")
 
+    @staticmethod
+    def _take_nested(params: dict[str, Any], owner: str) -> dict[str, Any]:
+        """Remove the entries `owner__name` from `params`, and return them by `name`."""
+        prefix = f"{owner}__"
+        return {name.removeprefix(prefix): params.pop(name) for name in list(params) if name.startswith(prefix)}
+
     def _column_names(self) -> list[str] | None:
         """What a budget may call the features. The model of a fold keeps the names though it takes bare arrays."""
-        names = getattr(self, "feature_names_in_", getattr(self, "_fold_names", None))
+        names = getattr(self, "feature_names_in_", self._fold_names)
         return None if names is None else list(names)
 
     def _settings(self) -> Settings:
@@ -62,8 +79,11 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
         return validate_data(self, X, accept_sparse=("csr", "csc"), dtype=np.float64, reset=False)
 
     def _record(self, fit: Fit) -> None:
-        self.intercept_, self.objective_, self.duality_gap_ = fit.intercept, fit.objective, fit.gap
-        self.solver_, self.n_iter_ = fit.solver, fit.n_iter
+        self.intercept_ = fit.intercept
+        self.objective_ = fit.objective
+        self.duality_gap_ = fit.gap
+        self.solver_ = fit.solver
+        self.n_iter_ = fit.n_iter
 
 
 def normalised_weights(sample_weight: Any, n_rows: int) -> Array:

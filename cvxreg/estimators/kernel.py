@@ -1,32 +1,76 @@
-"""The three kernel estimators. Here r_i = f(x_i) + b - y_i, the weights c sum to 1, and |f| is the RKHS norm."""
+"""The four kernel estimators. Here r_i = f(x_i) + b - y_i, the weights c sum to 1, and |f| is the RKHS norm."""
 
 from typing import Any
 
+import numpy as np
+
+from cvxreg.arrays import Array
 from cvxreg.estimators.kernel_base import Kernel, KernelRegressor
+from cvxreg.estimators.kernel_task import KernelTask
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
-from cvxreg.objectives import Adversarial, Constrained, Objective, Penalized
+from cvxreg.objectives import Adversarial, Constrained, Objective, Penalized, Smooth
 from cvxreg.parameters import check_number
 
 
 class PenalizedKernelRegressor(KernelRegressor):
-    """Minimise sum_i c_i L(r_i) + alpha |f|^2.
+    """Kernel regression with any convex loss and a ridge penalty.
 
-    With the squared loss and no intercept this is scikit-learn's `KernelRidge(alpha=n * alpha)`.
+        sum_i c_i L(r_i) + alpha |f|^2,    r_i = f(x_i) + b - y_i,
+
+    where the weights c sum to 1 and |f| is the RKHS norm. With the squared loss and no intercept this is
+    scikit-learn's `KernelRidge(alpha=n * alpha)`.
 
     Parameters
     ----------
-    kernel : a name from `sklearn.metrics.pairwise`, a function of two rows, or "precomputed".
-    kernel_params : the kernel's own arguments, such as {"gamma": 0.5} for "rbf".
-    n_components : if set, f is confined to the span of this many training rows, by scikit-learn's `Nystroem`.
-    random_state : the seed that picks those rows.
+    loss : str or Loss
+        The convex loss L, or the name of a built-in one, such as "huber".
+    alpha : float
+        The weight of the penalty, above 0.
+    kernel : str or callable
+        A name from `sklearn.metrics.pairwise`, a function of two rows, or "precomputed".
+    kernel_params : dict, optional
+        The kernel's own arguments, such as `{"gamma": 0.5}` for "rbf". A search reaches them as `kernel_params__gamma`.
+    n_components : int, optional
+        Confines f to the span of this many training rows, through scikit-learn's `Nystroem`.
+    random_state : int or RandomState
+        The seed that picks those rows.
+    fit_intercept : bool
+        Whether to fit b, which is neither attacked nor penalised.
+    solver : str
+        "auto" chooses by the problem. The name of a solver, such as "native" or "cvxpy", forces that one.
+    tol : float
+        The relative duality gap above which a fit warns.
+    max_iter : int
+        The most steps in one solve. A wide problem takes several solves.
 
     Attributes
     ----------
-    X_fit_, dual_coef_ : f(x) = sum_i dual_coef_[i] k(x, X_fit_[i]).
-    rkhs_norm_ : |f|.
+    X_fit_ : array of shape (m, p)
+        The training rows that f is built on.
+    dual_coef_ : array of shape (m,)
+        The a in f(x) = sum_i a_i k(x, X_fit_i).
+    rkhs_norm_ : float
+        |f|.
+    intercept_ : float
+        b.
+    objective_ : float
+        The objective at the fit.
+    duality_gap_ : float
+        A proven bound on (objective_ - optimum) / objective_.
+    solver_ : str
+        The solver that gave the answer.
+    n_iter_ : int
+        Its steps in all.
 
-    The other parameters and attributes are those of `AdversarialRegressor`.
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cvxreg import PenalizedKernelRegressor
+    >>> X = np.linspace(-3, 3, 40)[:, None]
+    >>> model = PenalizedKernelRegressor("huber", alpha=1e-4).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[-1.57], [1.57]]).round(1).tolist()
+    [-1.0, 1.0]
     """
 
     def __init__(
@@ -43,17 +87,55 @@ class PenalizedKernelRegressor(KernelRegressor):
         tol: float = 1e-6,
         max_iter: int = 500,
     ) -> None:
-        self.loss, self.alpha, self.fit_intercept = loss, alpha, fit_intercept
-        self.kernel, self.kernel_params = kernel, kernel_params
-        self.n_components, self.random_state = n_components, random_state
-        self.solver, self.tol, self.max_iter = solver, tol, max_iter
+        self.loss = loss
+        self.alpha = alpha
+        self.kernel = kernel
+        self.kernel_params = kernel_params
+        self.fit_intercept = fit_intercept
+        self.n_components = n_components
+        self.random_state = random_state
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
 
-    def _objective(self) -> tuple[Objective, float]:
-        return Penalized(checked_loss(self.loss), check_number("alpha", self.alpha, ends="()")), 1.0
+    def _objective(self) -> Objective:
+        return Penalized(checked_loss(self.loss), check_number("alpha", self.alpha, ends="()"))
+
+    def _path_start(self, task: KernelTask) -> float:
+        return task.slope_at_zero() / (2 * task.small_norm())  # there the penalty's slope 2 alpha |f| meets the loss's
+
+    def _path_values(self, start: float, factors: Array) -> Array:
+        return start * factors**2
+
+    def _path_gammas(self, values: Array) -> Array:
+        return np.sqrt([check_number("each alpha in gammas", alpha, ends="()") / self.alpha for alpha in values])
 
 
 class ConstrainedKernelRegressor(KernelRegressor):
-    """Minimise sum_i c_i L(r_i) subject to |f| <= radius. All else is as in `PenalizedKernelRegressor`."""
+    """Kernel regression with any convex loss, within a ball of functions.
+
+        sum_i c_i L(r_i)    subject to    |f| <= radius,    r_i = f(x_i) + b - y_i.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        The convex loss L, or the name of a built-in one, such as "huber".
+    radius : float
+        The largest RKHS norm |f| allowed, above 0.
+    kernel, kernel_params, n_components, random_state : optional
+        The kernel and its approximation, as in `PenalizedKernelRegressor`, whose attributes a fit sets too.
+    fit_intercept, solver, tol, max_iter : optional
+        As in `AdversarialRegressor`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cvxreg import ConstrainedKernelRegressor
+    >>> X = np.linspace(-3, 3, 40)[:, None]
+    >>> model = ConstrainedKernelRegressor(radius=1).fit(X, np.sin(X[:, 0]))
+    >>> round(model.rkhs_norm_, 4)
+    1.0
+    """
 
     def __init__(
         self,
@@ -69,20 +151,64 @@ class ConstrainedKernelRegressor(KernelRegressor):
         tol: float = 1e-6,
         max_iter: int = 500,
     ) -> None:
-        self.loss, self.radius, self.fit_intercept = loss, radius, fit_intercept
-        self.kernel, self.kernel_params = kernel, kernel_params
-        self.n_components, self.random_state = n_components, random_state
-        self.solver, self.tol, self.max_iter = solver, tol, max_iter
+        self.loss = loss
+        self.radius = radius
+        self.kernel = kernel
+        self.kernel_params = kernel_params
+        self.fit_intercept = fit_intercept
+        self.n_components = n_components
+        self.random_state = random_state
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
 
-    def _objective(self) -> tuple[Objective, float]:
-        return Constrained(checked_loss(self.loss), check_number("radius", self.radius, ends="()")), 1.0
+    def _objective(self) -> Objective:
+        return Constrained(checked_loss(self.loss), check_number("radius", self.radius, ends="()"))
+
+    def _path_start(self, task: KernelTask) -> float:
+        return task.small_norm()
+
+    def _path_values(self, start: float, factors: Array) -> Array:
+        return start / factors
+
+    def _path_gammas(self, values: Array) -> Array:
+        return np.array([self.radius / check_number("each radius in gammas", radius, ends="()") for radius in values])
 
 
-class AdversarialKernelRegressor(KernelRegressor):
-    """Minimise sum_i c_i max(L(r_i + t), L(r_i - t)) with t = gamma |f|.
+class _AttackedKernelRegressor(KernelRegressor):
+    gamma: float
 
-    That is the worst case when each feature vector k(x_i, .) may move by gamma in the RKHS norm. The RBF kernel's own
-    gamma belongs in `kernel_params`. All else is as in `PenalizedKernelRegressor`.
+    def _own_gamma(self) -> float:
+        return check_number("gamma", self.gamma)
+
+    def _own_reach(self) -> float:
+        return self.gamma * self.rkhs_norm_
+
+
+class AdversarialKernelRegressor(_AttackedKernelRegressor):
+    """Minimise the worst-case loss when each feature vector k(x_i, .) may move by gamma.
+
+        sum_i c_i max(L(r_i + t), L(r_i - t)),    r_i = f(x_i) + b - y_i,    t = gamma |f|.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        The convex loss L, or the name of a built-in one, such as "huber".
+    gamma : float
+        How far each feature vector may move, in the RKHS norm. The RBF kernel's own gamma belongs in `kernel_params`.
+    kernel, kernel_params, n_components, random_state : optional
+        The kernel and its approximation, as in `PenalizedKernelRegressor`, whose attributes a fit sets too.
+    fit_intercept, solver, tol, max_iter : optional
+        As in `AdversarialRegressor`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cvxreg import AdversarialKernelRegressor
+    >>> X = np.linspace(-3, 3, 40)[:, None]
+    >>> model = AdversarialKernelRegressor(gamma=0.01).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[-1.57], [1.57]]).round(1).tolist()
+    [-1.0, 1.0]
     """
 
     def __init__(
@@ -99,13 +225,75 @@ class AdversarialKernelRegressor(KernelRegressor):
         tol: float = 1e-6,
         max_iter: int = 500,
     ) -> None:
-        self.loss, self.gamma, self.fit_intercept = loss, gamma, fit_intercept
-        self.kernel, self.kernel_params = kernel, kernel_params
-        self.n_components, self.random_state = n_components, random_state
-        self.solver, self.tol, self.max_iter = solver, tol, max_iter
+        self.loss = loss
+        self.gamma = gamma
+        self.kernel = kernel
+        self.kernel_params = kernel_params
+        self.fit_intercept = fit_intercept
+        self.n_components = n_components
+        self.random_state = random_state
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
 
-    def _objective(self) -> tuple[Objective, float]:
-        return Adversarial(checked_loss(self.loss)), check_number("gamma", self.gamma)
+    def _objective(self) -> Objective:
+        return Adversarial(checked_loss(self.loss))
 
-    def _own_reach(self) -> float:
-        return self.gamma * self.rkhs_norm_
+
+class SmoothAdversarialKernelRegressor(_AttackedKernelRegressor):
+    """Minimise the smooth adversarial loss of Mao, Mohri and Zhong, when each feature vector may move by gamma.
+
+        sum_i c_i L(r_i) + tau t,    r_i = f(x_i) + b - y_i,    t = gamma |f|.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        The convex loss L, or the name of a built-in one, such as "huber".
+    gamma : float
+        How far each feature vector may move, in the RKHS norm. The RBF kernel's own gamma belongs in `kernel_params`.
+    tau : float
+        The price of a unit of t, the most that the attacker can move a prediction.
+    kernel, kernel_params, n_components, random_state : optional
+        The kernel and its approximation, as in `PenalizedKernelRegressor`, whose attributes a fit sets too.
+    fit_intercept, solver, tol, max_iter : optional
+        As in `AdversarialRegressor`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cvxreg import SmoothAdversarialKernelRegressor
+    >>> X = np.linspace(-3, 3, 40)[:, None]
+    >>> model = SmoothAdversarialKernelRegressor("absolute", gamma=0.01, tau=2).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[-1.57], [1.57]]).round(1).tolist()
+    [-1.0, 1.0]
+    """
+
+    def __init__(
+        self,
+        loss: str | Loss = "squared",
+        *,
+        gamma: float = 0.01,
+        tau: float = 1.0,
+        kernel: Kernel = "rbf",
+        kernel_params: dict[str, Any] | None = None,
+        fit_intercept: bool = True,
+        n_components: int | None = None,
+        random_state: Any = 0,
+        solver: str = "auto",
+        tol: float = 1e-6,
+        max_iter: int = 500,
+    ) -> None:
+        self.loss = loss
+        self.gamma = gamma
+        self.tau = tau
+        self.kernel = kernel
+        self.kernel_params = kernel_params
+        self.fit_intercept = fit_intercept
+        self.n_components = n_components
+        self.random_state = random_state
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def _objective(self) -> Objective:
+        return Smooth(checked_loss(self.loss), check_number("tau", self.tau))

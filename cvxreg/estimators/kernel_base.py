@@ -1,38 +1,36 @@
-"""Kernel regression with any loss, as a linear problem.
+"""What the kernel estimators share: the kernel, predictions, and their range under attack."""
 
-With K = F F', a function in the span of the training points takes the values F v there, and its RKHS norm is |v|_2.
-So each kernel estimator is a linear fit on F against an l2 attacker.
-"""
-
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.utils import Tags, gen_batches
 
 from cvxreg.arrays import Array, Matrix, dense
 from cvxreg.estimators.base import ConvexRegressor
-from cvxreg.losses import Squared
+from cvxreg.estimators.grid import first_radius
+from cvxreg.estimators.kernel_task import ExactTask, KernelTask, NystroemTask
 from cvxreg.memory import available_memory
-from cvxreg.objectives import Objective, Penalized
+from cvxreg.objectives import Objective
 from cvxreg.parameters import check_choice, check_count, check_number
 from cvxreg.perturbation import Ball
-from cvxreg.solvers.gram import certified, factorise, kernel_ridge
-from cvxreg.solvers.task import Fit, Task
+from cvxreg.rbf import BATCH, RBFFunction
+from cvxreg.solvers.gram import factorise
 
 Kernel = str | Callable[..., float]
 _COPIES = 6  # arrays as large as the kernel matrix that a fit holds at once
-_BATCH = 2**22  # kernel values computed at a time in a prediction
 
 
 class KernelRegressor(ConvexRegressor, ABC):
-    """f(x) + b, with f(x) = sum_i dual_coef_[i] k(x, X_fit_[i])."""
+    """f(x) + b, with f(x) = sum_i dual_coef_[i] k(x, X_fit_[i]).
+
+    Each subclass minimises an objective in the residuals and t = gamma |f|, and says which gamma its own parameter
+    stands for.
+    """
 
     kernel: Kernel
     kernel_params: dict[str, Any] | None
@@ -41,33 +39,104 @@ class KernelRegressor(ConvexRegressor, ABC):
     X_fit_: Matrix
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Minimise the objective. With kernel="precomputed", X is the Gram matrix of the training rows."""
-        X, y, c = self._training_data(X, y, sample_weight)
-        self._check_kernel(X)
-        fit = self._fit_exact(X, y, c) if self.n_components is None else self._fit_nystroem(X, y, c)
+        """Minimise the objective.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, p)
+            The training rows. With `kernel="precomputed"`, their Gram matrix.
+        y : array of shape (n,)
+            The outcomes.
+        sample_weight : array of shape (n,), optional
+            Only the weights' ratios matter.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        task = self._kernel_task(*self._training_data(X, y, sample_weight))
+        fit, self.rkhs_norm_ = task.fit_quietly(self._own_gamma())
         fit.warn_unless_within(self.tol)
         self.dual_coef_ = fit.coef
         self._record(fit)
         return self
 
     def predict(self, X: Any) -> Array:
-        """f(x) + b. With kernel="precomputed", X holds the kernel between new rows and the training rows."""
+        """f(x) + b.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (m, p)
+            The rows. With `kernel="precomputed"`, the kernel between them and the training rows.
+
+        Returns
+        -------
+        array of shape (m,)
+            The predictions.
+        """
         X = self._new_rows(X)
-        batches = gen_batches(X.shape[0], max(1, _BATCH // len(self.dual_coef_)))
-        return (
-            np.concatenate([self._gram(X[rows], self.X_fit_) @ self.dual_coef_ for rows in batches]) + self.intercept_
-        )
+        batches = gen_batches(X.shape[0], max(1, BATCH // len(self.dual_coef_)))
+        values = [self._gram(X[rows], self.X_fit_) @ self.dual_coef_ for rows in batches]
+        return np.concatenate(values) + self.intercept_
 
-    def predict_bounds(self, X: Any, *, input_radius: float | None = None, norm: float = 2) -> tuple[Array, Array]:
-        """(lower, upper), which hold each prediction for every move of the input with |move|_norm <= input_radius.
+    def predict_bounds(
+        self, X: Any, *, input_radius: float | None = None, norm: float = 2, budget: Any = None
+    ) -> tuple[Array, Array]:
+        """A range that holds each prediction for every move budget * d of the input with |d|_norm <= input_radius.
 
-        They are exact for the linear kernel. For the RBF kernel exp(-g |x - x'|^2) a move of l2 size e shifts the
-        feature vector by at most sqrt(2 - 2 exp(-g e^2)), and f by at most |f| times that. Without `input_radius`,
-        an `AdversarialKernelRegressor` gives the range under the feature-space attack that it was trained for.
+        It is exact for the linear kernel, and a certified bound for the RBF kernel. It is not a prediction interval,
+        since it says nothing of the noise in y: see `conformal_interval`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (m, p)
+            The rows.
+        input_radius : float, optional
+            The attack radius, in the units of X. Without it, an adversarial estimator gives prediction ∓ gamma |f|,
+            the range under the attack on feature vectors that it was trained for.
+        norm : float
+            The attacker's norm, at least 1.
+        budget : array of shape (p,), dict or Series, optional
+            A factor on `input_radius` for each column. A dict or Series goes by name, and leaves other columns exact.
+
+        Returns
+        -------
+        lower : array of shape (m,)
+            No move takes a prediction below this.
+        upper : array of shape (m,)
+            No move takes it above this.
         """
         prediction = self.predict(X)
-        reach = self._own_reach() if input_radius is None else self._input_reach(input_radius, norm)
+        reach: float | Array
+        if input_radius is None:
+            if budget is not None:
+                raise ValueError("budget is a factor on the radius of a move of the input; pass input_radius.")
+            reach = self._own_reach()
+        else:
+            ball = self._input_ball(check_number("input_radius", input_radius), norm, budget)
+            if self.kernel == "rbf":
+                reach = self._rbf_function().reach(self._new_rows(X), ball)
+            else:
+                reach = ball.reach(self._input_slopes(ball))
         return prediction - reach, prediction + reach
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, among them the loss's own and the kernel's own.
+
+        Parameters
+        ----------
+        **params : dict
+            New values by name, such as `kernel_params__gamma=0.5` or `loss__delta=1`.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        if nested := self._take_nested(params, "kernel_params"):  # in a new dict, since others may share the old one
+            params["kernel_params"] = (params.get("kernel_params", self.kernel_params) or {}) | nested
+        return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -75,22 +144,41 @@ class KernelRegressor(ConvexRegressor, ABC):
         return tags
 
     @abstractmethod
-    def _objective(self) -> tuple[Objective, float]:
-        """The objective in t = gamma |f|, and that gamma."""
+    def _objective(self) -> Objective: ...
+
+    def _own_gamma(self) -> float:
+        return 1.0
+
+    def _path_start(self, task: KernelTask) -> float:
+        """The value of the estimator's parameter at which a default path begins."""
+        return first_radius(task.linear)
+
+    def _path_values(self, start: float, factors: Array) -> Array:
+        """The values of the parameter that multiply the gamma of `start` by `factors`."""
+        return start * factors
+
+    def _path_gammas(self, values: Array) -> Array:
+        """The gamma that each value of the parameter stands for."""
+        return values
 
     def _own_reach(self) -> float:
         raise ValueError(f"{type(self).__name__} has no attack radius of its own; pass input_radius.")
 
-    def _input_reach(self, radius: float, norm: float) -> float:
-        size = self.n_features_in_
-        ball = Ball.checked(check_number("input_radius", radius), norm, None, size)
-        if self.kernel == "linear":
-            return ball.reach(self.X_fit_.T @ self.dual_coef_)
-        if self.kernel != "rbf":
+    def _input_ball(self, radius: float, norm: float, budget: Any) -> Ball:
+        return Ball.checked(radius, norm, budget, self.n_features_in_, self._column_names())
+
+    def _input_slopes(self, ball: Ball) -> Array:
+        """The w with f(x + d) = f(x) + w'd for every move d in the ball."""
+        if not ball.radii.any():
+            return np.zeros(self.n_features_in_)
+        if self.kernel != "linear":
             raise ValueError(f"Bounds for input moves need the 'linear' or 'rbf' kernel, not {self.kernel!r}.")
+        return self.X_fit_.T @ self.dual_coef_
+
+    def _rbf_function(self) -> RBFFunction:
         g = (self.kernel_params or {}).get("gamma")
-        l2_size = radius * size ** max(0, 1 / 2 - 1 / norm)
-        return self.rkhs_norm_ * math.sqrt(-2 * math.expm1(-(1 / size if g is None else g) * l2_size**2))
+        g = 1 / self.n_features_in_ if g is None else g  # scikit-learn's default
+        return RBFFunction(self.X_fit_, self.dual_coef_, g, self.rkhs_norm_)
 
     def _check_kernel(self, X: Matrix) -> None:
         if not callable(self.kernel):
@@ -120,28 +208,14 @@ class KernelRegressor(ConvexRegressor, ABC):
         shifted = centres - centres[0]
         return shifted if X is centres else X - centres[0], shifted
 
-    def _fit_exact(self, X: Matrix, y: Array, c: Array) -> Fit:
-        _refuse_if_too_large(len(y), len(y))
-        self.X_fit_ = None if self.kernel == "precomputed" else X.copy()
-        K, rows, coef = self._gram(X, X), np.flatnonzero(c), np.zeros(len(y))
-        fit = self._fit_gram(K if len(rows) == len(y) else K[np.ix_(rows, rows)], y[rows], c[rows])
-        coef[rows] = fit.coef
-        return replace(fit, coef=coef)
-
-    def _fit_gram(self, K: Array, y: Array, c: Array) -> Fit:
-        (objective, gamma), settings = self._objective(), self._settings()
-        ridge = isinstance(objective, Penalized) and type(objective.loss) is Squared and settings.solver == "auto"
-        if ridge and (fit := kernel_ridge(K, y, c, objective.price[1], self.fit_intercept)):
-            self.rkhs_norm_ = math.sqrt(abs(fit.coef @ K @ fit.coef))
-            fit = certified(fit, self.rkhs_norm_, K, y, c, objective, gamma, self.fit_intercept)
-            if fit.gap is not None and fit.gap <= settings.tol:
-                return fit
-        F, pivots = factorise(K)
-        fit, a = self._fit_features(F, y, c, objective, gamma), np.zeros(len(y))
-        a[pivots] = linalg.solve_triangular(F[pivots], fit.coef, trans="T", lower=True)
-        return certified(replace(fit, coef=a), self.rkhs_norm_, K, y, c, objective, gamma, self.fit_intercept)
-
-    def _fit_nystroem(self, X: Matrix, y: Array, c: Array) -> Fit:
+    def _kernel_task(self, X: Matrix, y: Array, c: Array) -> KernelTask:
+        """The problem on these rows. Sets `X_fit_`, the rows that its coefficients refer to."""
+        self._check_kernel(X)
+        shared = y, c, self._objective(), self.fit_intercept, self._settings()
+        if self.n_components is None:
+            _refuse_if_too_large(len(y), len(y))
+            self.X_fit_ = None if self.kernel == "precomputed" else X.copy()
+            return ExactTask(*shared, self._gram(X, X))
         rows = np.flatnonzero(c)
         size = min(check_count("n_components", self.n_components), len(rows))
         _refuse_if_too_large(len(y), size)
@@ -150,22 +224,12 @@ class KernelRegressor(ConvexRegressor, ABC):
         mapping.set_params(random_state=self.random_state).fit(shifted[rows])
         self.X_fit_ = X[rows[mapping.component_indices_]]
         factorise(self._gram(self.X_fit_, self.X_fit_))  # Nystroem itself would accept an indefinite kernel
-        fit = self._fit_features(mapping.transform(shifted), y, c, *self._objective())
-        return replace(fit, coef=mapping.normalization_.T @ fit.coef)
-
-    def _fit_features(self, F: Array, y: Array, c: Array, objective: Objective, gamma: float) -> Fit:
-        task = Task(F, y, c, objective, Ball(np.ones(F.shape[1]), 2), self.fit_intercept, self._settings())
-        fit = task.fit_quietly(gamma)
-        # A slack constraint leaves many minimisers. The unconstrained fit picks the one of least norm.
-        if np.linalg.norm(fit.coef) < 0.999 * objective.limit < math.inf:
-            unconstrained = task.fit_quietly(0)
-            fit = unconstrained if np.linalg.norm(unconstrained.coef) <= objective.limit else fit
-        self.rkhs_norm_ = float(np.linalg.norm(fit.coef))
-        return fit
+        return NystroemTask(*shared, mapping.transform(shifted), mapping.normalization_)
 
 
 def _refuse_if_too_large(n_rows: int, n_centres: int) -> None:
-    needed, free = _COPIES * 8 * n_rows * n_centres, available_memory()
+    needed = _COPIES * 8 * n_rows * n_centres
+    free = available_memory()
     if needed > free:
         raise ValueError(
             f"A {n_rows:,} x {n_centres:,} kernel matrix needs {needed / 1e9:.3g} GB to fit, and {free / 1e9:.3g} GB "

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from cvxreg.arrays import Array, Matrix, times
 from cvxreg.estimators.base import ConvexRegressor
+from cvxreg.estimators.cautions import exact_columns_interpolate, warn_of_exact_columns
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Objective, Smooth
@@ -17,15 +18,41 @@ from cvxreg.solvers.task import Fit, Task
 class LinearRegressor(ConvexRegressor, ABC):
     """A model x -> w'x + b, and the attacker's ball."""
 
-    norm: float
+    norm: Any
     budget: Any
 
     def predict(self, X: Any) -> Array:
-        """X w + b."""
+        """X w + b.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (m, n_features)
+            The rows.
+
+        Returns
+        -------
+        array of shape (m,)
+            The predictions.
+        """
         return times(self._new_rows(X), self.coef_) + self.intercept_
 
     def predict_bounds(self, X: Any) -> tuple[Array, Array]:
-        """(lower, upper) = X w + b ∓ gamma |budget * w|_q: the exact range of each prediction under attack."""
+        """X w + b ∓ gamma |budget * w|_q: the exact range of each prediction under attack.
+
+        It is not a prediction interval, since it says nothing of the noise in y: see `conformal_interval`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (m, n_features)
+            The rows.
+
+        Returns
+        -------
+        lower : array of shape (m,)
+            The least prediction that the attacker can bring about.
+        upper : array of shape (m,)
+            The greatest.
+        """
         prediction = self.predict(X)
         reach = self._attack_ball().reach(self.coef_)
         return prediction - reach, prediction + reach
@@ -33,24 +60,26 @@ class LinearRegressor(ConvexRegressor, ABC):
     @abstractmethod
     def _objective(self) -> Objective: ...
 
-    def _ball(self, gamma: float) -> Ball:
-        return Ball.checked(gamma, self.norm, self.budget, self.n_features_in_, self._column_names())
+    def _fitted_norm(self) -> float:
+        return self.norm
 
     def _attack_ball(self, gamma: float | None = None, norm: float | None = None, budget: Any = None) -> Ball:
         """The ball that the model was trained for, but for the arguments given."""
         return Ball.checked(
             self.gamma_ if gamma is None else gamma,
-            self.norm if norm is None else norm,
+            self._fitted_norm() if norm is None else norm,
             self.budget if budget is None else budget,
             self.n_features_in_,
             self._column_names(),
         )
 
-    def _task(self, X: Matrix, y: Array, weights: Array) -> Task:
-        return Task(X, y, weights, self._objective(), self._ball(1.0), self.fit_intercept, self._settings())
+    def _task(self, X: Matrix, y: Array, weights: Array, norm: float | None = None) -> Task:
+        ball = self._attack_ball(1.0, self.norm if norm is None else norm)
+        return Task(X, y, weights, self._objective(), ball, self.fit_intercept, self._settings())
 
     def _adopt(self, fit: Fit, gamma: float) -> Self:
-        self.coef_, self.gamma_ = fit.coef, gamma
+        self.coef_ = fit.coef
+        self.gamma_ = gamma
         self._record(fit)
         return self
 
@@ -59,11 +88,29 @@ class FixedRadiusRegressor(LinearRegressor):
     gamma: float | str
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Minimise the objective on X, which may be a DataFrame or sparse. Only the weights' ratios matter."""
+        """Minimise the objective.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, n_features)
+            The training rows. Nothing is standardised.
+        y : array of shape (n,)
+            The outcomes.
+        sample_weight : array of shape (n,), optional
+            Only the weights' ratios matter.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         task = self._task(*self._training_data(X, y, sample_weight))
         automatic = isinstance(self.gamma, str) and self.gamma == "auto"
         gamma = task.noise_radius() if automatic else check_number("gamma", self.gamma)
-        return self._adopt(task.fit(gamma), gamma)
+        fit = task.fit(gamma)
+        if exact_columns_interpolate(task, fit):
+            warn_of_exact_columns(task)
+        return self._adopt(fit, gamma)
 
 
 class AdversarialRegressor(FixedRadiusRegressor):
@@ -75,22 +122,51 @@ class AdversarialRegressor(FixedRadiusRegressor):
 
     Parameters
     ----------
-    loss : a name in `cvxreg.losses`, such as "huber", or a `Loss`.
-    gamma : the attack radius, in the units of X; or "auto" for the radius at which pure noise would be fitted by w = 0.
-    norm : the attacker's norm p >= 1.
-    budget : one factor on gamma for each feature; 0 marks a feature that cannot be attacked.
-    fit_intercept : whether to fit b, which is never attacked.
-    solver : "native", "cvxpy", or "auto" for the native solver where it applies and certifies its answer.
-    tol : the relative duality gap above which a fit warns.
-    max_iter : the most interior-point steps in one solve; a wide problem takes several solves.
+    loss : str or Loss
+        The convex loss L, or the name of a built-in one, such as "huber".
+    gamma : float or "auto"
+        The attack radius, in the units of X. "auto" takes the radius at which pure noise would be fitted by w = 0.
+    norm : float
+        The attacker's norm p >= 1.
+    budget : array of shape (n_features,), dict or Series, optional
+        A factor on gamma for each feature, by default 1. A factor of 0 marks a feature that is measured exactly. A dict
+        or Series goes by column name, and gives 0 to the columns that it leaves out.
+    fit_intercept : bool
+        Whether to fit b, which is neither attacked nor penalised.
+    solver : str
+        "auto" chooses by the problem. The name of a solver, such as "native" or "cvxpy", forces that one.
+    tol : float
+        The relative duality gap above which a fit warns.
+    max_iter : int
+        The most steps in one solve. A wide problem takes several solves.
 
     Attributes
     ----------
-    coef_, intercept_ : w and b.
-    gamma_ : the radius used.
-    objective_ : the objective at (w, b).
-    duality_gap_ : a proven bound on (objective_ - optimum) / objective_, or None if the loss has no conjugate.
-    solver_, n_iter_ : the solver that gave the answer, and its steps in all.
+    coef_ : array of shape (n_features,)
+        w.
+    gamma_ : float
+        The radius used.
+    intercept_ : float
+        b.
+    objective_ : float
+        The objective at the fit.
+    duality_gap_ : float
+        A proven bound on (objective_ - optimum) / objective_.
+    solver_ : str
+        The solver that gave the answer.
+    n_iter_ : int
+        Its steps in all.
+
+    Examples
+    --------
+    Two columns say the same. The fit relies on the one that is measured better.
+
+    >>> import pandas as pd
+    >>> from cvxreg import AdversarialRegressor
+    >>> X = pd.DataFrame({"rough": [0.0, 1.0, 2.0, 3.0], "fine": [0.0, 1.0, 2.0, 3.0]})
+    >>> model = AdversarialRegressor(gamma=1, budget={"rough": 0.5, "fine": 0.1}).fit(X, [1.0, 3.0, 5.0, 7.0])
+    >>> model.coef_.round(4).tolist()
+    [0.0, 2.0]
     """
 
     def __init__(
@@ -105,8 +181,14 @@ class AdversarialRegressor(FixedRadiusRegressor):
         tol: float = 1e-6,
         max_iter: int = 500,
     ) -> None:
-        self.loss, self.gamma, self.norm, self.budget = loss, gamma, norm, budget
-        self.fit_intercept, self.solver, self.tol, self.max_iter = fit_intercept, solver, tol, max_iter
+        self.loss = loss
+        self.gamma = gamma
+        self.norm = norm
+        self.budget = budget
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
 
     def _objective(self) -> Objective:
         return Adversarial(checked_loss(self.loss))
@@ -115,9 +197,35 @@ class AdversarialRegressor(FixedRadiusRegressor):
 class SmoothAdversarialRegressor(FixedRadiusRegressor):
     """Minimise the smooth adversarial loss, equation (2) of Mao, Mohri and Zhong.
 
-        sum_i c_i L(r_i) + tau t,    r = X w + b - y,    t = gamma |budget * w|_q.
+        sum_i c_i L(r_i) + tau t,    r = X w + b - y,    t = gamma |budget * w|_q,
 
-    `tau` >= 0 is the price of a unit of worst-case movement. All else is as in `AdversarialRegressor`.
+    where the weights c sum to 1 and 1/norm + 1/q = 1. With the squared loss and the default norm this is
+    scikit-learn's `Lasso(alpha=tau * gamma / 2)`. A fit sets the attributes of `AdversarialRegressor`.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        The convex loss L, or the name of a built-in one, such as "huber".
+    gamma : float or "auto"
+        The attack radius, in the units of X. "auto" takes the radius at which pure noise would be fitted by w = 0.
+    tau : float
+        The price of a unit of t, the most that the attacker can move a prediction.
+    norm : float
+        The attacker's norm p >= 1.
+    budget : array of shape (n_features,), dict or Series, optional
+        A factor on gamma for each feature, by default 1. A factor of 0 marks a feature that is measured exactly. A dict
+        or Series goes by column name, and gives 0 to the columns that it leaves out.
+    fit_intercept, solver, tol, max_iter : optional
+        As in `AdversarialRegressor`.
+
+    Examples
+    --------
+    The absolute loss ignores the outlier.
+
+    >>> from cvxreg import SmoothAdversarialRegressor
+    >>> model = SmoothAdversarialRegressor("absolute", gamma=0.1).fit([[0], [1], [2], [3], [4]], [0, 2, 40, 6, 8])
+    >>> model.coef_.round(4).tolist()
+    [2.0]
     """
 
     def __init__(
@@ -133,8 +241,15 @@ class SmoothAdversarialRegressor(FixedRadiusRegressor):
         tol: float = 1e-6,
         max_iter: int = 500,
     ) -> None:
-        self.loss, self.gamma, self.tau, self.norm, self.budget = loss, gamma, tau, norm, budget
-        self.fit_intercept, self.solver, self.tol, self.max_iter = fit_intercept, solver, tol, max_iter
+        self.loss = loss
+        self.gamma = gamma
+        self.tau = tau
+        self.norm = norm
+        self.budget = budget
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
 
     def _objective(self) -> Objective:
         return Smooth(checked_loss(self.loss), check_number("tau", self.tau))

@@ -8,7 +8,7 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import cross_val_predict
+from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
 
@@ -17,6 +17,8 @@ from cvxreg import (
     AdversarialRegressor,
     ConstrainedKernelRegressor,
     PenalizedKernelRegressor,
+    SmoothAdversarialKernelRegressor,
+    regularization_path,
 )
 from cvxreg.losses import EpsilonInsensitive
 from cvxreg.losses.lookup import BUILT_IN
@@ -188,3 +190,50 @@ def test_what_the_gram_matrix_loses_to_rounding_shows_in_the_gap(size):
 def test_the_rbf_kernel_ignores_an_offset_in_x(Kernel, n_components):
     model = Kernel(n_components=n_components)
     assert_allclose(clone(model).fit(X + 1e7, y).predict(NEW + 1e7), model.fit(X, y).predict(NEW), atol=1e-5)
+
+
+def test_smooth_adversarial_is_the_printed_formula():
+    model = SmoothAdversarialKernelRegressor("absolute", gamma=0.01, tau=3).fit(X, y)
+    K = rbf_kernel(X)
+    a = cp.Variable(50)
+    reach = 0.01 * cp.norm(np.linalg.cholesky(K).T @ a)
+    printed = cp.Problem(cp.Minimize(cp.mean(cp.abs(K @ a + cp.Variable() - y)) + 3 * reach))
+    assert model.objective_ == pytest.approx(printed.solve(cp.CLARABEL), rel=1e-6)
+    assert_allclose(model.predict_bounds(NEW)[1] - model.predict(NEW), reach.value, rtol=1e-3)
+
+
+PATHS = [
+    (PenalizedKernelRegressor, "alpha", [0.001, 1, 0.03]),
+    (ConstrainedKernelRegressor, "radius", [3, 0.1, 1]),
+    (AdversarialKernelRegressor, "gamma", [0.01, 5, 0.05]),
+    (SmoothAdversarialKernelRegressor, "gamma", [0.01, 5, 0.05]),
+]
+
+
+@pytest.mark.parametrize(("Model", "name", "values"), PATHS)
+@pytest.mark.parametrize("n_components", [None, 12])
+def test_a_kernel_path_equals_separate_fits(Model, name, values, n_components):
+    model = Model("huber", n_components=n_components)
+    weights = np.arange(50) % 4
+    path = regularization_path(model, X, y, values, sample_weight=weights)
+    assert list(path.gammas) == values
+    for value, coef, intercept in zip(values, path.coefs, path.intercepts, strict=True):
+        alone = clone(model).set_params(**{name: value}).fit(X, y, weights)
+        assert_allclose(rbf_kernel(NEW, path.X_fit) @ coef + intercept, alone.predict(NEW), atol=1e-3)
+
+
+@pytest.mark.parametrize("Model", [entry[0] for entry in PATHS])
+def test_a_default_kernel_path_runs_from_flat_to_close(Model):
+    path = regularization_path(Model(), X, 100 * y, 3)
+    errors = np.std(path.coefs @ rbf_kernel(X) - 100 * y, axis=1) / np.std(100 * y)
+    assert errors[0] > 0.9 > errors[1] > errors[2]
+    assert errors[2] < 0.1
+
+
+def test_a_search_reaches_the_kernels_own_parameters(Kernel):
+    nested = GridSearchCV(Kernel(), {"kernel_params__gamma": [0.01, 0.5]}, cv=2).fit(X, y)
+    whole = GridSearchCV(Kernel(), {"kernel_params": [{"gamma": 0.01}, {"gamma": 0.5}]}, cv=2).fit(X, y)
+    assert_allclose(nested.cv_results_["mean_test_score"], whole.cv_results_["mean_test_score"])
+    shared = {"degree": 2}
+    assert Kernel(kernel_params=shared).set_params(kernel_params__coef0=3).kernel_params == {"degree": 2, "coef0": 3}
+    assert shared == {"degree": 2}

@@ -102,6 +102,7 @@ def test_weights_give_the_grid_and_the_scores_of_repeated_rows(make_data):
     assert_allclose(weighted.cv_scores_, repeated.cv_scores_, rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:The best radius")
 def test_jobs_and_progress_change_nothing_but_the_display(make_data, capsys):
     serial = AdversarialRegressorCV(gammas=4).fit(*make_data())
     assert capsys.readouterr() == ("", "")

@@ -13,7 +13,9 @@ ESTIMATORS = [
     cvxreg.PenalizedKernelRegressor(),
     cvxreg.ConstrainedKernelRegressor(),
     cvxreg.AdversarialKernelRegressor(),
+    cvxreg.SmoothAdversarialKernelRegressor(),
 ]
+pytestmark = pytest.mark.filterwarnings("ignore:The best radius")  # three radii are too few for some checks' data
 
 
 @parametrize_with_checks(ESTIMATORS)

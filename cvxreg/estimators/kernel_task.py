@@ -1,0 +1,141 @@
+"""Kernel regression with any loss, as a linear problem.
+
+With K = F F', a function in the span of the training points takes the values F v there, and its RKHS norm is |v|_2.
+So each kernel estimator is a linear fit on F against an l2 attacker.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from cvxreg.arrays import Array, Indices, weighted_squares
+from cvxreg.estimators.grid import first_radius
+from cvxreg.losses import Squared
+from cvxreg.objectives import Objective, Penalized, Smooth
+from cvxreg.perturbation import Ball
+from cvxreg.solvers.driver import Settings
+from cvxreg.solvers.gram import certified, factorise, kernel_ridge
+from cvxreg.solvers.task import Fit, Task
+
+_SLACK = 0.999  # a fit within this share of the largest norm allowed is not held back by the constraint
+_SMALL = 0.1  # a function that explains at most this share of the spread of y is close to none
+
+
+@dataclass
+class KernelTask(ABC):
+    """One objective on one kernel matrix. The weights c sum to 1, and each fit starts from the one before."""
+
+    y: Array
+    c: Array
+    objective: Objective
+    fit_intercept: bool
+    settings: Settings
+
+    @property
+    @abstractmethod
+    def linear(self) -> Task:
+        """The problem in v."""
+
+    @abstractmethod
+    def _in_kernel_terms(self, fit: Fit, gamma: float) -> Fit:
+        """A fit of `linear`, with the coefficients a of f = sum_i a_i k(., x_i) in place of v."""
+
+    def fit_quietly(self, gamma: float) -> tuple[Fit, float]:
+        """The fit at t = gamma |f|, and |f|."""
+        return self.lift(self.linear.fit_quietly(gamma), gamma)
+
+    def lift(self, fit: Fit, gamma: float) -> tuple[Fit, float]:
+        """A fit of `linear` as a function f, and |f|."""
+        limit = self.objective.limit
+        # A slack constraint leaves many minimisers. The unconstrained fit picks the one of least norm.
+        if gamma * np.linalg.norm(fit.coef) < _SLACK * limit < math.inf:
+            unconstrained = self.linear.fit_quietly(0)
+            fit = unconstrained if gamma * np.linalg.norm(unconstrained.coef) <= limit else fit
+        return self._in_kernel_terms(fit, gamma), float(np.linalg.norm(fit.coef))
+
+    def small_norm(self) -> float:
+        """An |f| at which f is still small beside y, since |f(x)| <= |f| sqrt(k(x, x))."""
+        centre = self.c @ self.y if self.fit_intercept else 0.0
+        spread = float(self.c @ np.abs(self.y - centre))
+        feature_size = math.sqrt(weighted_squares(self.linear.X, self.linear.weights).sum())
+        return _SMALL * spread / feature_size if spread and feature_size else 1.0
+
+    def slope_at_zero(self) -> float:
+        """How fast the mean loss can fall with |f| at f = 0, which is the price of |f| that keeps f there."""
+        return first_radius(replace(self.linear, objective=Smooth(self.objective.loss, 1.0)))
+
+    def _on_features(self, F: Array, y: Array, c: Array) -> Task:
+        return Task(F, y, c, self.objective, Ball(np.ones(F.shape[1]), 2), self.fit_intercept, self.settings)
+
+
+@dataclass
+class ExactTask(KernelTask):
+    """F is a Cholesky factor of the Gram matrix K, and each fit is certified on K itself."""
+
+    K: Array
+
+    def __post_init__(self) -> None:
+        self._n_centres = len(self.y)
+        self._rows = np.flatnonzero(self.c)
+        if len(self._rows) < self._n_centres:
+            self.K = self.K[np.ix_(self._rows, self._rows)]
+            self.y = self.y[self._rows]
+            self.c = self.c[self._rows]
+
+    @cached_property
+    def linear(self) -> Task:
+        F, _ = self._factor
+        return self._on_features(F, self.y, self.c)
+
+    def fit_quietly(self, gamma: float) -> tuple[Fit, float]:
+        return self._closed_form(gamma) or super().fit_quietly(gamma)
+
+    def _closed_form(self, gamma: float) -> tuple[Fit, float] | None:
+        """Kernel ridge regression as one linear system, if that is the problem and the answer can be certified."""
+        objective = self.objective
+        if not (
+            isinstance(objective, Penalized) and type(objective.loss) is Squared and self.settings.solver == "auto"
+        ):
+            return None
+        fit = kernel_ridge(self.K, self.y, self.c, objective.alpha * gamma**2, self.fit_intercept)
+        if fit is None:
+            return None
+        norm = math.sqrt(abs(fit.coef @ self.K @ fit.coef))
+        fit = self._certified(fit, norm, gamma)
+        return (fit, norm) if fit.gap is not None and fit.gap <= self.settings.tol else None
+
+    @cached_property
+    def _factor(self) -> tuple[Array, Indices]:
+        return factorise(self.K)
+
+    def _in_kernel_terms(self, fit: Fit, gamma: float) -> Fit:
+        F, pivots = self._factor
+        a = np.zeros(len(self.y))
+        a[pivots] = linalg.solve_triangular(F[pivots], fit.coef, trans="T", lower=True)
+        return self._certified(replace(fit, coef=a), float(np.linalg.norm(fit.coef)), gamma)
+
+    def _certified(self, fit: Fit, norm: float, gamma: float) -> Fit:
+        """`fit` with its objective and gap on K, and a coefficient of 0 for each row of weight 0."""
+        fit = certified(fit, norm, self.K, self.y, self.c, self.objective, gamma, self.fit_intercept)
+        coef = np.zeros(self._n_centres)
+        coef[self._rows] = fit.coef
+        return replace(fit, coef=coef)
+
+
+@dataclass
+class NystroemTask(KernelTask):
+    """F = K_nm normalization', for the kernel K_nm between all rows and m of them."""
+
+    F: Array
+    normalization: Array
+
+    @cached_property
+    def linear(self) -> Task:
+        return self._on_features(self.F, self.y, self.c)
+
+    def _in_kernel_terms(self, fit: Fit, gamma: float) -> Fit:
+        return replace(fit, coef=self.normalization.T @ fit.coef)

@@ -1,0 +1,79 @@
+"""How far an attacker can move a function of the RBF kernel k(x, x') = exp(-g |x - x'|^2).
+
+Write f(x) = <f, phi(x)>, and let a move d have l2 size at most e, with a = g e^2. By Cauchy and Schwarz,
+
+    |f(x + d) - f(x)|                 <= |f| |phi(x + d) - phi(x)|               <= |f| sqrt(2 - 2 exp(-a)),
+    |f(x + d) - f(x) - grad f(x)' d|  <= |f| |phi(x + d) - phi(x) - D phi(x) d|  <= |f| sqrt(R(a)),
+
+with R(a) = 2 - 2 exp(-a) + 2 a - 4 a exp(-a), which grows with a and is at most 3 a^2.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.utils import gen_batches
+
+from cvxreg.arrays import Array, Matrix, dense
+from cvxreg.perturbation import Ball
+
+BATCH = 2**22  # kernel values computed at a time: 32 MB
+_CLIMBS = 20  # steps of ascent; within a small ball the first is nearly the last
+
+
+@dataclass(frozen=True)
+class RBFFunction:
+    """f(x) = sum_i coef_i exp(-g |x - centres_i|^2), whose RKHS norm is `norm`."""
+
+    centres: Matrix
+    coef: Array
+    g: float
+    norm: float
+
+    def reach(self, X: Matrix, ball: Ball) -> Array:
+        """For each row, the smaller of the two bounds on |f(x + d) - f(x)| over the ball."""
+        a = self.g * ball.l2_radius**2
+        first_order = self.norm * math.sqrt(-2 * math.expm1(-a))
+        # R(a) as a sum of two positive terms, so that a small a loses no digits: P(2, a) = 1 - (1 + a) exp(-a).
+        remainder = self.norm * math.sqrt(2 * special.gammainc(2, a) - 2 * a * math.expm1(-a))
+        linear = np.concatenate([ball.reaches(self._tangents(rows)[1]) for rows in self._batches(X)])
+        return np.minimum(first_order, linear + remainder)
+
+    def climb(self, X: Matrix, ball: Ball, sign: int) -> tuple[Array, Array]:
+        """For each row, a move within the ball that makes sign * f large, and by how much it grows."""
+        moves, gains = zip(*(self._climb(rows, ball, sign) for rows in self._batches(X)), strict=True)
+        return np.concatenate(moves), np.concatenate(gains)
+
+    def _climb(self, X: Array, ball: Ball, sign: int) -> tuple[Array, Array]:
+        """Frank and Wolfe's method: step towards the worst move of the tangent, and halve a step that gains nothing."""
+        start, gradients = self._tangents(X)
+        moves = np.zeros_like(X)
+        gains = np.zeros(len(X))
+        steps = np.ones((len(X), 1))
+        for _ in range(_CLIMBS):
+            trial = moves + steps * (ball.worst_moves(sign * gradients) - moves)
+            values, trial_gradients = self._tangents(X + trial)
+            trial_gains = sign * (values - start)
+            better = trial_gains > gains
+            moves[better] = trial[better]
+            gains[better] = trial_gains[better]
+            gradients[better] = trial_gradients[better]
+            steps[~better] /= 2
+        return moves, gains
+
+    def _tangents(self, X: Array) -> tuple[Array, Array]:
+        """f(x), and grad f(x) = 2 g sum_i coef_i k(x, centres_i) (centres_i - x), for each row."""
+        centres = self.centres
+        if not sparse.issparse(centres):  # distances lose their digits far from the origin
+            X = X - centres[0]
+            centres = centres - centres[0]
+        terms = rbf_kernel(X, centres, gamma=self.g) * self.coef
+        values = terms.sum(axis=1)
+        return values, 2 * self.g * (terms @ centres - values[:, None] * X)
+
+    def _batches(self, X: Matrix) -> Iterator[Array]:
+        for rows in gen_batches(X.shape[0], max(1, BATCH // max(self.centres.shape))):
+            yield dense(X[rows])
