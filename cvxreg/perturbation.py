@@ -50,10 +50,14 @@ class Ball:
         """The `reach` of each row of `slopes`."""
         return _row_norms(self.radii * slopes, self.dual_norm)
 
+    def worst_move(self, coef: Array) -> Array:
+        """A move within the ball that raises the prediction by `reach`."""
+        return self.worst_moves(coef[None])[0]
+
     def worst_moves(self, slopes: Array) -> Array:
-        """For each row of `slopes`, a move that raises the prediction by its reach: equality in Hölder's inequality."""
+        """The `worst_move` of each row of `slopes`: the equality case of Hölder's inequality."""
         gains = np.abs(self.radii * slopes)
-        largest = gains.max(axis=1, keepdims=True)
+        largest = gains.max(axis=1, keepdims=True, initial=0.0)
         delta = np.sign(slopes) * (gains / np.where(largest > 0, largest, 1)) ** (self.dual_norm - 1)
         sizes = _row_norms(delta, self.norm)[:, None]
         return self.radii * delta / np.where(sizes > 0, sizes, 1)
@@ -65,7 +69,7 @@ def _norm(vector: Array, order: float) -> float:
 
 
 def _row_norms(rows: Array, order: float) -> Array:
-    largest = np.abs(rows).max(axis=1)
+    largest = np.abs(rows).max(axis=1, initial=0.0)
     return largest * np.linalg.norm(rows / np.where(largest > 0, largest, 1)[:, None], order, axis=1)
 
 

@@ -84,7 +84,7 @@ def test_a_full_path_ends_at_least_squares():
     assert distances[-1] < 0.002 < distances[-10]
 
 
-@pytest.mark.parametrize("gammas", [2, [0.3, 0.1, 1]], ids=str)
+@pytest.mark.parametrize("gammas", [2, [0.6, 0.3, 1]], ids=str)
 def test_a_given_grid_warns_if_its_smallest_radius_is_best(gammas):
     with pytest.warns(UserWarning, match="smallest that was tried"):
         model = SmoothAdversarialRegressorCV(gammas=gammas, cv=2).fit(*faint_signal())
