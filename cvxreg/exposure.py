@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from cvxreg.affine import input_slopes, last_step, predictions
-from cvxreg.arrays import Array, Matrix, dense
+from cvxreg.arrays import Array, Matrix, dense, times
 from cvxreg.columns import as_table, column_names, numeric_columns
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import LinearRegressor
@@ -113,9 +113,9 @@ def _coefficients(model: Any, X: Any, prediction: Array) -> Array | None:
     if not hasattr(model, "coef_"):
         return None
     coef = np.ravel(dense(model.coef_)).astype(float)
-    rows = check_array(X, accept_sparse=True, dtype=np.float64)
-    size = np.max(abs(rows) @ np.abs(coef) + np.abs(prediction))
-    return coef if np.ptp(prediction - rows @ coef) <= _LINEARITY * size else None
+    rows = check_array(X, accept_sparse=True, dtype=(np.float64, np.float32))
+    size = np.max(times(abs(rows), np.abs(coef)) + np.abs(prediction))
+    return coef if np.ptp(prediction - times(rows, coef)) <= _LINEARITY * size else None
 
 
 def _ball_on_table(table: Any, gamma: float, norm: float, budget: Any) -> Ball:

@@ -36,6 +36,7 @@ def path(tmp_path):
 
 @pytest.mark.parametrize("data", INPUTS.values(), ids=INPUTS)
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+@pytest.mark.filterwarnings("ignore:The best radius")
 def test_a_round_trip_changes_nothing(path, model, data):
     model = clone(model).fit(data, Y)
     save_model(model, path)

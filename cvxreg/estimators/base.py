@@ -24,6 +24,8 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     tol: float
     max_iter: int
     _fold_names: Any = None
+    # X stays in any of these, and other types become the first. The solvers convert single precision block by block.
+    _precisions: tuple[type, ...] = (np.float64, np.float32)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A loss's own can be set also when the loss is given by name.
@@ -68,15 +70,17 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Array, Array]:
         """X as a float array or a CSC array, y as floats, and weights that sum to 1."""
         self.__dict__.pop("intercept_", None)  # if this fit fails, the last one must not pass for it
-        X, y = validate_data(self, X, y, accept_sparse="csc", dtype=np.float64, y_numeric=True)
+        X, y = validate_data(self, X, y, accept_sparse="csc", dtype=self._precisions, y_numeric=True)
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         if sparse.issparse(X):
-            X = sparse.csc_array(X, copy=True)  # SciPy sorts a matrix's indices in place whenever it likes
+            X = sparse.csc_array(
+                X, dtype=np.float64, copy=True
+            )  # SciPy sorts a matrix's indices in place whenever it likes
         return X, y, normalised_weights(sample_weight, len(y))
 
     def _new_rows(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        return validate_data(self, X, accept_sparse=("csr", "csc"), dtype=np.float64, reset=False)
+        return validate_data(self, X, accept_sparse=("csr", "csc"), dtype=self._precisions, reset=False)
 
     def _record(self, fit: Fit) -> None:
         self.intercept_ = fit.intercept

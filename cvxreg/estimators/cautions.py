@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -13,15 +14,27 @@ _CALLER = 3  # the stack level of the user's call: the warning, `fit` or `regula
 _INTERPOLATES = 1e-6  # residuals within this share of the range of y are a solver's rounding
 
 
-def warn_of_gaps(gaps: Sequence[float | None], tol: float, *, final: bool = False) -> None:
+class Gap(NamedTuple):
+    """What a warning needs of a fit. A search keeps this, and not each fit's coefficients."""
+
+    size: float
+    advice: str
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        return cls(fit.gap or 0.0, "Raise max_iter" if fit.status == "limit reached" else fit.advice)
+
+
+def warn_of_gaps(gaps: Sequence[Gap], tol: float, *, final: bool = False) -> None:
     """One warning for all the fits that missed `tol`. With `final`, the last gap is that of the model returned."""
-    missed = [gap for gap in gaps if gap is not None and not gap <= tol]
+    missed = [gap for gap in gaps if not gap.size <= tol]
     if not missed:
         return
-    model = f" The model returned has a gap of {gaps[-1]:.2g}." if final else ""
+    worst = max(missed)
+    model = f" The model returned has a gap of {gaps[-1].size:.2g}." if final else ""
     warnings.warn(
         f"{len(missed)} of {len(gaps)} fits stopped at a relative duality gap above tol={tol:g}; the worst is "
-        f"{np.max(missed):.2g}.{model} Try standardised features, a higher max_iter or a looser tol.",
+        f"{worst.size:.2g}.{model} {worst.advice}.",
         ConvergenceWarning,
         stacklevel=_CALLER,
     )

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cvxreg.estimators.cautions import (
+    Gap,
     exact_columns_interpolate,
     warn_of_exact_columns,
     warn_of_gaps,
@@ -69,7 +70,7 @@ class CrossValidatedRegressor(LinearRegressor):
         task = tasks[self.norm_]
         fit = task.fit_quietly(gamma)
 
-        warn_of_gaps([*result.gaps, fit.gap], self.tol, final=True)
+        warn_of_gaps([*result.gaps, Gap.of(fit)], self.tol, final=True)
         if result.exact_columns_interpolate or exact_columns_interpolate(task, fit):
             warn_of_exact_columns(task)
         tried = self.gammas_[self.norms_ == self.norm_]

@@ -16,7 +16,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from cvxreg.arrays import Array, Indices, Matrix
-from cvxreg.estimators.cautions import exact_columns_interpolate
+from cvxreg.estimators.cautions import Gap, exact_columns_interpolate
 from cvxreg.estimators.grid import Settling, descending, interpolates
 from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.solvers.task import Fit
@@ -59,7 +59,7 @@ class _Track:
     norm: float
     fold: Fold
     scores: dict[int, float] = field(default_factory=dict)  # by the radius's position
-    gaps: list[float | None] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
     final: Fit | None = None  # a fit that interpolates, and so serves at every smaller radius
     exact_columns_interpolate: bool = False
 
@@ -71,7 +71,7 @@ class Result:
     norms: Array
     gammas: Array
     scores: Array
-    gaps: list[float | None]
+    gaps: list[Gap]
     exact_columns_interpolate: bool
 
 
@@ -128,7 +128,7 @@ class Search:
             fit = track.final
             if fit is None or gammas[k] == 0:  # at 0 the reach no longer decides among the fits that interpolate
                 fit = task.fit_quietly(gammas[k])
-                track.gaps.append(fit.gap)
+                track.gaps.append(Gap.of(fit))
                 track.final = fit if interpolates(task, fit) else None
                 track.exact_columns_interpolate |= exact_columns_interpolate(task, fit)
             track.scores[k] = self.scorer(model._adopt(fit, gammas[k]), X_test, self.y[test], **weighting)

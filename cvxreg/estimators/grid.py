@@ -20,7 +20,7 @@ _MARGIN = 1e-6  # covers the rounding of the zero threshold
 _NEAR = 0.01  # a fit this close to its limit, as a share of its error, has a squared error within 1e-4 of the limit's
 _STEP = 0.2  # near its limit a fit is linear in gamma, so each step covers this share of the distance left
 _ROUNDING = 1e-6  # residuals within this share of the spread of y are zero to a solver
-_LOSS_ROUNDING = 1e-9  # the solvers' accuracy, as a share of the loss that the features can explain
+_LOSS_ROUNDING = 1e-7  # losses this close, as a share of what the features can explain, are equal to a solver
 _FIRST_DECADE = 10  # radii; a fold's own zero threshold may lie this far below that of all rows
 
 
@@ -91,14 +91,14 @@ class Settling:
         return not not_begun and self._near_the_limit(fit, distance)
 
     def _near_the_limit(self, fit: Fit, distance: float) -> bool:
-        """Whether the training predictions are within `distance` of the unregularised ones."""
+        """Whether the training predictions are within `distance` of those of an unregularised fit."""
         residuals = _residuals(self.task.X, self.task.y, fit)
         if _root_mean_square(residuals, self.task.weights) <= distance:  # spares wide data the unregularised fit
             return True
-        # A loss with flat parts has many minimisers, so compare losses: against what a shift by `distance` would cost.
-        limit = self._unregularised
-        shifted = (self._loss(limit + distance) + self._loss(limit - distance)) / 2
-        return self._loss(residuals) <= shifted + _LOSS_ROUNDING * abs(self._first_loss - shifted)
+        if _root_mean_square(residuals - self._unregularised, self.task.weights) <= distance:
+            return True
+        least = self._loss(self._unregularised)  # a loss with straight parts may have other minimisers than that one
+        return self._loss(residuals) - least <= _LOSS_ROUNDING * abs(self._first_loss - least)
 
     @cached_property
     def _unregularised(self) -> Array:

@@ -37,6 +37,7 @@ class KernelRegressor(ConvexRegressor, ABC):
     n_components: int | None
     random_state: Any
     X_fit_: Matrix
+    _precisions = (np.float64,)  # a kernel is computed in the precision of X
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Minimise the objective.

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from tqdm.auto import tqdm
 
 from cvxreg.arrays import Array, Matrix
-from cvxreg.estimators.cautions import exact_columns_interpolate, warn_of_exact_columns, warn_of_gaps
+from cvxreg.estimators.cautions import Gap, exact_columns_interpolate, warn_of_exact_columns, warn_of_gaps
 from cvxreg.estimators.grid import COUNT, Settling, descending, first_radius, given_radii, grid_factors, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import LinearRegressor
@@ -92,7 +92,7 @@ def regularization_path(
         fits = _fits(task, values, is_full(gammas), progress)
         if exact_columns_interpolate(task, fits[0]):
             warn_of_exact_columns(task)
-    warn_of_gaps([fit.gap for fit in fits], model.tol)
+    warn_of_gaps([Gap.of(fit) for fit in fits], model.tol)
     coefs = np.array([fit.coef for fit in fits])
     intercepts = np.array([fit.intercept for fit in fits])
     return RegularizationPath(values[: len(fits)], coefs, intercepts, getattr(model, "X_fit_", None))
