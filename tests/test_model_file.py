@@ -22,10 +22,11 @@ MODELS = [
     cvxreg.AdversarialRegressor(Pinball(0.3), gamma=np.float32(0.1), budget=np.array([1, 0, 2])),
     cvxreg.SmoothAdversarialRegressor("huber", gamma="auto", norm=2, tau=0.5),
     cvxreg.AdversarialRegressorCV(gammas=[0.1, 0.2], cv=KFold(2), scoring=cvxreg.robust_scorer(0.1)),
-    cvxreg.SmoothAdversarialRegressorCV(gammas=2, cv=2),
+    cvxreg.SmoothAdversarialRegressorCV(gammas=2, cv=2, norm=[2, np.inf]),
     cvxreg.PenalizedKernelRegressor(kernel="poly", kernel_params={"degree": 2}),
     cvxreg.ConstrainedKernelRegressor(n_components=5),
     cvxreg.AdversarialKernelRegressor(),
+    cvxreg.SmoothAdversarialKernelRegressor(tau=2),
 ]
 
 

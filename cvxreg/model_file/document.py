@@ -29,7 +29,8 @@ FORMAT = "cvxreg-model"
 VERSION = 2
 _RECORD = ("n_features_in_", "intercept_", "objective_", "duality_gap_", "solver_", "n_iter_")
 _LINEAR = ("gamma_", "coef_")
-_CROSS_VALIDATED = (*_LINEAR, "gammas_", "cv_scores_")
+_CROSS_VALIDATED = (*_LINEAR, "norm_", "gammas_", "norms_", "cv_scores_")
+_MAY_BE_INFINITE = ("duality_gap_", "norm_", "norms_")  # a gap can be, after an early stop
 _KERNEL = ("rkhs_norm_", "dual_coef_", "X_fit_")
 _ATTRIBUTES = {
     "AdversarialRegressor": _LINEAR,
@@ -39,6 +40,7 @@ _ATTRIBUTES = {
     "PenalizedKernelRegressor": _KERNEL,
     "ConstrainedKernelRegressor": _KERNEL,
     "AdversarialKernelRegressor": _KERNEL,
+    "SmoothAdversarialKernelRegressor": _KERNEL,
 }
 Result = TypeVar("Result")
 
@@ -60,7 +62,7 @@ def write_model(model: Any, path: Path, preprocessing: dict[str, Any] | None = N
         "estimator": kind,
         "parameters": encode_parameter(parameters),
         "fitted": {name: getattr(model, name, None) for name in names}
-        | {"duality_gap_": encode_parameter(model.duality_gap_)},  # an early stop can leave it infinite
+        | {name: encode_parameter(getattr(model, name)) for name in names if name in _MAY_BE_INFINITE},
         "preprocessing": preprocessing,
     }
     text = _layout(document)
@@ -106,13 +108,12 @@ def _model(document: dict[str, Any]) -> Any:
     parameters, fitted = entry(document, "parameters", dict), entry(document, "fitted", dict)
     model = getattr(cvxreg, kind)(**{name: decode_parameter(name, value) for name, value in parameters.items()})
     _restore_record(model, fitted)
+    if _ATTRIBUTES[kind] is _CROSS_VALIDATED:
+        _restore_search(model, fitted)
     if _ATTRIBUTES[kind] is _KERNEL:
         _restore_kernel(model, fitted, parameters)
     else:
         _restore_linear(model, fitted, parameters)
-    if _ATTRIBUTES[kind] is _CROSS_VALIDATED:
-        model.gammas_ = finite_array(fitted, "gammas_", None)
-        model.cv_scores_ = finite_array(fitted, "cv_scores_", len(model.gammas_), None)
     if entry(fitted, "feature_names_in_", list | None) is not None:
         model.feature_names_in_ = np.array(texts(fitted, "feature_names_in_"), dtype=object)
         if len(model.feature_names_in_) != model.n_features_in_:
@@ -128,12 +129,23 @@ def _restore_record(model: Any, fitted: dict[str, Any]) -> None:
     model.solver_, model.n_iter_ = entry(fitted, "solver_", str), entry(fitted, "n_iter_", int)
 
 
+def _restore_search(model: Any, fitted: dict[str, Any]) -> None:
+    model.gammas_ = finite_array(fitted, "gammas_", None)
+    model.cv_scores_ = finite_array(fitted, "cv_scores_", len(model.gammas_), None)
+    if not isinstance(model.norm, list):  # version 1 has one norm, and does not repeat it
+        fitted = {"norm_": model.norm, "norms_": [model.norm] * len(model.gammas_)} | fitted
+    model.norm_ = float(entry(fitted, "norm_", float | int | str))
+    model.norms_ = np.array([float(norm) for norm in entry(fitted, "norms_", list)])
+    if len(model.norms_) != len(model.gammas_) or model.norm_ not in model.norms_:
+        raise ValueError('"norms_" does not hold the norm of each radius, and "norm_" among them')
+
+
 def _restore_linear(model: Any, fitted: dict[str, Any], parameters: dict[str, Any]) -> None:
     model.coef_, model.gamma_ = finite_array(fitted, "coef_", model.n_features_in_), finite_number(fitted, "gamma_")
     for name in ("norm", "budget"):  # a default in their place would change the bounds
         entry(parameters, name, object)
     names = texts(fitted, "feature_names_in_") if fitted.get("feature_names_in_") else None
-    Ball.checked(model.gamma_, model.norm, model.budget, model.n_features_in_, names)
+    Ball.checked(model.gamma_, getattr(model, "norm_", model.norm), model.budget, model.n_features_in_, names)
 
 
 def _restore_kernel(model: Any, fitted: dict[str, Any], parameters: dict[str, Any]) -> None:

@@ -46,6 +46,8 @@ def decode_parameter(name: str, value: Any) -> Any:
         if (kind := parameters.pop("name", None)) not in BUILT_IN:
             raise ValueError(f"{kind!r} is not a built-in loss")
         return BUILT_IN[kind](**parameters)
+    if name == "norm" and isinstance(value, list):
+        return [decode_parameter(name, item) for item in value]
     return math.inf if value == "inf" else value
 
 
