@@ -171,7 +171,8 @@ class Search:
     def _with_bound(self, attempt: Attempt, y: Array, bound: float) -> Attempt:
         gap = relative_gap(attempt.value, bound, 0.0)
         if gap > self.settings.tol:
-            error = self.data.rounding(attempt.coef, attempt.intercept, y)
+            robust = bool(np.isfinite(self.objective.loss.slope_range).any())
+            error = self.data.rounding(attempt.coef, attempt.intercept, y, robust)
             reach = self.ball.reach(attempt.coef)
             c = attempt.proof.problem.weights
             gap = gap_beyond_rounding(self.objective, attempt.residuals, error, reach, c, bound)

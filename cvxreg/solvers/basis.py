@@ -25,7 +25,7 @@ from cvxreg.solvers.compensated import compensated_product, power_of_two
 _HALF_DIGITS = 1e-8  # the square root of the precision
 _ROUNDING = 4 * EPS  # the relative error of an entry that was worked out from other columns
 _USABLE = 1e-13  # along a weaker direction, coefficients are so large that a prediction keeps under three digits
-_EXACT = 1e-20  # a compensated product cannot tell anything smaller from zero
+_EXACT = 1e-22  # far below what rounding the data could leave, and far above the error of a compensated product
 _LARGEST_GRAM = 10_000  # rows of the dense Gram matrix that sparse columns may cost: 0.8 GB
 
 

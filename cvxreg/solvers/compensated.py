@@ -1,7 +1,7 @@
-"""Products with about seven more digits than usual, for sums whose terms cancel.
+"""Products with about twice the usual digits, for sums whose terms cancel.
 
-Each factor is split into its leading bits and a rest (Ozaki, Ogita, Oishi and Rump, 2012). The leading parts are so
-short that their product is exact, and only the small products of the rests are rounded. Unlike `np.longdouble`, this
+Each factor is cut into leading bits, middle bits and a rest (Ozaki, Ogita, Oishi and Rump, 2012). The slices are so
+short that their products are exact, and only the tiny products of the rests are rounded. Unlike `np.longdouble`, this
 works on every platform, and through BLAS.
 """
 
@@ -19,18 +19,19 @@ def compensated_product(A: Matrix, B: Array) -> Array:
     scales = power_of_two(np.abs(B)) if B.ndim == 1 else 1 / power_of_two(_largest(A, axis=0))
     factor = factor / scales[:, None]
     scales[~factor.any(axis=1)] = 0
-    head_B = _leading_bits(factor, np.abs(factor).max(axis=0), bits)
+    B1, B2, B3 = _slices(factor, _largest(factor, axis=0), bits)
     result = np.empty((A.shape[0], factor.shape[1]))
-    for rows in [slice(None)] if sparse.issparse(A) else blocks(len(A), len(B), least=16):
+    for rows in [slice(None)] if sparse.issparse(A) else blocks(len(A), len(B), least=4):
         if sparse.issparse(A):
             block = sparse.coo_array(A @ sparse.diags_array(scales))
-            head_A = block.copy()
-            head_A.data = _leading_bits(block.data, _largest(block, axis=1)[block.row], bits)
+            block.sum_duplicates()  # else taking a maximum would reorder its entries
+            parts = _slices(block.data, _largest(block, axis=1)[block.row], bits)
+            A1, A2, A3 = (sparse.csr_array((part, block.coords), block.shape) for part in parts)
         else:
             block = A[rows] * scales
-            head_A = _leading_bits(block, _largest(block, axis=1)[:, None], bits)
-        rests = head_A @ (factor - head_B) + (block - head_A) @ factor
-        result[rows] = dense(head_A @ head_B + rests)
+            A1, A2, A3 = _slices(block, _largest(block, axis=1)[:, None], bits)
+        exact = A1 @ B1 + (A1 @ B2 + A2 @ B1)
+        result[rows] = exact + (A1 @ B3 + A2 @ (B2 + B3) + A3 @ factor)
     return result.reshape(A.shape[0], *B.shape[1:])
 
 
@@ -41,7 +42,7 @@ def compensated_residuals(X: Matrix, coef: Array, intercept: float, y: Array) ->
     if sparse.issparse(X):
         return compensated_product(sparse.hstack([X[:, used], np.column_stack([np.ones(len(y)), y])]), terms)
     residuals = np.empty(len(y))
-    for rows in blocks(len(y), len(terms), least=16):
+    for rows in blocks(len(y), len(terms), least=4):
         part = np.column_stack([X[rows][:, used], np.ones_like(y[rows]), y[rows]])
         residuals[rows] = compensated_product(part, terms)
     return residuals
@@ -52,10 +53,14 @@ def power_of_two(sizes: Array) -> Array:
     return np.ldexp(1.0, np.frexp(sizes)[1])
 
 
-def _leading_bits(values: Array, largest: Array, bits: int) -> Array:
-    """`values` rounded to multiples of 2^-bits times `largest`. Adding a large number pushes the other bits out."""
-    large = power_of_two(largest) * 2.0 ** (53 - bits)
-    return (values + large) - large
+def _slices(values: Array, largest: Array, bits: int) -> tuple[Array, Array, Array]:
+    """`values` as multiples of 2^-bits times `largest`, plus multiples of 2^-2bits times that, plus a rest."""
+    large = power_of_two(largest) * 2.0 ** (53 - bits)  # adding it pushes the other bits out
+    head = (values + large) - large
+    rest = values - head
+    large *= 2.0**-bits
+    middle = (rest + large) - large
+    return head, middle, rest - middle
 
 
 def _largest(A: Matrix, axis: int) -> Array:

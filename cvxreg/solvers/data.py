@@ -50,13 +50,16 @@ class Data:
             return compensated_residuals(self.X, coef, intercept, y)[self.rows]
         return residuals
 
-    def rounding(self, coef: Array, intercept: float, y: Array) -> Array:
+    def rounding(self, coef: Array, intercept: float, y: Array, robust: bool) -> Array:
         """By how much each residual may be off because w, b and y are only doubles.
 
-        Terms count only up to a limit that y sets, so that wild coefficients earn no excuse.
+        Terms count only up to a limit that y sets, so that wild coefficients earn no excuse. Under a `robust` loss,
+        an outlier does not raise that limit.
         """
         sizes = np.abs(y[self.rows])
-        typical = min(np.median(sizes[sizes > 0]), self.weights[self.rows] @ sizes) if sizes.any() else 0.0
+        typical = self.weights[self.rows] @ sizes
+        if robust and sizes.any():
+            typical = min(typical, np.median(sizes[sizes > 0]))
         return 4 * EPS * (sizes + min(self._terms(coef, intercept), _CANCELLATION * typical))
 
     def _terms(self, coef: Array, intercept: float) -> float:

@@ -57,7 +57,8 @@ def rounding(problem: "HardProblem", coef: np.ndarray, intercept: float) -> floa
     terms = np.abs(problem.X).max(axis=0) @ np.abs(coef) + abs(intercept)
     error = 8 * _EPS * (min(terms, 1e6 * np.average(np.abs(problem.y), weights=problem.weights)) + np.abs(problem.y))
     value = _from_residuals(problem, r, coef)
-    return _from_residuals(problem, r + np.where(r < 0, -error, error), coef) - value + 1e-13 * value
+    moved = np.where(_costs(problem, r + error, coef) > _costs(problem, r - error, coef), r + error, r - error)
+    return _from_residuals(problem, moved, coef) - value + 1e-13 * value
 
 
 def rival(problem: "HardProblem") -> tuple[np.ndarray, float] | None:
@@ -96,10 +97,13 @@ def _residuals(problem: "HardProblem", coef: np.ndarray, intercept: float) -> np
 
 
 def _from_residuals(problem: "HardProblem", r: np.ndarray, coef: np.ndarray) -> float:
+    return float(np.average(_costs(problem, r, coef), weights=problem.weights))
+
+
+def _costs(problem: "HardProblem", r: np.ndarray, coef: np.ndarray) -> np.ndarray:
     L = LOSSES[problem.loss].value
     t = np.linalg.norm(problem.gamma * problem.budget * coef.astype(np.longdouble), _dual_exponent(problem.norm))
-    costs = np.maximum(L(r + t), L(r - t)) if problem.tau is None else L(r) + problem.tau * t
-    return float(np.average(costs, weights=problem.weights))
+    return np.maximum(L(r + t), L(r - t)) if problem.tau is None else L(r) + problem.tau * t
 
 
 def _dual_exponent(norm: float) -> float:

@@ -195,13 +195,14 @@ def test_the_eigenvalues_that_a_smooth_kernel_loses_show_in_the_gap():
         assert AdversarialKernelRegressor(gamma=0).fit(X[:, :1], y).duality_gap_ > 0.99
 
 
-@pytest.mark.parametrize("kind", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csc_array, sparse.csr_array])
 def test_compensated_residuals_keep_digits_that_plain_ones_lose(kind):
     X, y = powers_of_the_year(5)
     coef = np.polynomial.Polynomial.fit(X[:, 0], y, 5).convert().coef
+    X[::7, 2] = 0
     exact = exact_residuals(X, coef[1:], coef[0], y)
     assert np.abs(X @ coef[1:] + coef[0] - y - exact).max() > 1e-5
-    assert_allclose(compensated_residuals(kind(X), coef[1:], coef[0], y), exact, atol=1e-9)
+    assert_allclose(compensated_residuals(kind(X), coef[1:], coef[0], y), exact, rtol=1e-13, atol=1e-14)
 
 
 def peak_memory(model, X, y):
