@@ -1,6 +1,7 @@
 """The guarantees of Mao, Mohri and Zhong, "H-Consistency Guarantees for Regression", as code.
 
-Theorem numbers are the paper's. Throughout, mu(x) = E[y | x], the noise is z = y - mu(x), and `bound` is the B with
+Theorem numbers, and the statements that are corrected, are those of arXiv 2403.19480v1. The ICML version has not been
+compared. Throughout, mu(x) = E[y | x], the noise is z = y - mu(x), and `bound` is the B with
 |y| <= B and |h(x)| <= B. The regret of h for a loss L is E L(h(x) - y) - E L(mu(x) - y), which on the paper's
 hypothesis sets is the estimation error plus the minimizability gap. Where a printed statement needs a correction,
 these functions return the corrected form; docs/theory.md lists the differences.

@@ -16,13 +16,38 @@ def adversarial_bound(
     weights: ArrayLike | None = None,
     bounded_under_attack: bool = False,
 ) -> float:
-    """An upper bound on E sup (h(x') - y)^2 - E (mu(x) - y)^2, namely Gamma(regret) + 4B E t + E t^2.
+    """An upper bound on the squared loss under attack, less that of the conditional mean.
 
-    `regret` is that of h for the surrogate loss. `shift` is t(x) = sup |h(x') - h(x)| over the attacker's moves: one
-    value per input, with probabilities `weights`, or one number that no input exceeds, such as a linear model's
-    gamma |w|_q. The loss rises by (h(x') - h(x)) (h(x') + h(x) - 2y), which gives 4B where the paper has 3B.
+        E sup (h(x') - y)^2 - E (mu(x) - y)^2 <= Gamma(regret) + 4B E t + E t^2.
 
-    The paper assumes that |h(x')| <= B at the attacked points too. If that is so, `bounded_under_attack` drops E t^2.
+    The loss rises by (h(x') - h(x)) (h(x') + h(x) - 2y), so this proof needs 4B where the paper has 3B. Equation 1,
+    Theorem 17 at p >= 2 and Theorem 18 are known to fail at 3B. Whether 3B would do for Theorem 16, or for
+    Theorem 17 at 1 < p < 2, is open.
+
+    Parameters
+    ----------
+    consistency : ConsistencyBound
+        The Gamma of the surrogate loss, with its B.
+    regret : float
+        The regret of h for the surrogate loss.
+    shift : float or array of shape (n,)
+        t(x) = sup |h(x') - h(x)| over the attacker's moves: one value for each input, or one number that no input
+        exceeds, such as a linear model's gamma |w|_q.
+    weights : array of shape (n,), optional
+        The inputs' probabilities, equal by default.
+    bounded_under_attack : bool
+        Whether |h(x')| <= B at the attacked points too, as the paper assumes. That drops E t^2.
+
+    Returns
+    -------
+    float
+        The bound.
+
+    Examples
+    --------
+    >>> from cvxreg import theory
+    >>> round(theory.adversarial_bound(theory.consistency_bound("squared", bound=1), regret=0.01, shift=0.1), 2)
+    0.42
     """
     check_consistency_bound(consistency)
     check_choice("bounded_under_attack", bounded_under_attack, (False, True))

@@ -19,7 +19,17 @@ from cvxreg.theory.inputs import check_symmetric, finite_array
 
 
 class NoBoundError(ValueError):
-    """No bound exists under the given assumptions, or none is proved. The message says which, and why."""
+    """No bound exists under the given assumptions, or none is proved. The message says which, and why.
+
+    Examples
+    --------
+    >>> from cvxreg import theory
+    >>> try:
+    ...     theory.consistency_bound("epsilon_insensitive", bound=1)
+    ... except theory.NoBoundError as error:
+    ...     print("it can be flat around the mean" in str(error))
+    True
+    """
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,24 @@ class ConsistencyBound:
     """Gamma(t) = constant * t^exponent, with squared-loss regret <= Gamma(regret for `loss`) when |y|, |h| <= bound.
 
     `consistency_bound` returns the proved ones. Build one yourself to use a constant that you have proved.
+
+    Parameters
+    ----------
+    loss : Loss
+        The surrogate, which must be symmetric.
+    bound : float
+        The B with |y| <= B and |h| <= B.
+    constant : float
+        The factor in Gamma, above 0.
+    exponent : float
+        The power in Gamma, above 0 and at most 1.
+
+    Examples
+    --------
+    >>> from cvxreg import theory
+    >>> from cvxreg.losses import Lp
+    >>> theory.ConsistencyBound(Lp(4), bound=1, constant=1, exponent=0.5)(0.25)
+    0.5
     """
 
     loss: Loss
@@ -50,22 +78,46 @@ class ConsistencyBound:
 
 
 def consistency_bound(loss: str | Loss, *, bound: float, p_min: float | None = None) -> ConsistencyBound:
-    """The Gamma of a built-in loss, for symmetric noise z and |y|, |h| <= B = `bound`.
+    """The Gamma of a built-in loss, for symmetric noise z and |y|, |h| <= B.
 
-    ===========================  ===============================  ===========================================
-    loss                         Gamma(t)                         p_min: at every x, it is at most
-    ===========================  ===============================  ===========================================
-    Huber (Theorem 7)            max(2B / delta, 2) t / p_min     P(|z| <= delta) / 2
-    |r| (Theorem 10)             2B t / p_min                     P(|z| <= s) B / s, for all 0 < s <= 2B
-    |r|^p, 1 < p <= 2            2 (2B)^(2-p) t / (p (p - 1))     not needed
-    |r|^p, p >= 2                t^(2/p)                          not needed
-    squared epsilon-insensitive  t / (2 p_min)  (Theorem 12)      P(|z| >= epsilon) / 2
-    ===========================  ===============================  ===========================================
+        loss                             Gamma(t)                       p_min: at every x, it is at most
+        Huber (Theorem 7)                max(2B / delta, 2) t / p_min   P(|z| <= delta) / 2
+        |r| (Theorem 10)                 2B t / p_min                   P(|z| <= s) B / s, for all 0 < s <= 2B
+        |r|^p, 1 < p <= 2                2 (2B)^(2-p) t / (p (p - 1))   not needed
+        |r|^p, p >= 2                    t^(2/p)                        not needed
+        squared epsilon-insensitive      t / (2 p_min)  (Theorem 12)    P(|z| >= epsilon) / 2
 
-    For Huber, p_min differs from the paper's in counting only half of an atom at z = 0. Raises `NoBoundError` for
-    p_min = 0, the epsilon-insensitive loss, an asymmetric pinball loss, and any formula that is not built in.
+    For Huber, p_min differs from the paper's in counting only half of an atom at z = 0.
+
+    Parameters
+    ----------
+    loss : str or Loss
+        A built-in loss, or its name.
+    bound : float
+        The B with |y| <= B and |h| <= B.
+    p_min : float, optional
+        The mass that the noise has where the table says, from 0 to 1/2.
+
+    Returns
+    -------
+    ConsistencyBound
+        Gamma, which can be called on a regret.
+
+    Raises
+    ------
+    NoBoundError
+        If p_min is needed but missing or 0, and for the epsilon-insensitive loss, an asymmetric pinball loss, and any
+        formula that is not built in.
+
+    Examples
+    --------
+    >>> from cvxreg import theory
+    >>> from cvxreg.losses import Huber
+    >>> theory.consistency_bound(Huber(0.2), bound=1, p_min=0.25).constant
+    40.0
     """
-    loss, B = checked_loss(loss), check_number("bound", bound, ends="()")
+    loss = checked_loss(loss)
+    B = check_number("bound", bound, ends="()")
     if p_min is not None:
         p_min = check_number("p_min, which is half of a probability,", p_min, 0, 0.5, ends="[]")
     constant, exponent = _gamma(loss, B, p_min)
@@ -87,7 +139,8 @@ def noise_mass(loss: Loss, sizes: Array, probabilities: Array, B: float, slack: 
         return probabilities[sizes >= plain.epsilon - slack].sum() / 2
     if isinstance(plain, Absolute):
         # P(|z| <= s) / s is least just before s reaches an atom, or else at s = 2B.
-        before, away = np.cumsum(probabilities) - probabilities, sizes > slack
+        before = np.cumsum(probabilities) - probabilities
+        away = sizes > slack
         return np.min(before[away] * B / sizes[away], initial=0.5)
     return None
 
@@ -115,7 +168,8 @@ def _plain(loss: Any) -> tuple[Loss | None, float]:
     """The simplest built-in loss and the factor c with `loss` = c * that loss; None for a formula of the user's."""
 
     def has_formula_of(kind: type[Loss]) -> bool:  # isinstance would also accept a subclass with a new formula
-        return getattr(loss.expression, "__func__", None) is kind.expression
+        methods = ("expression", "value")
+        return all(getattr(getattr(loss, name), "__func__", None) is getattr(kind, name) for name in methods)
 
     if has_formula_of(Squared) or (has_formula_of(SquaredEpsilonInsensitive) and loss.epsilon == 0):
         return Lp(2), 1.0

@@ -9,6 +9,7 @@ from cvxreg.arrays import Array
 from cvxreg.losses import Absolute, EpsilonInsensitive, Huber, Loss, Squared, SquaredEpsilonInsensitive
 from cvxreg.parameters import check_number
 from cvxreg.theory.finite import FiniteDistribution
+from cvxreg.theory.inputs import SLACK
 
 __all__ = [
     "Counterexample",
@@ -27,7 +28,28 @@ __all__ = [
 
 @dataclass(frozen=True, eq=False)
 class Counterexample:
-    """`claim` says that `left` <= `right`, both computed for `loss` and the hypothesis `h` on `distribution`."""
+    """`claim` says that `left` <= `right`, both computed for `loss` and the hypothesis `h` on `distribution`.
+
+    Parameters
+    ----------
+    claim : str
+        The inequality in words.
+    loss : Loss
+        The loss that it is about.
+    distribution : FiniteDistribution
+        The distribution of x and y.
+    h : array
+        The hypothesis, as its prediction at each input.
+    left, right : float
+        The two sides of the claim.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> case = counterexamples.theorem_10()
+    >>> case.left, case.right, case.violated
+    (0.25, 0.0, True)
+    """
 
     claim: str
     loss: Loss
@@ -39,31 +61,99 @@ class Counterexample:
     @property
     def violated(self) -> bool:
         """Whether `left` exceeds `right` by more than rounding."""
-        return self.left - self.right > 1e-9 * abs(self.left)
+        return self.left - self.right > SLACK * abs(self.left)
 
     def __str__(self) -> str:
         return f"{self.claim}: {self.left:.6g} <= {self.right:.6g} is {'false' if self.violated else 'true'}"
 
 
 def theorem_9(delta: float = 0.25) -> Counterexample:
-    """Huber with p_min = 0. For y = ±2 delta both residuals stay on the straight tails, so h = delta is optimal too."""
+    """Huber with p_min = 0. For y = ±2 delta both residuals stay on the straight tails, so h = delta is optimal too.
+
+    Parameters
+    ----------
+    delta : float
+        Where the Huber loss turns from a parabola into a line.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.theorem_9())
+    squared regret <= Gamma(surrogate regret): 0.0625 <= 0 is false
+    """
     return _second_minimiser(Huber(delta), noise=2 * delta, h=delta)
 
 
 def theorem_14(epsilon: float = 0.25) -> Counterexample:
-    """Squared epsilon-insensitive with p_min = 0. For y = ±epsilon / 2, the loss of h = epsilon / 2 is 0."""
+    """Squared epsilon-insensitive with p_min = 0. For y = ±epsilon / 2, the loss of h = epsilon / 2 is 0.
+
+    Parameters
+    ----------
+    epsilon : float
+        The half-width of the loss's flat part.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.theorem_14())
+    squared regret <= Gamma(surrogate regret): 0.015625 <= 0 is false
+    """
     half = check_number("epsilon", epsilon, ends="()") / 2
     return _second_minimiser(SquaredEpsilonInsensitive(epsilon), noise=half, h=half)
 
 
 def theorem_22(epsilon: float = 0.25) -> Counterexample:
-    """Epsilon-insensitive with all noise outside epsilon. For y = ±2 epsilon, h = epsilon is optimal too."""
+    """Epsilon-insensitive with all noise outside epsilon. For y = ±2 epsilon, h = epsilon is optimal too.
+
+    Parameters
+    ----------
+    epsilon : float
+        The half-width of the loss's flat part.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.theorem_22())
+    squared regret <= Gamma(surrogate regret): 0.0625 <= 0 is false
+    """
     check_number("epsilon", epsilon, ends="()")
     return _second_minimiser(EpsilonInsensitive(epsilon), noise=2 * epsilon, h=epsilon)
 
 
 def theorem_23(epsilon: float = 0.25) -> Counterexample:
-    """Epsilon-insensitive with all noise inside epsilon. For y = ±epsilon / 2, the loss of h = epsilon / 2 is 0."""
+    """Epsilon-insensitive with all noise inside epsilon. For y = ±epsilon / 2, the loss of h = epsilon / 2 is 0.
+
+    Parameters
+    ----------
+    epsilon : float
+        The half-width of the loss's flat part.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.theorem_23())
+    squared regret <= Gamma(surrogate regret): 0.015625 <= 0 is false
+    """
     half = check_number("epsilon", epsilon, ends="()") / 2
     return _second_minimiser(EpsilonInsensitive(epsilon), noise=half, h=half)
 
@@ -72,17 +162,45 @@ def theorem_2() -> Counterexample:
     """Theorem 2 with the concave but not monotone Gamma(t) = min(t, 2 - t), for H = {mu, h} and two squared losses.
 
     The conditional regrets are (1, 0), so the premise holds with alpha = (1, 4), whose maximum overshoots the peak.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.theorem_2())
+    regret <= Gamma(max(alpha) regret): 0.5 <= 0 is false
     """
-    distribution, h, alpha = FiniteDistribution([[0], [0]], bound=1), np.array([1.0, 0.0]), np.array([1, 4])
+    distribution = FiniteDistribution([[0], [0]], bound=1)
+    h = np.array([1.0, 0.0])
+    alpha = np.array([1, 4])
     regret = distribution.regret(Squared(), h)
     t = float(alpha.max() * regret)
     return Counterexample("regret <= Gamma(max(alpha) regret)", Squared(), distribution, h, regret, min(t, 2 - t))
 
 
 def theorem_4() -> Counterexample:
-    """Theorem 4 without convexity. For L(r) = min(|r|, 1) and y = ±1, h = 1 does better than the mean."""
-    loss, distribution, h = _Capped(), FiniteDistribution([-1, 1], bound=1), np.array([1.0])
-    at_mean, at_h = (distribution.conditional_error(loss, point).item() for point in (distribution.mean, h))
+    """Theorem 4 without convexity. For L(r) = min(|r|, 1) and y = ±1, h = 1 does better than the mean.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.theorem_4())
+    error of the mean <= error of h: 1 <= 0.5 is false
+    """
+    loss = _Capped()
+    distribution = FiniteDistribution([-1, 1], bound=1)
+    h = np.array([1.0])
+    at_mean = distribution.conditional_error(loss, distribution.mean).item()
+    at_h = distribution.conditional_error(loss, h).item()
     return Counterexample("error of the mean <= error of h", loss, distribution, h, at_mean, at_h)
 
 
@@ -90,25 +208,88 @@ def theorem_7(delta: float = 0.2) -> Counterexample:
     """Theorem 7 with the printed p_min = P(0 <= mu - y <= delta), which is 1 without noise.
 
     With y = -1, h = 1 and B = 1, the claim is violated for every delta < 2.
+
+    Parameters
+    ----------
+    delta : float
+        Where the Huber loss turns from a parabola into a line.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.theorem_7())
+    squared regret <= max(2B / delta, 2) / p_min * Huber regret: 4 <= 3.8 is false
     """
-    loss, distribution = Huber(delta), FiniteDistribution([-1], bound=1)
+    loss = Huber(delta)
+    distribution = FiniteDistribution([-1], bound=1)
     constant = max(2 * distribution.bound / delta, 2)
     return _linear("squared regret <= max(2B / delta, 2) / p_min * Huber regret", loss, distribution, 1.0, constant)
 
 
 def theorem_10(h: float = 0.5) -> Counterexample:
-    """Theorem 10 at p = 1. For y = ±1, every h in [-1, 1] is a median, and has no absolute-loss regret."""
+    """Theorem 10 at p = 1. For y = ±1, every h in [-1, 1] is a median, and has no absolute-loss regret.
+
+    Parameters
+    ----------
+    h : float
+        The prediction, from -1 to 1.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.theorem_10())
+    squared regret <= 4B * absolute regret: 0.25 <= 0 is false
+    """
     distribution = FiniteDistribution([-1, 1], bound=1)
     return _linear("squared regret <= 4B * absolute regret", Absolute(), distribution, h, 4 * distribution.bound)
 
 
 def equation_1(nu: float = 3.0) -> Counterexample:
-    """Equation 1 with B = 1 and the printed nu = 3B. Here y = -1, and the attack moves h from 0.9 to 1."""
+    """Equation 1 with B = 1 and the printed nu = 3B. Here y = -1, and the attack moves h from 0.9 to 1.
+
+    Parameters
+    ----------
+    nu : float
+        The factor on the move of h.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.equation_1())
+    rise of the squared loss <= 3 |h(x') - h(x)|: 0.39 <= 0.3 is false
+    """
     return _attack(0.9, 1.0, check_number("nu", nu))
 
 
 def unbounded_attack() -> Counterexample:
-    """Equation 1 with B = 1 and nu = 4B, when h leaves [-B, B] under attack. Here y = -1, and h moves from 1 to 1.5."""
+    """Equation 1 with B = 1 and nu = 4B, when h leaves [-B, B] under attack. Here y = -1, and h moves from 1 to 1.5.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.unbounded_attack())
+    rise of the squared loss <= 4 |h(x') - h(x)|: 2.25 <= 2 is false
+    """
     return _attack(1.0, 1.5, 4.0)
 
 
@@ -126,12 +307,14 @@ def _second_minimiser(loss: Loss, *, noise: float, h: float) -> Counterexample:
 
 
 def _linear(claim: str, loss: Loss, distribution: FiniteDistribution, h: float, constant: float) -> Counterexample:
-    left, right = distribution.regret(Squared(), h), constant * distribution.regret(loss, h)
+    left = distribution.regret(Squared(), h)
+    right = constant * distribution.regret(loss, h)
     return Counterexample(claim, loss, distribution, np.full(1, h, dtype=float), left, right)
 
 
 def _attack(clean: float, attacked: float, nu: float) -> Counterexample:
-    loss, distribution = Squared(), FiniteDistribution([-1], bound=1)
+    loss = Squared()
+    distribution = FiniteDistribution([-1], bound=1)
     before, after = loss.value(np.array([clean, attacked]) - distribution.outcomes.item()).tolist()
     claim = f"rise of the squared loss <= {nu:g} |h(x') - h(x)|"
     return Counterexample(claim, loss, distribution, np.array([clean]), after - before, nu * abs(attacked - clean))

@@ -11,14 +11,32 @@ from cvxreg.theory.consistency import noise_mass
 from cvxreg.theory.inputs import finite_array, probabilities_of
 
 _ROUNDING = 1e-13  # relative; y - mu is not exact, and an outcome meant to lie at delta from the mean should count
+_ZOOM = 8  # each grid of the search for a minimiser is this much finer than the last
+_GRIDS = 18  # 8^18 = 2^54, which exhausts double precision
 
 
 class FiniteDistribution:
-    """Input i has probability `weights[i]`, and there y = `outcomes[i, j]` with probability `probabilities[i, j]`.
+    """A distribution of x and y with finitely many values, on which the paper's definitions are finite sums.
 
-    Probabilities default to equal ones, and a flat list of outcomes means one input. `bound` is the B with |y| <= B.
-    A hypothesis `h` is its prediction at each input, or one number for all of them, with |h| <= B. `hypotheses` is a
-    finite set H, one hypothesis per row; None means every function bounded by B.
+    Parameters
+    ----------
+    outcomes : array of shape (n, m)
+        The values that y takes at each of n inputs. A flat list means one input.
+    probabilities : array of shape (n, m) or (m,), optional
+        Their probabilities given the input, equal by default.
+    bound : float
+        The B with |y| <= B.
+    weights : array of shape (n,), optional
+        The inputs' probabilities, equal by default.
+
+    Examples
+    --------
+    >>> from cvxreg import theory
+    >>> data = theory.FiniteDistribution([[0, 2], [-1, -1]], bound=2, weights=[0.25, 0.75])
+    >>> data.mean.tolist()
+    [1.0, -1.0]
+    >>> data.regret("squared", [1, 1])
+    3.0
     """
 
     def __init__(
@@ -46,27 +64,98 @@ class FiniteDistribution:
         return np.sum(self.probabilities * self.outcomes, axis=1)
 
     def conditional_error(self, loss: str | Loss, h: ArrayLike) -> Array:
-        """C(h, x) = E[L(h(x) - y) | x], at each input."""
+        """C(h, x) = E[L(h(x) - y) | x], at each input.
+
+        Parameters
+        ----------
+        loss : str or Loss
+            The loss L, or the name of a built-in one.
+        h : float or array of shape (n,)
+            The hypothesis: its prediction at each input, or one for all, with |h| <= B.
+
+        Returns
+        -------
+        array of shape (n,)
+            The error at each input.
+        """
         return self._errors(as_loss(loss), self._hypothesis(h))
 
     def conditional_regret(self, loss: str | Loss, h: ArrayLike, hypotheses: ArrayLike | None = None) -> Array:
-        """C(h, x) - inf_H C(., x), at each input."""
-        loss, h = checked_loss(loss), self._hypothesis(h)
+        """C(h, x) - inf_H C(., x), at each input.
+
+        Parameters
+        ----------
+        loss : str or Loss
+            The loss L, or the name of a built-in one.
+        h : float or array of shape (n,)
+            The hypothesis: its prediction at each input, or one for all, with |h| <= B.
+        hypotheses : array of shape (k, n), optional
+            A finite set H, one hypothesis in each row. By default every function bounded by B.
+
+        Returns
+        -------
+        array of shape (n,)
+            The regret at each input.
+        """
+        loss = checked_loss(loss)
+        h = self._hypothesis(h)
         least = self._candidates(loss, hypotheses, h).min(axis=0)
         return np.maximum(self._errors(loss, h) - least, 0)
 
     def regret(self, loss: str | Loss, h: ArrayLike) -> float:
-        """E(h) minus the least error of any function bounded by B: what a consistency bound compares."""
+        """E(h) minus the least error of any function bounded by B: what a consistency bound compares.
+
+        Parameters
+        ----------
+        loss : str or Loss
+            The loss L, or the name of a built-in one.
+        h : float or array of shape (n,)
+            The hypothesis: its prediction at each input, or one for all, with |h| <= B.
+
+        Returns
+        -------
+        float
+            The mean conditional regret.
+        """
         return float(self.weights @ self.conditional_regret(loss, h))
 
     def estimation_error(self, loss: str | Loss, h: ArrayLike, hypotheses: ArrayLike | None = None) -> float:
-        """E(h) - inf_H E, where E(h) = E_x C(h, x)."""
-        loss, h = checked_loss(loss), self._hypothesis(h)
+        """E(h) - inf_H E, where E(h) = E_x C(h, x).
+
+        Parameters
+        ----------
+        loss : str or Loss
+            The loss L, or the name of a built-in one.
+        h : float or array of shape (n,)
+            The hypothesis: its prediction at each input, or one for all, with |h| <= B.
+        hypotheses : array of shape (k, n), optional
+            A finite set H, one hypothesis in each row. By default every function bounded by B.
+
+        Returns
+        -------
+        float
+            How much worse h is than the best of H.
+        """
+        loss = checked_loss(loss)
+        h = self._hypothesis(h)
         excess = self._errors(loss, h) - self._candidates(loss, hypotheses, h)
         return max(float(np.max(excess @ self.weights)), 0.0)
 
     def minimizability_gap(self, loss: str | Loss, hypotheses: ArrayLike | None = None) -> float:
-        """inf_H E_x C(h, x) - E_x inf_H C(h, x)."""
+        """inf_H E_x C(h, x) - E_x inf_H C(h, x).
+
+        Parameters
+        ----------
+        loss : str or Loss
+            The loss L, or the name of a built-in one.
+        hypotheses : array of shape (k, n), optional
+            A finite set H, one hypothesis in each row. By default every function bounded by B.
+
+        Returns
+        -------
+        float
+            What is lost by using one member of H at all inputs.
+        """
         errors = self._candidates(checked_loss(loss), hypotheses)
         return float(np.min((errors - errors.min(axis=0)) @ self.weights))
 
@@ -74,10 +163,23 @@ class FiniteDistribution:
         """The p_min that `consistency_bound` defines for `loss`, or None if it uses none.
 
         Raises ValueError unless the noise is symmetric at every input, which all those bounds assume.
+
+        Parameters
+        ----------
+        loss : str or Loss
+            The loss L, or the name of a built-in one.
+
+        Returns
+        -------
+        float or None
+            The largest p_min that holds at every input.
         """
-        loss, slack, masses = checked_loss(loss), _ROUNDING * self.bound, []
+        loss = checked_loss(loss)
+        slack = _ROUNDING * self.bound
+        masses = []
         for i in np.flatnonzero(self.weights):
-            noise, probabilities = self.outcomes[i] - self.mean[i], self.probabilities[i]
+            noise = self.outcomes[i] - self.mean[i]
+            probabilities = self.probabilities[i]
             if not _is_symmetric(noise, probabilities, slack):
                 raise ValueError(f"The consistency bounds need symmetric noise, and that of input {i} is not.")
             order = np.argsort(np.abs(noise))
@@ -106,8 +208,10 @@ class FiniteDistribution:
 
     def _least_errors(self, loss: Loss) -> Array:
         """The least C(., x) over [-B, B]. C is convex, so a minimiser lies within a step of a grid's best point."""
-        best, steps, inputs = np.zeros_like(self.weights), np.linspace(-1, 1, 17)[:, None], np.arange(self.weights.size)
-        for radius in self.bound / 8.0 ** np.arange(18):
+        best = np.zeros_like(self.weights)
+        steps = np.linspace(-1, 1, 2 * _ZOOM + 1)[:, None]
+        inputs = np.arange(self.weights.size)
+        for radius in self.bound / float(_ZOOM) ** np.arange(_GRIDS):
             grid = np.clip(best + radius * steps, -self.bound, self.bound)
             best = grid[self._errors(loss, grid).argmin(axis=0), inputs]
         found, at_mean = self._errors(loss, np.array([best, self.mean]))
@@ -129,7 +233,8 @@ class FiniteDistribution:
 
 def _is_symmetric(noise: Array, probabilities: Array, slack: float) -> bool:
     """Whether P(z <= s) = P(-z <= s) just past every atom of z and of -z."""
-    signed, mass = np.concatenate([noise, -noise]), np.concatenate([probabilities, -probabilities])
+    signed = np.concatenate([noise, -noise])
+    mass = np.concatenate([probabilities, -probabilities])
     order = np.argsort(signed)
     last_of_atom = np.diff(signed[order], append=np.inf) > slack
     return bool(np.all(np.abs(np.cumsum(mass[order])[last_of_atom]) <= 1e-12))

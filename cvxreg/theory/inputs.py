@@ -6,15 +6,18 @@ from numpy.typing import ArrayLike
 from cvxreg.arrays import Array
 from cvxreg.losses import Loss
 
+SLACK = 1e-9  # two sides that differ by less than this share differ by rounding
+
 
 def check_symmetric(loss: Loss, reach: float) -> None:
     """Refuse a loss unless it is finite with L(-r) = L(r), as tested on a grid up to `reach`."""
     sizes = reach * np.geomspace(1e-6, 1, 61)
     with np.errstate(over="ignore"):
-        left, right = loss.value(-sizes), loss.value(sizes)
+        left = loss.value(-sizes)
+        right = loss.value(sizes)
     if not np.isfinite([left, right]).all():
         raise ValueError(f"{loss!r} overflows on residuals up to {reach:g}; rescale the problem.")
-    if not np.allclose(left, right, rtol=1e-9, atol=1e-9 * np.ptp(right)):
+    if not np.allclose(left, right, rtol=SLACK, atol=SLACK * np.ptp(right)):
         raise ValueError(f"{loss!r} is not symmetric, so the conditional mean need not minimise it.")
 
 
@@ -41,6 +44,6 @@ def probabilities_of(name: str, values: ArrayLike | None, shape: tuple[int, ...]
     if array.shape not in (shape, shape[-1:]):
         raise ValueError(f"{name} must have shape {shape}, got {array.shape}.")
     totals = array.sum(axis=-1, keepdims=True)
-    if not np.allclose(totals, 1, rtol=0, atol=1e-9):
+    if not np.allclose(totals, 1, rtol=0, atol=SLACK):
         raise ValueError(f"{name} must sum to 1, got {totals.ravel()}.")
     return np.broadcast_to(array / totals, shape).copy()

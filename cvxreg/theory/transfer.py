@@ -1,9 +1,6 @@
 """Theorems 1 and 2: from an inequality between conditional regrets, input by input, to one between their means.
 
-`target` and `surrogate` hold the conditional regrets of one hypothesis at each input, `weights` the inputs'
-probabilities (equal by default), and `alpha` a positive number or one per input. [t] is t if t > epsilon, else 0.
-A mean conditional regret is the estimation error plus the minimizability gap. Each function raises ValueError where
-its premise fails.
+A mean conditional regret is the estimation error plus the minimizability gap.
 """
 
 import math
@@ -14,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from cvxreg.arrays import Array
 from cvxreg.parameters import check_number
-from cvxreg.theory.inputs import finite_array, probabilities_of
+from cvxreg.theory.inputs import SLACK, finite_array, probabilities_of
 
 
 def convex_transfer(
@@ -29,6 +26,35 @@ def convex_transfer(
     """Theorem 1: an upper bound on psi(E target), namely max(alpha) E surrogate + max(psi(0), psi(epsilon)).
 
     The premise is psi([target]) <= alpha surrogate at every input, for a convex psi with psi(0) >= 0.
+
+    Parameters
+    ----------
+    target, surrogate : array of shape (n,)
+        The conditional regrets of one hypothesis at each input, for the two losses.
+    psi : callable
+        The convex function.
+    alpha : float or array of shape (n,)
+        A positive factor, for all inputs or for each.
+    epsilon : float
+        The truncation: `[t]` is t if t > epsilon, and 0 otherwise.
+    weights : array of shape (n,), optional
+        The inputs' probabilities, equal by default.
+
+    Returns
+    -------
+    float
+        The bound.
+
+    Raises
+    ------
+    ValueError
+        If the premise fails at an input, which the message names.
+
+    Examples
+    --------
+    >>> from cvxreg import theory
+    >>> theory.convex_transfer([1, 2], [1, 4], psi=lambda t: t**2)
+    2.5
     """
     target, surrogate, alpha, weights = _checked(target, surrogate, alpha, epsilon, weights)
     at_zero, at_epsilon, at_mean = _apply("psi", psi, np.array([0, epsilon, weights @ target]))
@@ -52,6 +78,35 @@ def concave_transfer(
 
     The premise is [target] <= gamma(alpha surrogate) at every input, for a concave gamma. Replacing alpha by its
     maximum also needs gamma to be non-decreasing, which the printed statement leaves out.
+
+    Parameters
+    ----------
+    target, surrogate : array of shape (n,)
+        The conditional regrets of one hypothesis at each input, for the two losses.
+    gamma : callable
+        The concave, non-decreasing function.
+    alpha : float or array of shape (n,)
+        A positive factor, for all inputs or for each.
+    epsilon : float
+        The truncation: `[t]` is t if t > epsilon, and 0 otherwise.
+    weights : array of shape (n,), optional
+        The inputs' probabilities, equal by default.
+
+    Returns
+    -------
+    float
+        The bound.
+
+    Raises
+    ------
+    ValueError
+        If the premise fails at an input, which the message names.
+
+    Examples
+    --------
+    >>> from cvxreg import theory
+    >>> theory.concave_transfer([1, 2], [1, 7], gamma=lambda t: t**0.5)
+    2.0
     """
     target, surrogate, alpha, weights = _checked(target, surrogate, alpha, epsilon, weights)
     _check_premise(target * (target > epsilon), _apply("gamma", gamma, alpha * surrogate))
@@ -71,11 +126,41 @@ def power_transfer(
     """Theorem 2 for gamma(t) = t^(1/q): E target <= E[alpha^(p/q)]^(1/p) (E surrogate)^(1/q) + epsilon.
 
     Here 1/p + 1/q = 1, so Hoelder's inequality puts a mean of alpha in place of its maximum.
+
+    Parameters
+    ----------
+    target, surrogate : array of shape (n,)
+        The conditional regrets of one hypothesis at each input, for the two losses.
+    q : float
+        The root in gamma, at least 1.
+    alpha : float or array of shape (n,)
+        A positive factor, for all inputs or for each.
+    epsilon : float
+        The truncation: `[t]` is t if t > epsilon, and 0 otherwise.
+    weights : array of shape (n,), optional
+        The inputs' probabilities, equal by default.
+
+    Returns
+    -------
+    float
+        The bound.
+
+    Raises
+    ------
+    ValueError
+        If the premise fails at an input, which the message names.
+
+    Examples
+    --------
+    >>> from cvxreg import theory
+    >>> round(theory.power_transfer([1, 2], [1, 1], q=2, alpha=[1, 7]), 6)
+    2.0
     """
     q = check_number("q", q, 1)
     target, surrogate, alpha, weights = _checked(target, surrogate, alpha, epsilon, weights)
     _check_premise(target * (target > epsilon), (alpha * surrogate) ** (1 / q))
-    alpha, likely = alpha[weights > 0], weights[weights > 0]
+    alpha = alpha[weights > 0]
+    likely = weights[weights > 0]
     p_over_q = 1 / (q - 1) if q > 1 else math.inf
     # Relative to its maximum, alpha cannot overflow as q nears 1.
     factor = alpha.max() ** (1 / q) * (likely @ (alpha / alpha.max()) ** p_over_q) ** (1 - 1 / q)
@@ -102,12 +187,12 @@ def _apply(name: str, function: Callable[[float], float], points: Array) -> Arra
 
 def _check_premise(left: Array, right: Array) -> None:
     i = np.argmax(left - right)
-    if left[i] - right[i] > 1e-9 * np.abs(left).max():
+    if left[i] - right[i] > SLACK * np.abs(left).max():
         raise ValueError(f"The premise fails at input {i}: {left[i]:.6g} > {right[i]:.6g}.")
 
 
 def _concluded(left: float, right: float, fault: str) -> float:
     """The shape of a callable cannot be proved, but a wrong shape that matters shows in the conclusion."""
-    if left - right > 1e-9 * abs(left):
+    if left - right > SLACK * abs(left):
         raise ValueError(f"{fault}: the premise holds, yet the conclusion would read {left:.6g} <= {right:.6g}.")
     return float(right)

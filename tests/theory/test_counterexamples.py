@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from cvxreg.theory import NoBoundError, consistency_bound, counterexamples
+from cvxreg.losses import Lp, SquaredEpsilonInsensitive
+from cvxreg.theory import FiniteDistribution, NoBoundError, consistency_bound, counterexamples
 
 BY_HAND = {
     "theorem_2": (0.5, 0),
@@ -55,3 +56,13 @@ def test_a_claim_that_holds_is_not_called_violated():
     for example in (counterexamples.equation_1(nu=4), counterexamples.theorem_10(h=0), counterexamples.theorem_7(2)):
         assert not example.violated
         assert str(example).endswith("is true")
+
+
+@pytest.mark.parametrize(
+    ("loss", "outcomes"), [(Lp(2), [-1]), (Lp(3), [-1]), (SquaredEpsilonInsensitive(0.1), [-1, -0.8])], ids=str
+)
+def test_theorems_17_and_18_fail_at_3B_and_hold_at_4B(loss, outcomes):
+    data = FiniteDistribution(outcomes, bound=1)
+    gamma = consistency_bound(loss, bound=1, p_min=data.p_min(loss))
+    clean = gamma(data.regret(loss, 0.9))
+    assert clean + 3 * 0.1 < data.regret("squared", 1.0) <= clean + 4 * 0.1
