@@ -1,51 +1,61 @@
 PYTHON ?= python3
 VENV ?= .venv
 
+# $(call quoted,text) is one word for the shell, which runs nothing in it.
+quoted = "$(subst $$,\$$,$(subst `,\`,$(subst ",\",$(subst \,\\,$(1)))))"
+# The shell would not expand a quoted ~.
+FOLDER := $(call quoted,$(if $(filter ~/%,$(firstword $(VENV))),$(subst ~/,$(HOME)/,$(VENV)),$(VENV)))
+# PYTHON is either a path, which may hold spaces, or a command with arguments, such as `py -3.12`.
+INTERPRETER = $(if $(shell command -v $(call quoted,$(PYTHON))),$(call quoted,$(PYTHON)),$(PYTHON))
+
 # ENV=active uses the environment that is already active (conda, say) and installs nothing.
 ifeq ($(ENV),active)
 RUN := python
 needs =
 else
-RUN := $(VENV)/bin/python
-needs = $(VENV)/.has-$(1)
+RUN := $(FOLDER)/bin/python
+needs = install-$(1)
 endif
 
 # $(call option,NAME,flag) is --flag="value" when NAME is set on make's command line. Names such as OUT and JOBS
 # are common in shells, so the environment is not consulted.
-option = $(if $(and $(filter command line,$(origin $(1))),$($(1))),--$(2)="$($(1))")
-DATA = $(if $(filter-out 0 no false,$(OFFLINE)),--offline) $(if $(MAGIC),--magic="$(MAGIC)")
+option = $(if $(and $(filter command line,$(origin $(1))),$($(1))),--$(2)=$(call quoted,$($(1))))
+DATA = $(if $(filter-out 0 no false,$(OFFLINE)),--offline) $(if $(MAGIC),--magic=$(call quoted,$(MAGIC)))
 GRID = $(call option,OUT,out) $(call option,JOBS,jobs) $(call option,SCHEDULER,scheduler)
-OVERRIDES = $(call option,LOSS,loss) $(call option,GAMMAS,gammas) $(call option,SEEDS,seeds) $(call option,TAU,tau)
+ADDED = $(call option,LOSS,loss) $(call option,METHOD,method)
+OVERRIDES = $(call option,GAMMAS,gammas) $(call option,SEEDS,seeds) $(call option,TAU,tau)
 
 # A variable that would have no effect is refused, before anything is installed or written.
-TAKES_studies = MAGIC OUT JOBS SCHEDULER
-TAKES_reproduce = $(TAKES_studies) LOSS GAMMAS SEEDS TAU
+TAKES_studies = MAGIC OUT JOBS SCHEDULER LOSS METHOD
+TAKES_reproduce = $(TAKES_studies) GAMMAS SEEDS TAU
 TAKES_theory = OUT
 TAKES_bench = CASES
 set_in = $(strip $(foreach name,$(2),$(if $(and $(filter $(1),$(origin $(name))),$($(name))),$(name))))
-$(foreach goal,$(filter reproduce studies theory bench,$(MAKECMDGOALS)), \
+$(foreach goal,$(filter reproduce studies theory bench docs,$(MAKECMDGOALS)), \
   $(foreach name,$(call set_in,command,$(filter-out $(TAKES_$(goal)),$(TAKES_reproduce) CASES)), \
     $(error make $(goal) does not take $(name). `make help` lists what each target takes)) \
   $(foreach name,$(call set_in,environment,$(filter-out MAGIC,$(TAKES_$(goal)))), \
     $(warning $(name) in the environment is ignored. To use it, write: make $(goal) $(name)=...)))
 
-.PHONY: help reproduce studies theory bench test lint clean
-.PRECIOUS: $(VENV)/.has-%
+.PHONY: help reproduce studies theory bench docs test lint clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
 
-reproduce: $(call needs,$(if $(SCHEDULER),dask,core)) ## Tables 1 and 2 [OFFLINE=1 MAGIC= OUT= LOSS= GAMMAS= SEEDS= TAU= JOBS= SCHEDULER=]
-	@$(RUN) -m experiments.reproduce $(DATA) $(GRID) $(OVERRIDES)
+reproduce: $(call needs,$(if $(SCHEDULER),dask,core)) ## Tables 1 and 2 [OFFLINE=1 MAGIC= OUT= LOSS= METHOD= GAMMAS= SEEDS= TAU= JOBS= SCHEDULER=]
+	@$(RUN) -m experiments.reproduce $(DATA) $(GRID) $(ADDED) $(OVERRIDES)
 
-studies: $(call needs,plot) $(if $(SCHEDULER),$(call needs,dask)) ## Comparisons beyond the paper [OFFLINE=1 MAGIC= OUT= JOBS= SCHEDULER=]
-	@$(RUN) -m experiments.studies $(DATA) $(GRID)
+studies: $(call needs,plot) $(if $(SCHEDULER),$(call needs,dask)) ## Comparisons beyond the paper [OFFLINE=1 MAGIC= OUT= LOSS= METHOD= JOBS= SCHEDULER=]
+	@$(RUN) -m experiments.studies $(DATA) $(GRID) $(ADDED)
 
 theory: $(call needs,plot) ## The table and figure of consistency constants [OUT=]
 	@$(RUN) -m experiments.theory $(call option,OUT,out)
 
 bench: $(call needs,bench) ## Time the solvers against their peers, into docs/performance.md [CASES=]
 	@$(RUN) -m experiments.bench $(call option,CASES,cases)
+
+docs: $(call needs,docs) ## Build the manual and the API reference, into build/site
+	$(RUN) -m mkdocs build --strict
 
 test: $(call needs,dev) ## Run the tests
 	$(RUN) -m pytest -q -n 2 --dist worksteal
@@ -59,8 +69,14 @@ clean: ## Remove the environment, caches and per-seed records; keep the tables
 	rm -rf .venv build dist records *.egg-info .mypy_cache .pytest_cache .ruff_cache
 	find . -name __pycache__ -type d -prune -exec rm -rf {} +
 
-$(VENV)/.has-%: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "cvxreg needs Python 3.11 or later: set PYTHON=")'
-	@test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
-	$(RUN) -m pip install --quiet --constraint constraints.txt --editable ".$(if $(filter-out core,$*),[$*])"
-	@touch $@
+# A stamp in the environment marks each extra as installed. The shell compares its age, since make would split a
+# target's name at a space.
+install-%:
+	@stamp=$(FOLDER)/.has-$*; \
+	test -f "$$stamp" && test -z "$$(find pyproject.toml constraints.txt -newer "$$stamp")" && exit; \
+	set -e; \
+	$(INTERPRETER) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "cvxreg needs Python 3.11 or later: set PYTHON=")'; \
+	test -x $(FOLDER)/bin/pip || $(INTERPRETER) -m venv $(FOLDER); \
+	echo "Installing cvxreg ($*) into" $(FOLDER); \
+	$(RUN) -m pip install --quiet --constraint constraints.txt --editable ".$(if $(filter-out core,$*),[$*])"; \
+	touch "$$stamp"

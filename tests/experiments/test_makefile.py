@@ -4,19 +4,30 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 pytestmark = pytest.mark.skipif(not shutil.which("make"), reason="make is absent")
+ROOT = Path(__file__).parents[2]
+
+
+def make(*arguments, **environment):
+    environment["PATH"] = os.environ["PATH"]  # and none of an outer make's variables
+    return subprocess.run(["make", *arguments], cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
 def dry_run(arguments, **environment):
-    command = ["make", "--dry-run", "ENV=active", *arguments.split()]
-    environment["PATH"] = os.environ["PATH"]  # and none of an outer make's variables
-    return subprocess.run(command, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True)
+    return make("--dry-run", "ENV=active", *arguments.split(), **environment)
 
 
 @pytest.mark.parametrize(
     ("target", "name"),
-    [*(("studies", name) for name in ("LOSS", "GAMMAS", "SEEDS", "TAU")), ("theory", "LOSS"), ("bench", "OUT")],
+    [
+        *(("studies", name) for name in ("GAMMAS", "SEEDS", "TAU")),
+        ("theory", "LOSS"),
+        ("bench", "OUT"),
+        ("docs", "OUT"),
+    ],
 )
 def test_a_variable_without_effect_is_refused(target, name):
     result = dry_run(f"{target} OFFLINE=1 {name}=1")
@@ -32,3 +43,49 @@ def test_variables_reach_the_command():
 def test_a_variable_in_the_environment_is_not_ignored_in_silence():
     result = dry_run("reproduce OFFLINE=1", TAU="5")
     assert "TAU in the environment is ignored" in result.stderr and "--tau" not in result.stdout
+
+
+def test_a_list_of_losses_reaches_the_command_as_it_was_written():
+    losses = 'my file.py:Linex(a=0.5, note="`x`\\n"),huber(delta=1)'
+    for target in ("reproduce", "studies"):
+        command = make("--dry-run", "ENV=active", target, f"LOSS={losses}", "METHOD=both").stdout
+        echoed = subprocess.run(["sh", "-c", f"printf '%s\\n' {command}"], capture_output=True, text=True)
+        assert echoed.stdout.splitlines()[-2:] == [f"--loss={losses}", "--method=both"]
+
+
+@pytest.mark.parametrize("interpreter", ["{folder}/python", "env STAND_IN=1 {plain}"])
+def test_spaces_in_the_interpreter_and_the_environment(tmp_path, interpreter):
+    """A stand-in for Python logs its arguments, and makes an environment by copying itself."""
+    folder = tmp_path / "my tools"
+    folder.mkdir()
+    (folder / "python").write_text(
+        f'#!/bin/sh\necho "$2" >> "{tmp_path}/log"\n'
+        'if [ "$2" = venv ]; then mkdir -p "$3/bin"; cp "$0" "$3/bin/python"; cp "$0" "$3/bin/pip"; fi\n'
+    )
+    (folder / "python").chmod(0o755)
+    (tmp_path / "plain").symlink_to(folder / "python")
+    variables = f"PYTHON={interpreter.format(folder=folder, plain=tmp_path / 'plain')}", f"VENV={tmp_path}/my env"
+    for _ in range(2):
+        assert make("reproduce", *variables).returncode == 0
+    os.utime(tmp_path / "my env" / ".has-core", (0, 0))  # as if the pins had changed since
+    assert make("reproduce", *variables).returncode == 0
+    steps = [step for step in (tmp_path / "log").read_text().splitlines() if not step.startswith("import sys")]
+    assert steps == ["venv", "pip", "experiments.reproduce", "experiments.reproduce", "pip", "experiments.reproduce"]
+
+
+@pytest.mark.parametrize(
+    ("platform", "machine", "newest"),
+    [("darwin", "x86_64", "3.2.8"), ("darwin", "arm64", "9"), ("linux", "x86_64", "9")],
+)
+def test_each_platform_has_one_pin_of_scs_and_an_intel_mac_one_with_a_wheel(platform, machine, newest):
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pins = [Requirement(line) for line in lines if line.startswith("scs==")]
+    here = {"sys_platform": platform, "platform_machine": machine}
+    ((pin,),) = [pin.specifier for pin in pins if pin.marker is None or pin.marker.evaluate(here)]
+    assert Version(pin.version) <= Version(newest)
+
+
+def test_the_readme_gives_the_commands_that_make_runs():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert dry_run("reproduce OFFLINE=1").stdout.strip() in readme
+    assert "python -m pytest" in readme
