@@ -84,10 +84,14 @@ def robust_loss(
     loss = checked_loss(loss)
     exposure = expose(model, X, gamma=gamma, norm=norm, budget=budget, on=on)
     residuals = exposure.prediction - checked_outcomes(y, exposure.prediction)
-    weights = normalised_weights(sample_weight, len(residuals))
+    return mean_worst_loss(loss, residuals, exposure.reach, normalised_weights(sample_weight, len(residuals)))
+
+
+def mean_worst_loss(loss: Loss, residuals: Array, reach: Array, weights: Array) -> float:
+    """sum_i c_i max(L(r_i - t_i), L(r_i + t_i))."""
     counted = weights > 0  # elsewhere even an infinite loss costs nothing
     r = residuals[counted]
-    t = exposure.reach[counted]
+    t = reach[counted]
     return float(weights[counted] @ np.maximum(loss.value(r - t), loss.value(r + t)))
 
 

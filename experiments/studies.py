@@ -18,8 +18,8 @@ from experiments import command
 from experiments.data import corrupted_diabetes, diabetes, published_diabetes, wheat, whole_diabetes, whole_wheat
 from experiments.methods import LABELS, every_loss, papers_estimators
 from experiments.overrides import AddedLosses, add_loss_options
-from experiments.paper import GAMMAS, SEEDS, SETTINGS
-from experiments.tables import error_table, outlier_table, tuned_table
+from experiments.paper import GAMMAS, PUBLISHED_2, SEEDS, SETTINGS
+from experiments.tables import beside_published, outlier_table, tuned_table
 
 
 def down_from(strongest: float, count: int = 12) -> list[float]:
@@ -55,11 +55,11 @@ TUNED = declare(
 )
 OUTLIERS = declare(
     {
-        "adv-sq": Tuned(ADV_SQ, down_from(0.05)),
-        "l2": Tuned(L2, down_from(0.2)),
-        "adv-huber": Tuned(AdversarialRegressor(Huber(0.2)), down_from(0.05)),
-        "huber": Tuned(HUBER, down_from(0.01)),
-        "ridge": Tuned(Ridge(), down_from(4096, count=28)),
+        "adv-sq": Tuned(ADV_SQ, down_from(0.1, count=10)),
+        "l2": Tuned(L2, down_from(0.4, count=10)),
+        "adv-huber": Tuned(AdversarialRegressor(Huber(0.2)), down_from(0.05, count=10)),
+        "huber": Tuned(HUBER, down_from(0.01, count=10)),
+        "ridge": Tuned(Ridge(), down_from(2**16, count=32)),
         "constant": Constant(),
     },
     corrupted_diabetes,
@@ -67,10 +67,10 @@ OUTLIERS = declare(
 )
 GENOME = declare(
     {
-        "adv-sq": Tuned(ADV_SQ, down_from(0.5, count=9)),
-        "l2": Tuned(L2, down_from(0.8, count=12)),
-        "huber": Tuned(HUBER, down_from(0.08, count=10)),
-        "ridge": Tuned(Ridge(), down_from(2**26, count=40)),
+        "adv-sq": Tuned(ADV_SQ, down_from(0.5, count=8)),
+        "l2": Tuned(L2, down_from(0.8, count=8)),
+        "huber": Tuned(HUBER, down_from(0.08, count=8)),
+        "ridge": Tuned(Ridge(), down_from(2**26, count=36)),
         "constant": Constant(),
     },
     whole_wheat,
@@ -84,7 +84,7 @@ _OUTLIERS = "10% of the training labels moved by 10 standard deviations"
 def as_stated(runner: Runner, out: Path) -> None:
     """Table 2 without the three conventions."""
     caption = f"Diabetes as the paper's text defines it: textbook losses and tau = 1. {_measure(AS_STATED)} {_SIZE}"
-    error_table(caption, AS_STATED.run(diabetes(), runner, "as_stated")).write(out, "as_stated")
+    beside_published(caption, AS_STATED.run(diabetes(), runner, "as_stated"), PUBLISHED_2).write(out, "as_stated")
 
 
 def losses(runner: Runner, out: Path) -> None:

@@ -195,12 +195,13 @@ def _measure(
     split = make_split(data, seed)
     attack = Attack(gammas, [radius_of(gamma, split.train) for gamma in gammas], norm, split.budget)
     fits = method._fit(split.train, attack)
-
-    def error(model: Any, radius: float) -> float:
-        return attack.error(model, split.test, radius) * split.unit**2
+    radii = [0.0, *attack.radii]
+    errors = np.array([attack.errors(model, split.test, radii) for model in fits.models]) * split.unit**2
+    clean = errors[:, 0]
+    robust = errors[:, 1:]  # models x radii
 
     records = []
-    for radius, chosen in zip(attack.radii, fits.chosen, strict=True):
+    for k, chosen in enumerate(fits.chosen):
         model = fits.models[chosen]
         # A point of a path has no settings of its own.
         described = model if type(model) is type(method.estimator) else method.estimator
@@ -208,16 +209,16 @@ def _measure(
             {
                 "model": described.get_params(deep=False),
                 "strength": fits.strengths[chosen],
-                "clean": error(model, 0.0),
-                "robust": error(model, radius),
-                "radius": radius,
+                "clean": clean[chosen],
+                "robust": robust[chosen, k],
+                "radius": attack.radii[k],
                 "n_train": len(split.train.y),
                 "n_test": len(split.test.y),
                 **{name: getattr(model, f"{name}_", None) for name in ("objective", "duality_gap", "solver")},
             }
         )
     largest = int(np.argmax(gammas))
-    records[largest]["frontier"] = [[error(model, 0.0), error(model, attack.radii[largest])] for model in fits.models]
+    records[largest]["frontier"] = np.column_stack([clean, robust[:, largest]]).tolist()
     return records
 
 

@@ -12,8 +12,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from cvxreg.arrays import Array
 from cvxreg.columns import numeric_columns
+from cvxreg.estimators.base import normalised_weights
 from cvxreg.estimators.linear import FixedRadiusRegressor
-from cvxreg.metrics import robust_mse
+from cvxreg.exposure import AffineExposure, expose
+from cvxreg.losses import Squared
+from cvxreg.metrics import checked_outcomes, mean_worst_loss
 from cvxreg.study.rows import Rows
 
 
@@ -26,13 +29,18 @@ class Attack:
     norm: float
     budget: Any
 
-    def error(self, model: Any, rows: Rows, radius: float) -> float:
-        """The mean squared error under the worst move of X itself. At radius 0 this is the clean error."""
+    def errors(self, model: Any, rows: Rows, radii: Sequence[float]) -> Array:
+        """`robust_mse` on X itself at each radius, from one look at the model. Radius 0 gives the clean error."""
         budget = self.budget
-        if budget is None:  # robust_mse would take the model's own
+        if budget is None:  # the attack would otherwise take the model's own
             budget = numeric_columns(rows.X) if isinstance(rows.X, pd.DataFrame) else np.ones(np.shape(rows.X)[1])
-        ball = {"gamma": radius, "norm": self.norm, "budget": budget}
-        return robust_mse(model, rows.X, rows.y, **ball, on="input", sample_weight=rows.weights)
+        exposure = expose(model, rows.X, gamma=1.0, norm=self.norm, budget=budget, on="input")
+        if not isinstance(exposure, AffineExposure):
+            raise ValueError(f"{type(model).__name__} is not affine in X, so its worst case has only a bound.")
+        residuals = exposure.prediction - checked_outcomes(rows.y, exposure.prediction)
+        weights = normalised_weights(rows.weights, len(residuals))
+        reach = exposure.reach  # an affine model's grows in proportion to the radius
+        return np.array([mean_worst_loss(Squared(), residuals, radius * reach, weights) for radius in radii])
 
     def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
         """A copy of `estimator` that trains against a ball of this shape."""

@@ -11,7 +11,7 @@ from sklearn.linear_model import Lasso, Ridge
 from sklearn.utils import check_array
 
 from cvxreg.arrays import Array, dense
-from cvxreg.estimators.linear import FixedRadiusRegressor, SmoothAdversarialRegressor
+from cvxreg.estimators.linear import AdversarialRegressor, FixedRadiusRegressor, SmoothAdversarialRegressor
 from cvxreg.estimators.path import regularization_path
 from cvxreg.parameters import check_number
 from cvxreg.study.methods import Attack, Fits, Method, fitted
@@ -82,8 +82,8 @@ class Tuned(Method):
         for inner, held_out in folds(self.cv, train):
             _, candidates = self._path(train.take(inner), attack, strengths)
             rows = train.take(held_out)
-            by_fold.append([[attack.error(model, rows, radius) for model in candidates] for radius in radii])
-        errors = np.mean(by_fold, axis=0)  # radii x strengths
+            by_fold.append([attack.errors(model, rows, radii) for model in candidates])
+        errors = np.mean(by_fold, axis=0).T  # radii x strengths
         near_best = errors <= (1 + _TIE) * errors.min(axis=1, keepdims=True)
         chosen = np.broadcast_to(near_best.argmax(axis=1), len(attack.radii))
         if given is not None and len(given) > 1 and chosen.max() == len(given) - 1:
@@ -101,8 +101,13 @@ class Tuned(Method):
             estimator = SmoothAdversarialRegressor(tau=2, fit_intercept=self.estimator.fit_intercept)
         else:
             estimator = attack.aimed_at(self.estimator)
-        path = regularization_path(estimator, rows.X, rows.y, strengths, sample_weight=rows.weights)
+        gammas = "full" if strengths is None else strengths
+        path = regularization_path(estimator, rows.X, rows.y, gammas, sample_weight=rows.weights)
         return path.gammas, _models(path.coefs, path.intercepts, rows)
+
+
+class _PathPoint(AdversarialRegressor):
+    """Coefficients from a path, in a model that the metrics can attack."""
 
 
 def _ridge_path(fit_intercept: bool, rows: Rows, alphas: Array | None) -> tuple[Array, list[Any]]:
@@ -130,8 +135,7 @@ def _ridge_alphas(X: Array) -> Array:
 
 
 def _models(coefs: Array, intercepts: Array, rows: Rows) -> list[Any]:
-    """Each point of a path as a fitted linear model, which the metrics can attack."""
-    models = [Ridge() for _ in coefs]
+    models = [_PathPoint() for _ in coefs]
     for model, coef, intercept in zip(models, coefs, intercepts, strict=True):
         vars(model).update(coef_=coef, intercept_=intercept, n_features_in_=len(coef))
         if hasattr(rows.X, "columns") and all(isinstance(name, str) for name in rows.X.columns):

@@ -12,7 +12,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVR
 
-from cvxreg import AdversarialRegressor, AdversarialRegressorCV, SmoothAdversarialRegressor, compare
+from cvxreg import (
+    AdversarialKernelRegressor,
+    AdversarialRegressor,
+    AdversarialRegressorCV,
+    SmoothAdversarialRegressor,
+    compare,
+)
 from cvxreg.study import AtRadius, Constant, Tuned
 
 RNG = np.random.default_rng(0)
@@ -180,6 +186,7 @@ def test_one_split_has_a_difference_but_no_interval():
         ({"estimators": {}}, "non-empty dict"),
         ({"estimators": [Ridge()]}, "non-empty dict"),
         ({"estimators": {"rbf": SVR()}}, "rbf on split 0 failed.*affine"),
+        ({"estimators": {"kernel": AdversarialKernelRegressor()}}, "not affine"),
         ({"gamma": []}, "at least one gamma"),
         ({"gamma": [0.1, 0.1]}, "none twice"),
         ({"gamma": -1}, "gamma must be"),
