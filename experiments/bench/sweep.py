@@ -80,6 +80,7 @@ def fit(problem: HardProblem, solver: str) -> tuple[Any, bool]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("error")
         warnings.simplefilter("always", ConvergenceWarning)
+        warnings.filterwarnings("ignore", ".*exact columns alone interpolate")  # advice on the model, not on the solve
         model.fit(X, problem.y, sample_weight=problem.weights)
     return model, bool(caught)
 
