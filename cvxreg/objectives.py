@@ -3,13 +3,14 @@
 Throughout, r = Xw + b - y are the residuals, c the sample weights (summing to 1) and t = gamma |w|_q the reach of
 the attacker. Every objective is sum_i c_i phi(r_i, t) + price(t), and never decreases in t.
 
-Each dual takes slopes u that are orthogonal to the unpenalised columns, and their gauge |X'(c u)|_p / gamma. It
+Each dual takes slopes u that are orthogonal to the unpenalised columns, and the gauge |X'(c u)|_p / gamma. It
 shrinks u until it is feasible, and returns the dual objective there: a lower bound on the optimum.
 """
 
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import cvxpy as cp
@@ -17,6 +18,9 @@ import numpy as np
 
 from cvxreg.arrays import Array
 from cvxreg.losses import Loss
+from cvxreg.losses.conjugate import conjugate_bound, proven_slopes
+from cvxreg.losses.spline import Spline
+from cvxreg.losses.worst_case import WorstCaseDual
 
 
 @dataclass(frozen=True)
@@ -40,13 +44,9 @@ class Objective(ABC):
     def depends_on_reach(self) -> bool:
         return self.attacks_rows or any(self.price) or self.limit < math.inf
 
-    @property
-    def has_dual(self) -> bool:
-        return self.loss.offers("conjugate")
-
     def value(self, r: Array, t: float, c: Array) -> float:
         linear, quadratic = self.price
-        return float(c @ self.loss.value(r)) + linear * t + quadratic * t**2
+        return float(c @ self.loss.value(r)) + (linear + quadratic * t) * t
 
     @abstractmethod
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
@@ -56,14 +56,37 @@ class Objective(ABC):
     def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
         """A lower bound on the optimum."""
 
+    @cached_property
+    def spline(self) -> Spline:
+        """The loss as its values show it, for whatever it gives no shortcut to."""
+        return Spline.of(self.loss)
+
+    @cached_property
+    def least(self) -> float:
+        """min L = -L*(0), which no objective is below."""
+        if self.loss.offers("conjugate"):
+            return -float(self.loss.conjugate(np.zeros(1))[0])
+        return self.spline.survey.least
+
+    @cached_property
+    def slope_range(self) -> tuple[float, float]:
+        """The slopes, on either side of 0, between which `conjugate` may be used."""
+        low, high = self.loss.slope_range if self.loss.offers("conjugate") else proven_slopes(self.spline.survey)
+        return min(low, 0.0), max(high, 0.0)
+
+    def conjugate(self, u: Array) -> Array:
+        """L*(u), or an upper bound on it. Clipping only undoes the rounding in a shrinkage."""
+        u = np.clip(u, *self.slope_range)
+        return self.loss.conjugate(u) if self.loss.offers("conjugate") else conjugate_bound(self.spline, u)
+
     def _shrinkage(self, u: Array) -> float:
-        """The largest factor up to 1 that brings u into the conjugate's domain."""
-        low, high = self.loss.slope_range
-        return min(1.0, high / u.max() if u.max() > high else 1.0, low / u.min() if u.min() < low else 1.0)
+        """The largest factor up to 1 that brings u into `slope_range`."""
+        low, high = self.slope_range
+        return min(high / u.max() if u.max() > high else 1.0, low / u.min() if u.min() < low else 1.0)
 
     def _fit_term(self, u: Array, y: Array, c: Array) -> float:
-        """-sum_i c_i (L*(u_i) + u_i y_i). Clipping only undoes the rounding in the shrinkage."""
-        return -float(c @ (self.loss.conjugate(np.clip(u, *self.loss.slope_range)) + u * y))
+        """-sum_i c_i (L*(u_i) + u_i y_i)."""
+        return -float(c @ (self.conjugate(u) + u * y))
 
 
 @dataclass(frozen=True)
@@ -91,31 +114,40 @@ class Adversarial(Objective):
 
     attacks_rows = True
 
-    @property
-    def has_dual(self) -> bool:
-        return super().has_dual and self.loss.skew is not None
-
     def value(self, r: Array, t: float, c: Array) -> float:
         return float(c @ np.maximum(self.loss.value(r + t), self.loss.value(r - t)))
 
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
-        L, skew = self.loss.expression, self.loss.skew
-        if skew is None:
+        L = self.loss.expression
+        if self._skew is None:
             return c @ cp.maximum(L(r + t), L(r - t)), []
         # For a symmetric loss the worst case is L(|r| + t). This form keeps ADV-SQ a quadratic program.
-        worst = unit * cp.Variable(r.shape)
-        return c @ L(worst), [(worst - (r + t)) / unit >= 0, (worst - skew * (t - r)) / unit >= 0]
+        worst = unit * cp.Variable(r.shape, name="worst")
+        return c @ L(worst), [(worst - (r + t)) / unit >= 0, (worst - self._skew * (t - r)) / unit >= 0]
 
     def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
-        """-sum_i c_i (L*(s_i) + u_i y_i), subject to |u_i| <= s_i and gauge <= sum_i c_i s_i.
+        """-sum_i c_i (L*(s_i) + u_i y_i), subject to |u_i| <= s_i and gauge <= sum_i c_i s_i, for a symmetric loss.
 
         With skew k the constraints read max(u_i, -u_i / k) <= s_i and ((1 + k) gauge - (1 - k) c'u) / 2k <= c's.
+        `WorstCaseDual` has the general form, which takes no symmetry on trust.
         """
-        k, steepest = self.loss.skew or 1.0, self.loss.slope_range[1]
+        if not self.loss.offers("conjugate") or self._skew is None:
+            shrinkage = min(self._shrinkage(u), self._general.largest_factor(u, gauge, c))
+            return -self._general.cost(shrinkage * u, shrinkage * gauge, c) - shrinkage * float(c @ (u * y))
+        k = self._skew
+        steepest = self.slope_range[1]
         needed = ((1 + k) * gauge - (1 - k) * float(c @ u)) / (2 * k)
         shrinkage = min(self._shrinkage(u), steepest / needed if needed > steepest else 1.0)
         s = _fill(shrinkage * np.maximum(u, -u / k), c, shrinkage * needed)
-        return -float(c @ (self.loss.conjugate(np.minimum(s, steepest)) + shrinkage * u * y))
+        return -float(c @ (self.conjugate(s) + shrinkage * u * y))
+
+    @cached_property
+    def _skew(self) -> float | None:
+        return self.loss.skew
+
+    @cached_property
+    def _general(self) -> WorstCaseDual:
+        return WorstCaseDual(self.spline, self.conjugate, self.slope_range)
 
 
 @dataclass(frozen=True)
@@ -134,7 +166,7 @@ class Penalized(Objective):
     def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
         """-sum_i c_i (L*(u_i) + u_i y_i) - gauge^2 / (4 alpha)."""
         shrinkage = self._shrinkage(u)
-        return self._fit_term(shrinkage * u, y, c) - (shrinkage * gauge) ** 2 / (4 * self.alpha)
+        return self._fit_term(shrinkage * u, y, c) - (shrinkage * gauge) * (shrinkage * gauge) / (4 * self.alpha)
 
 
 @dataclass(frozen=True)

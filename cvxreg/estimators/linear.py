@@ -4,9 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
+import cvxpy as cp
+from sklearn.base import clone
+
 from cvxreg.arrays import Array, Matrix, times
 from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.estimators.cautions import exact_columns_interpolate, warn_of_exact_columns
+from cvxreg.formulation import cvxpy_problem
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Objective, Smooth
@@ -105,12 +109,45 @@ class FixedRadiusRegressor(LinearRegressor):
             The fitted estimator.
         """
         task = self._task(*self._training_data(X, y, sample_weight))
-        automatic = isinstance(self.gamma, str) and self.gamma == "auto"
-        gamma = task.noise_radius() if automatic else check_number("gamma", self.gamma)
+        gamma = self._radius(task)
         fit = task.fit(gamma)
         if exact_columns_interpolate(task, fit):
             warn_of_exact_columns(task)
         return self._adopt(fit, gamma)
+
+    def problem(self, X: Any, y: Any, sample_weight: Any = None) -> cp.Problem:
+        """The CVXPY problem that `fit` solves, in the units of X and y, to read, extend or hand to another solver.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As in `fit`. The estimator is left as it is. Its loss must define `expression`.
+
+        Returns
+        -------
+        cvxpy.Problem
+            Its `var_dict` has the coefficients "w" and, with `fit_intercept`, the intercept "b". The residuals "r"
+            and the reach "t" >= gamma |budget * w|_q are variables too.
+
+        Examples
+        --------
+        >>> import cvxpy as cp
+        >>> from cvxreg import AdversarialRegressor
+        >>> problem = AdversarialRegressor(gamma=0.1).problem([[0, 1], [1, 0], [2, 2], [3, 1]], [0, 2, 2, 5])
+        >>> w = problem.var_dict["w"]
+        >>> _ = cp.Problem(problem.objective, [*problem.constraints, w >= 0]).solve(solver="CLARABEL")
+        >>> bool(w.value.min() > -1e-6)
+        True
+        """
+        model = clone(self)
+        X, y, c = model._training_data(X, y, sample_weight)
+        task = model._task(X, y, c)
+        ball = model._ball(model._radius(task))
+        return cvxpy_problem(model._objective(), X[c > 0], y[c > 0], c[c > 0], ball, self.fit_intercept)
+
+    def _radius(self, task: Task) -> float:
+        automatic = isinstance(self.gamma, str) and self.gamma == "auto"
+        return task.noise_radius() if automatic else check_number("gamma", self.gamma)
 
 
 class AdversarialRegressor(FixedRadiusRegressor):

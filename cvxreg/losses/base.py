@@ -1,8 +1,9 @@
-"""What a loss is: one required method, and optional ones that each unlock something."""
+"""What a loss is: one formula, and optional shortcuts."""
 
 import copy
+import inspect
 import math
-from abc import ABC, abstractmethod
+from abc import ABC
 from typing import Any, Self
 
 import cvxpy as cp
@@ -10,28 +11,54 @@ import numpy as np
 
 from cvxreg.arrays import Array
 
-_DESCRIBE_THE_FORMULA = ("value", "conjugate", "derivatives", "slope_range", "skew", "dead_zone")
+_FORMULAS = ("expression", "value")
+_SHORTCUTS = ("conjugate", "slope_range", "derivatives", "skew", "dead_zone")
 
 
-class Loss(ABC):
+class Loss(ABC):  # noqa: B024 (either of two methods will do, so neither is abstract)
     """A convex function L of the residual r = prediction - y.
 
-    Only `expression` is required. `value` makes evaluation faster, `conjugate` gives fits a certificate, and
-    `derivatives` on top of that gives them the native solver. Public instance attributes are the loss's parameters.
+    A subclass defines `value`, or `expression`, or both. Either is enough for the native solver and for a duality gap;
+    CVXPY needs `expression`. The other members are shortcuts for what is otherwise worked out from the values. Public
+    instance attributes are the loss's parameters.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cvxreg import AdversarialRegressor
+    >>> from cvxreg.losses import Loss
+    >>> class Fair(Loss):
+    ...     def value(self, residual):
+    ...         return np.abs(residual) - np.log1p(np.abs(residual))
+    >>> model = AdversarialRegressor(Fair(), gamma=0.1).fit([[0.0], [1.0], [2.0]], [0.0, 1.0, 3.0])
+    >>> model.duality_gap_ < 1e-6
+    True
     """
 
-    @abstractmethod
-    def expression(self, residual: cp.Expression) -> cp.Expression:
-        """L(r), elementwise, as a convex CVXPY expression."""
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        if all(getattr(cls, name) is getattr(Loss, name) for name in _FORMULAS):
+            raise TypeError(f"{cls.__name__} needs a formula: define `value` in NumPy, or `expression` in CVXPY.")
+        if (args or kwargs) and cls.__init__ is object.__init__:  # object's own check is off once __new__ is defined
+            raise TypeError(f"{cls.__name__}() takes no arguments")
+        return super().__new__(cls)
 
     def value(self, residual: Array) -> Array:
         """L(r), elementwise, in NumPy."""
         residual = np.asarray(residual, dtype=float)
         return np.reshape(self.expression(cp.Constant(residual.ravel())).value, residual.shape)
 
+    def expression(self, residual: cp.Expression) -> cp.Expression:
+        """L(r), elementwise, as a convex CVXPY expression."""
+        raise ValueError(f"CVXPY needs an `expression` method, and {self!r} defines only `value`.")
+
     def conjugate(self, slope: Array) -> Array:
         """L*(u) = sup_r (u r - L(r)), elementwise, for u within `slope_range`."""
         raise NotImplementedError
+
+    @property
+    def slope_range(self) -> tuple[float, float]:
+        """The limits of L'(r) at minus and plus infinity, which bound the domain of `conjugate`."""
+        return -math.inf, math.inf
 
     def derivatives(self, size: Array) -> tuple[Array, Array]:
         """(f', f'') of the smooth convex f that equals L to the right of `dead_zone`, up to L's largest slope.
@@ -39,11 +66,6 @@ class Loss(ABC):
         The solver adds the flat part and the straight tail itself: for the Huber loss f(m) = m^2 / 2 on the whole line.
         """
         raise NotImplementedError
-
-    @property
-    def slope_range(self) -> tuple[float, float]:
-        """The limits of L'(r) at minus and plus infinity, which bound the conjugate's domain."""
-        return -math.inf, math.inf
 
     @property
     def skew(self) -> float | None:
@@ -54,7 +76,7 @@ class Loss(ABC):
 
     @property
     def dead_zone(self) -> float:
-        """The largest r with L(r) = L(0)."""
+        """The largest r with L(r) = L(0), for a loss that has `derivatives`."""
         return 0.0
 
     def validate(self) -> None:  # noqa: B027 (optional)
@@ -80,11 +102,24 @@ class Loss(ABC):
         return self
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
-        # A subclass with a new formula must not inherit facts about its parent's formula.
+        """Keep a subclass with a new formula from inheriting facts about an older one.
+
+        A mixin has no formula of its own, so what it defines is taken to be about the subclass's.
+        """
         super().__init_subclass__(**kwargs)
-        if "expression" in vars(cls):
-            for name in set(_DESCRIBE_THE_FORMULA) - set(vars(cls)):
-                setattr(cls, name, vars(Loss)[name])
+        lineage = [base for base in cls.__mro__ if base is not Loss]
+        authors = [base for base in lineage if any(_defines(base, name) for name in _FORMULAS)]
+        # To add `value` to an inherited `expression` is only to speed it up, and `check_loss` compares the two.
+        author = next((base for base in authors if _defines(base, "expression")), authors[0] if authors else None)
+        if author is None:
+            return
+        older = lineage[lineage.index(author) + 1 :]
+        outdated = [base for base in older if issubclass(base, Loss) and any(map(authors.__contains__, base.__mro__))]
+        current = [base for base in lineage if base not in outdated and not _only_through(base, outdated, cls)]
+        for name in (*_FORMULAS, *_SHORTCUTS):
+            source = next((base for base in current if _defines(base, name)), Loss)
+            if inspect.getattr_static(cls, name) is not vars(source)[name]:
+                setattr(cls, name, vars(source)[name])
 
     def __sklearn_clone__(self) -> Self:
         return copy.deepcopy(self)
@@ -92,3 +127,13 @@ class Loss(ABC):
     def __repr__(self) -> str:
         params = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
         return f"{type(self).__name__}({params})"
+
+
+def _defines(base: type, name: str) -> bool:
+    """Whether the class's own body gives `name` a meaning other than `Loss`'s default."""
+    return vars(base).get(name, vars(Loss)[name]) is not vars(Loss)[name]
+
+
+def _only_through(base: type, outdated: list[type], cls: type) -> bool:
+    """Whether `base` is a mixin that `cls` has only from a loss with an older formula."""
+    return base not in cls.__bases__ and any(issubclass(loss, base) for loss in outdated)

@@ -1,26 +1,56 @@
 """Say what is wrong with a loss, before a solver gives a wrong answer because of it."""
 
+from collections.abc import Callable
+
 import cvxpy as cp
 import numpy as np
 
 from cvxreg.arrays import Array
 from cvxreg.losses.base import Loss
+from cvxreg.losses.spline import Spline
+from cvxreg.losses.survey import evaluate
 
 _SIZES = np.geomspace(1e-3, 30, 24)
 _RESIDUALS = np.concatenate([-_SIZES[::-1], [0.0], _SIZES])
+_FINE = np.geomspace(1e-6, 1e6, 10_000)  # 0.3% apart
 
 
 def check_loss(loss: Loss) -> None:
-    """Raise a ValueError that names the fault, unless `loss` is convex, elementwise and consistent with itself.
+    """Raise an error that names the fault, unless a loss is convex, elementwise and consistent with itself.
 
-    Convexity is proved by CVXPY's rules. The rest is tested on a grid of residuals in [-30, 30].
+    For a loss with an `expression`, convexity is proved by CVXPY's rules. For one with only a `value` it is tested, at
+    over 20,000 residuals from 1e-21 to 1e39 in size. The rest is tested on a grid in [-30, 30].
+
+    Parameters
+    ----------
+    loss : Loss
+        The loss to check. Every fit checks a loss that is not built in.
+
+    Raises
+    ------
+    ValueError
+        If the loss is faulty. The message gives the points that show it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cvxreg.losses import Loss, check_loss
+    >>> class Cauchy(Loss):
+    ...     def value(self, residual):
+    ...         return np.log1p(residual**2)
+    >>> check_loss(Cauchy())
+    Traceback (most recent call last):
+    ValueError: Cauchy() is not convex: of L(-4) = 2.83321334, L(-2) = 1.60943791, L(-1) = 0.693147181, ...
     """
     if not isinstance(loss, Loss):
         raise ValueError(f"A loss must be an instance of cvxreg.losses.Loss, got {loss!r}.")
     loss.validate()
     with np.errstate(all="ignore"):
-        values = _check_expression(loss)
-        _agree(loss, "value and expression disagree", _RESIDUALS, loss.value(_RESIDUALS), values)
+        if loss.offers("expression"):
+            values = _check_expression(loss)
+            _agree(loss, "value and expression disagree", _RESIDUALS, loss.value(_RESIDUALS), values)
+        else:
+            _check_value(loss)
         if loss.skew is not None:
             _agree(loss, "L(-r) is not L(skew * r)", _SIZES, loss.value(-_SIZES), loss.value(loss.skew * _SIZES))
         if loss.offers("conjugate"):
@@ -39,6 +69,11 @@ def _check_expression(loss: Loss) -> Array:
         raise ValueError(f"{loss!r}.expression must return a CVXPY expression, got {type(expression).__name__}.")
     if expression.shape != residual.shape:
         raise ValueError(f"{loss!r} is not elementwise: it maps shape {residual.shape} to shape {expression.shape}.")
+    if own := [variable for variable in expression.variables() if variable is not residual]:
+        raise ValueError(
+            f"{loss!r}.expression has a variable of its own, {own[0]}, so it has no value at a given residual. "
+            "Write the minimum over that variable in closed form, or define only `value`, in NumPy."
+        )
     if not expression.is_convex():
         raise ValueError(f"{loss!r} is not convex by CVXPY's rules, because of the term {_culprit(expression)}.")
 
@@ -51,9 +86,33 @@ def _check_expression(loss: Loss) -> Array:
     inside = all(np.all(constraint.violation() <= 0) for constraint in expression.domain)
     if not inside or np.isnan(values).any() or not np.isfinite(values[np.abs(_RESIDUALS) <= 1]).all():
         raise ValueError(f"{loss!r} is not defined for every residual; cp.power, for one, needs cp.abs inside.")
-    changed = np.roll(np.minimum(np.arange(_RESIDUALS.size), _RESIDUALS.size // 2), 1)
-    _agree(loss, "it is not elementwise", _RESIDUALS[changed], at(_RESIDUALS[changed]), values[changed])
+    _check_elementwise(loss, at, values)
     return values
+
+
+def _check_value(loss: Loss) -> None:
+    try:
+        values = np.asarray(loss.value(_RESIDUALS.copy()), dtype=float)
+    except Exception as error:
+        raise ValueError(f"{loss!r}.value failed on a NumPy array; use NumPy's functions: {error}") from error
+    if values.shape != _RESIDUALS.shape:
+        raise ValueError(f"{loss!r} is not elementwise: it maps shape {_RESIDUALS.shape} to shape {values.shape}.")
+    undefined = np.isnan(values) | (np.isinf(values) & (np.abs(_RESIDUALS) <= 1))
+    if undefined.any():
+        raise ValueError(f"{loss!r} is not defined for every residual, such as r = {_RESIDUALS[undefined][-1]:.4g}.")
+    _check_elementwise(loss, loss.value, values)
+    # The spline samples the loss wherever it bends, and a fit looks closer still. A narrow bump may lie in between.
+    survey = Spline.of(loss, accuracy=1e-5).survey
+    points = survey.centre + np.r_[-_FINE[::-1], _FINE]
+    survey.require_convex(points, evaluate(loss, points))
+
+
+def _check_elementwise(loss: Loss, function: Callable[[Array], Array], values: Array) -> None:
+    """Move and repeat the residuals: the values must follow, and the residuals themselves must be left alone."""
+    changed = np.roll(np.minimum(np.arange(_RESIDUALS.size), _RESIDUALS.size // 2), 1)
+    points = _RESIDUALS[changed]
+    _agree(loss, "it is not elementwise", _RESIDUALS[changed], function(points), values[changed])
+    _agree(loss, "it overwrites its argument", _RESIDUALS[changed], points, _RESIDUALS[changed])
 
 
 def _culprit(expression: cp.Expression) -> cp.Expression:
@@ -63,7 +122,8 @@ def _culprit(expression: cp.Expression) -> cp.Expression:
 
 def _chords(loss: Loss, points: Array) -> tuple[Array, Array]:
     """The slopes of short chords on the left and right of each point. By convexity they enclose L'."""
-    step, values = 1e-6 * np.abs(points), loss.value(points)
+    step = 1e-6 * np.abs(points)  # short enough for three digits of the slope, and far above rounding
+    values = loss.value(points)
     return (values - loss.value(points - step)) / step, (loss.value(points + step) - values) / step
 
 
@@ -76,7 +136,8 @@ def _check_conjugate(loss: Loss) -> None:
     _agree(loss, "conjugate is wrong", points, loss.conjugate(inside) + loss.value(points), inside * points, 1e-3)
     # Past the slope of a straight tail L* is infinite, and a finite formula there would give a false certificate.
     far = 1e12 * np.array([-1.0, 1.0])
-    tail, farther = np.mean(_chords(loss, far), axis=0), np.mean(_chords(loss, 1e3 * far), axis=0)
+    tail = np.mean(_chords(loss, far), axis=0)
+    farther = np.mean(_chords(loss, 1e3 * far), axis=0)
     straight = np.isfinite(tail) & np.isclose(tail, farther, rtol=1e-8, atol=0)
     if np.any(straight & (np.abs(loss.slope_range) > 1.001 * np.abs(tail))):
         raise ValueError(
@@ -86,10 +147,17 @@ def _check_conjugate(loss: Loss) -> None:
 
 def _check_derivatives(loss: Loss) -> None:
     if loss.skew is None or not loss.offers("conjugate"):
-        raise ValueError(f"{loss!r} has derivatives, but the native solver also needs its skew and its conjugate.")
+        raise ValueError(f"{loss!r} has derivatives, which also needs its skew and its conjugate. Or leave it out.")
     points = loss.dead_zone + _SIZES * max(1.0, loss.dead_zone)
-    slopes = np.minimum(loss.derivatives(points)[0], loss.slope_range[1])
+    first, second = loss.derivatives(points)
+    slopes = np.minimum(first, loss.slope_range[1])
     _agree(loss, "derivatives is wrong", points, slopes, np.clip(slopes, *np.sort(_chords(loss, points), axis=0)), 1e-3)
+    # f'' lies between the slopes of the chords of f' on either side, or nearly, unless those are only rounding.
+    step = 1e-4 * points
+    chords = np.sort([first - loss.derivatives(points - step)[0], loss.derivatives(points + step)[0] - first], axis=0)
+    rounding = 1e-12 * np.abs(first)
+    nearest = np.clip(second, (chords[0] - rounding) / step, (chords[1] + rounding) / step)
+    _agree(loss, "its second derivative is wrong", points, second, nearest, 1e-3)
 
 
 def _agree(loss: Loss, fault: str, points: Array, left: Array, right: Array, rtol: float = 1e-8) -> None:

@@ -10,21 +10,18 @@ def lower_bound(problem: Problem, slopes: Array) -> tuple[float, Array]:
     """A lower bound on the optimum from any slopes u whatever, and the gradient X'(c u) that it rests on.
 
     Shrinking cannot make u orthogonal to the free columns, so it is projected first; the objective's dual then
-    shrinks it into the remaining constraints. The bound is -inf if the objective has no dual.
+    shrinks it into the remaining constraints.
     """
     # The second projection removes the first one's rounding, which dominates when u is nearly all in that span.
     u = problem.without_free(problem.without_free(slopes))
     gradient = problem.gradient(u)
     objective, y, c = problem.objective, problem.y, problem.weights
-    if not objective.has_dual:
-        return -np.inf, gradient
     return float(np.fmax(objective.dual(u, problem.ball.gauge(gradient), y, c), least_loss(problem))), gradient
 
 
 def least_loss(problem: Problem) -> float:
     """min L = -L*(0): the bound from u = 0, which is always feasible."""
-    objective = problem.objective
-    return -float(objective.loss.conjugate(np.zeros(1))[0]) if objective.has_dual else -np.inf
+    return problem.objective.least
 
 
 def gap_of(problem: Problem, solution: Solution, bound: float) -> float:

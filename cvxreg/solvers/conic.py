@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxreg.arrays import Array, weighted_squares
+from cvxreg.formulation import norm
 from cvxreg.solvers.certificate import least_loss, lower_bound
 from cvxreg.solvers.problem import MARGIN, Problem, Solution, SolverError, Status
 from cvxreg.solvers.scaling import balanced
@@ -65,8 +66,8 @@ def _solve(
     t = t_unit * cp.Variable()
     prediction = (0 if w is None else X @ w) + (0 if v is None else problem.free @ v)
     residuals = (prediction - y - r) / equation_unit == 0
-    norm, cones = (0, []) if w is None else _norm(cp.multiply(ball.radii / t_unit, w), ball.dual_norm)
-    reach = t / t_unit >= norm
+    length, cones = (0, []) if w is None else norm(cp.multiply(ball.radii / t_unit, w), ball.dual_norm)
+    reach = t / t_unit >= length
     objective, constraints = problem.objective.formulation(r, t, c, r_unit)
 
     objective, scale = balanced(objective)
@@ -82,16 +83,6 @@ def _solve(
     with np.errstate(all="ignore"):
         low, high = ((L(r.value + 2 * h) - L(r.value + h)) / h for h in (-step, step))
     return Solution(coef, free, np.fmin(np.fmax(slopes, low), high), multiplier, n_iter, status)
-
-
-def _norm(x: cp.Expression, q: float) -> tuple[cp.Expression, list]:
-    """|x|_q, and any cones that define it."""
-    if q in (1, 2, np.inf):
-        return cp.norm(x, q), []
-    # |x|_q <= a exactly if n |x_j|^q <= s_j a^(q - 1) for shares s with mean a. In `cp.pnorm` they sum to a instead,
-    # and Clarabel stalls more often.
-    shares, a = cp.Variable(x.size), cp.Variable()
-    return a, [cp.PowCone3D(shares, a * np.ones(x.size), x.size ** (1 / q) * x, 1 / q), cp.mean(shares) == a]
 
 
 def _spreads(problem: Problem) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
-from cvxreg.arrays import Array, Indices, Matrix, times
+from cvxreg.arrays import Array, Indices, Matrix, take_columns, times, transposed_times
 from cvxreg.objectives import Objective
 from cvxreg.perturbation import Ball
 
@@ -56,7 +56,11 @@ class Problem:
         """The same problem with w held at zero outside the sorted `columns`."""
         if len(columns) == self.X.shape[1]:
             return self
-        return replace(self, X=self.X[:, columns], ball=Ball(self.ball.radii[columns], self.ball.norm))
+        return replace(self, X=take_columns(self.X, columns), ball=Ball(self.ball.radii[columns], self.ball.norm))
+
+    def in_double_precision(self) -> Self:
+        """X may be held in single precision, which a solver that multiplies it by itself cannot use."""
+        return replace(self, X=self.X.astype(np.float64, copy=False))
 
     def widened(self, solution: Solution, columns: Indices) -> Solution:
         """A solution of `restricted(columns)` as a point of this problem."""
@@ -72,7 +76,7 @@ class Problem:
 
     def gradient(self, slopes: Array) -> Array:
         """X'(c u): how the fit term changes with w."""
-        return self.X.T @ (self.weights * slopes)
+        return transposed_times(self.X, self.weights * slopes)
 
     def without_free(self, vector: Array) -> Array:
         """The part of `vector` orthogonal to the free columns."""

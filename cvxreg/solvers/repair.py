@@ -21,7 +21,7 @@ _ERRORS = (1e-9, 1e-6, 1e-3)  # guesses at the relative error of a solver's slop
 
 def repaired_bound(problem: Problem, solution: Solution) -> float:
     """A lower bound on the optimum from slopes near the solution's, or -inf if there is nothing to try."""
-    if not problem.objective.has_dual or not isinstance(problem.free, np.ndarray):
+    if not isinstance(problem.free, np.ndarray):
         return -np.inf
     c = problem.weights
     n, k = problem.free.shape

@@ -79,7 +79,7 @@ class Task:
         if not np.isfinite(best.value):
             raise ValueError(f"The objective overflows on this data. {self._advice(best) or 'Scale y down'}.")
         solution = best.outcome.solution
-        gap = best.gap if objective.has_dual else None
+        gap = best.gap
         fit = Fit(best.coef, best.intercept, best.value, gap, best.outcome.solver, solution.n_iter, solution.slopes)
         fit = replace(fit, status=solution.status)
         return fit if best.gap <= self.settings.tol else replace(fit, advice=self._advice(best) or fit.advice)

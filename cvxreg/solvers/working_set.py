@@ -4,15 +4,17 @@ At the optimum w_j = 0 unless the column's score |X_j'(c u)| / radius_j reaches 
 working set, score every column with one pass over X, add those above the multiplier, and repeat until none is left.
 """
 
+import logging
 import math
 from dataclasses import replace
 
 import numpy as np
 
 from cvxreg.arrays import Array, Indices
-from cvxreg.solvers.certificate import gap_of, lower_bound
+from cvxreg.solvers.certificate import gap_of, lower_bound, relative_gap
 from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Solver
 
+_log = logging.getLogger("cvxreg.solvers")
 _FEWEST = 100  # columns added in a round
 _ROUGH = (
     0.03  # while a score exceeds the multiplier by more than this share, a round's gap need only be this share of that
@@ -25,7 +27,9 @@ def solve_on_working_set(
     """A solution of the full problem, and the lower bound that its slopes prove."""
     if problem.ball.norm != math.inf or problem.X.shape[1] <= _FEWEST:
         solution = solver(problem, tol, max_iter, start)
-        return solution, lower_bound(problem, solution.slopes)[0]
+        bound = lower_bound(problem, solution.slopes)[0]
+        _report(problem, solution, bound, problem.X.shape[1])
+        return solution, bound
 
     columns = _first_set(problem, start)
     accuracy = 0.1 if start is None and len(columns) < problem.X.shape[1] else tol
@@ -35,6 +39,7 @@ def solve_on_working_set(
         start = solution = problem.widened(solver(problem.restricted(columns), accuracy, max_iter, hint), columns)
         n_iter += solution.n_iter
         bound, gradient = lower_bound(problem, solution.slopes)
+        _report(problem, solution, bound, len(columns))
         scores = np.abs(gradient) / problem.ball.radii
         multiplier = max(solution.multiplier, scores[columns].max())
         excess = scores.max() / multiplier - 1 if multiplier > 0 else 0.0
@@ -49,6 +54,13 @@ def solve_on_working_set(
         columns = _grown(kept, scores, min(len(kept), int(np.sum(scores > multiplier))))
         rough = excess > _ROUGH and solution.status != "limit reached"
         accuracy = max(tol, min(accuracy, _ROUGH * excess)) if rough else tol
+
+
+def _report(problem: Problem, solution: Solution, bound: float, size: int) -> None:
+    if _log.isEnabledFor(logging.INFO):  # the objective costs a product with X
+        value = problem.value(solution)
+        gap = relative_gap(value, bound, problem.negligible)
+        _log.info("%d of %d columns, objective %.7g, gap %.1e", size, problem.X.shape[1], value, gap)
 
 
 def _first_set(problem: Problem, start: Solution | None) -> Indices:

@@ -205,8 +205,8 @@ class Unbounded(Loss):
         return residual
 
 
-def test_an_early_stop_warns_without_a_certificate_too(make_data):
-    with pytest.warns(ConvergenceWarning, match="limit reached"):
+def test_an_early_stop_warns_with_a_loss_of_one_method_too(make_data):
+    with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
         AdversarialRegressor(Berhu(), max_iter=2).fit(*make_data())
 
 
@@ -246,8 +246,6 @@ def test_copies_and_parallel_search(Estimator, make_data):
         *({"loss": value} for value in ("l2", Huber, None)),
         {"tau": -1},
         {"solver": "osqp"},
-        {"solver": "native", "norm": 3},
-        {"solver": "native", "loss": Berhu()},
         {"tol": 0},
         {"max_iter": 0},
         {"max_iter": 2.5},

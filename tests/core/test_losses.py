@@ -104,7 +104,7 @@ def test_an_asymmetric_loss_of_one_method_is_minimised_in_both_objectives(make_d
         )
         assert_allclose([*model.coef_, model.intercept_], search.x, atol=1e-4)
         assert model.objective_ == pytest.approx(search.fun, rel=1e-7)
-        assert (model.solver_, model.duality_gap_) == ("cvxpy", None)
+        assert model.solver_ == "native" and model.duality_gap_ < 1e-6
 
 
 def test_a_loss_of_one_method_solves_a_wide_problem_exactly(Estimator, make_data):

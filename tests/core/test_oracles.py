@@ -69,7 +69,7 @@ def test_adv_sq_is_the_printed_formula(make_data, norm, q):
     printed = cp.Problem(cp.Minimize(cp.mean(cp.square(cp.abs(X @ w - y) + 0.3 * cp.norm(w, q)))))
     model = AdversarialRegressor(gamma=0.3, norm=norm, fit_intercept=False).fit(X, y)
     assert model.objective_ == pytest.approx(printed.solve(cp.CLARABEL), rel=1e-5)
-    assert model.solver_ == ("native" if norm in (2, np.inf) else "cvxpy")
+    assert model.solver_ == "native"
 
 
 @pytest.mark.parametrize("seed", range(14))

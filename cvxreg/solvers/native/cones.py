@@ -1,14 +1,18 @@
 """The norm's share of the interior-point method: the cone t >= |x|_q, where x = radii * w.
 
-The multipliers (multiplier, g) lie in the dual cone |g|_p <= multiplier. Linearised complementarity reads
+Its multipliers (lam, g) lie in the dual cone |g|_p <= lam. Write a step in x as dx + shear dt. For every norm,
+linearised complementarity then reads
 
-    dg = (px - dx) / theta - rho xi,      dmultiplier = xi + tilt (dt - pt),      rho'(dx - px) - (dt - pt) = slack xi,
+    dg = (px - dx) / theta - rho xi,
+    dlam + shear'dg = p_lam + tilt dt + lead xi,
+    rho'dx - lead dt - slack xi = p_xi,
 
-a diagonal plus one extra unknown xi, so one Newton system serves both. Only (pt, px) depends on the target mu.
+a diagonal plus one extra unknown xi, so one Newton system serves all. Only (px, p_lam, p_xi) depends on the target mu.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -21,16 +25,34 @@ class ConeStep:
     z: Array
 
 
-class Cone(ABC):
-    """A primal point s and a dual point z, in the coordinates that suit the cone."""
+class Aim(NamedTuple):
+    px: Array
+    p_lam: float
+    p_xi: float
 
+
+class NewtonStep(NamedTuple):
+    """The cone's part of the Newton system's solution."""
+
+    dt: float
+    dx: Array
+    dlam: float
+    dg: Array
+    xi: float
+
+
+class Cone(ABC):
+    """A primal point s and a dual point z, in coordinates that suit the cone. On the central path s'z = degree mu."""
+
+    degree: ClassVar[float]
     s: Array
     z: Array
     theta: Array
     rho: Array
     slack: float
-    tilt: float
-    degree: float
+    shear: Array | None = None
+    lead = 1.0
+    tilt = 0.0
 
     @abstractmethod
     def primal(self) -> tuple[float, Array]:
@@ -38,46 +60,55 @@ class Cone(ABC):
 
     @abstractmethod
     def dual(self) -> tuple[float, Array]:
-        """(multiplier, g)."""
+        """(lam, g)."""
 
     @abstractmethod
     def linearise(self) -> None:
-        """Set theta, rho, slack and tilt."""
+        """Set theta, rho and slack; and shear, lead and tilt where the cone needs them."""
 
     @abstractmethod
-    def aim(self, mu: float, predictor: ConeStep | None) -> tuple[float, Array]:
-        """(pt, px): the change in (t, x) that would reach the target if the multipliers were to stay."""
+    def aim(self, mu: float, predictor: ConeStep | None) -> Aim:
+        """The right-hand sides that aim at complementarity mu, corrected for the predictor's second-order term."""
 
     @abstractmethod
-    def step(self, dt: float, dx: Array, dmultiplier: float, dg: Array) -> ConeStep:
+    def step(self, newton: NewtonStep) -> ConeStep:
         """The same step in the cone's own coordinates."""
 
-    @abstractmethod
-    def crowding(self, step: ConeStep) -> float:
-        """The reciprocal of the longest step that stays inside the cone."""
+    def inverse_length(self, step: ConeStep) -> float:
+        """The reciprocal of the longest step that stays inside the cone; by default, that keeps s and z positive."""
+        return -min((step.s / self.s).min(), (step.z / self.z).min())
 
-    def gap(self, step: ConeStep | None = None) -> float:
+    def model_error(self, step: ConeStep, length: float) -> float:
+        """What the linearised equations would miss after this step, in the units of the objective."""
+        return 0.0
+
+    def complementarity(self, step: ConeStep | None = None) -> float:
         """s'z, of this point or of a step."""
         pair = step or self
         return float(np.vdot(pair.s, pair.z))
 
     def move(self, step: ConeStep, length: float) -> None:
-        self.s, self.z = self.s + length * step.s, self.z + length * step.z
+        self.s = self.s + length * step.s
+        self.z = self.z + length * step.z
+
+    def _change_in_z(self, mu: float, predictor: ConeStep | None) -> Array:
+        """The change in z that would make each s z = mu if s were to stay, for a cone of plain inequalities."""
+        return -self.z if predictor is None else (mu - predictor.s * predictor.z) / self.s - self.z
 
 
 class L1Cone(Cone):
-    """x = s_0 - s_1 and t = sum(s), with s >= 0 and z = multiplier ± g >= 0."""
+    """x = s_0 - s_1 and t = sum(s), with s >= 0 and z = lam ± g >= 0. Each pair aims at s z = mu / len(x)."""
 
-    tilt, degree = 0.0, 2.0
+    degree = 2.0
 
-    def __init__(self, size: int, t: float, multiplier: float) -> None:
-        self.s, self.z = np.full((2, size), t / (2 * size)), np.full((2, size), multiplier)
-        self.weight = 1 / size
+    def __init__(self, size: int, t: float, lam: float) -> None:
+        self.s = np.full((2, size), t / (2 * size))
+        self.z = np.full((2, size), lam)
 
-    def lean_toward(self, x: Array, multiplier: float, g: Array, share: float) -> None:
-        """Go `share` of the way to the point of the cone's closure that x and (multiplier, g) suggest."""
-        g = np.clip(g, -multiplier, multiplier)
-        self.move(ConeStep(np.maximum([x, -x], 0) - self.s, np.array([multiplier + g, multiplier - g]) - self.z), share)
+    def lean_toward(self, x: Array, lam: float, g: Array, share: float) -> None:
+        """Go `share` of the way to the point of the cone's closure that x and (lam, g) suggest."""
+        g = np.clip(g, -lam, lam)
+        self.move(ConeStep(np.maximum([x, -x], 0) - self.s, np.array([lam + g, lam - g]) - self.z), share)
 
     def primal(self) -> tuple[float, Array]:
         return float(self.s.sum()), self.s[0] - self.s[1]
@@ -90,28 +121,65 @@ class L1Cone(Cone):
         self.theta = plus + minus
         self.rho = (plus - minus) / self.theta
         self.slack = 4 * float((plus * minus / self.theta).sum())
+        # Each pair of z should average lam. Rounding made while lam was far larger would otherwise stay for good.
+        averages = (self.z[0] + self.z[1]) / 2
+        self._drift = averages - averages.mean()
 
-    def aim(self, mu: float, predictor: ConeStep | None) -> tuple[float, Array]:
-        self._p = p = -self.s if predictor is None else (self.weight * mu - predictor.s * predictor.z) / self.z - self.s
-        return float(p.sum()), p[0] - p[1]
+    def aim(self, mu: float, predictor: ConeStep | None) -> Aim:
+        # The change in s if lam and g were to stay.
+        self._p = p = self._ratio * (self._change_in_z(mu / len(self.rho), predictor) + self._drift)
+        px = p[0] - p[1]
+        return Aim(px, 0.0, float(self.rho @ px - p.sum()))
 
-    def step(self, dt: float, dx: Array, dmultiplier: float, dg: Array) -> ConeStep:
-        dz = np.array([dmultiplier + dg, dmultiplier - dg])
+    def step(self, newton: NewtonStep) -> ConeStep:
+        dz = np.array([newton.dlam + newton.dg, newton.dlam - newton.dg])
         ds = self._p - self._ratio * dz
         # The larger ratio would magnify the rounding in dz, so that side follows from dx instead.
-        return ConeStep(np.where(self.rho > 0, [ds[1] + dx, ds[1]], [ds[0], ds[0] - dx]), dz)
+        return ConeStep(
+            np.where(self.rho > 0, [ds[1] + newton.dx, ds[1]], [ds[0], ds[0] - newton.dx]), dz - self._drift
+        )
 
-    def crowding(self, step: ConeStep) -> float:
-        return -min((step.s / self.s).min(), (step.z / self.z).min())
+
+class BoxCone(Cone):
+    """The cone of the maximum norm: s = t ∓ x >= 0, with lam = sum(z) and g = z_1 - z_0."""
+
+    degree = 2.0
+
+    def __init__(self, size: int, t: float, lam: float) -> None:
+        self.s = np.full((2, size), t)
+        self.z = np.full((2, size), lam / (2 * size))
+        self.rho = np.zeros(size)
+
+    def primal(self) -> tuple[float, Array]:
+        return float(self.s.mean()), (self.s[1] - self.s[0]) / 2
+
+    def dual(self) -> tuple[float, Array]:
+        return float(self.z.sum()), self.z[1] - self.z[0]
+
+    def linearise(self) -> None:
+        self._W = W = self.z / self.s
+        self.theta = 1 / W.sum(axis=0)
+        self.shear = (W[0] - W[1]) * self.theta
+        self._give = 2 * W[::-1] * self.theta  # 1 ∓ shear, without the cancellation
+        self.slack = 0.5 / float(W[0] @ self._give[0])
+
+    def aim(self, mu: float, predictor: ConeStep | None) -> Aim:
+        self._q = q = self._change_in_z(mu / len(self.rho), predictor)
+        return Aim((q[1] - q[0]) * self.theta, float(np.vdot(q, self._give)), 0.0)
+
+    def step(self, newton: NewtonStep) -> ConeStep:
+        ds = self._give * newton.dt + np.array([-newton.dx, newton.dx])
+        return ConeStep(ds, self._q - self._W * ds)
 
 
 class L2Cone(Cone):
-    """s = (t, x) and z = (multiplier, g) in the second-order cone, under Nesterov-Todd scaling W z = W^-1 s."""
+    """s = (t, x) and z = (lam, g) in the second-order cone, under Nesterov-Todd scaling W z = W^-1 s."""
 
     degree = 1.0
 
-    def __init__(self, size: int, t: float, multiplier: float) -> None:
-        self.s, self.z = np.r_[t, np.zeros(size)], np.r_[multiplier, np.zeros(size)]
+    def __init__(self, size: int, t: float, lam: float) -> None:
+        self.s = _join(t, np.zeros(size))
+        self.z = _join(lam, np.zeros(size))
 
     def primal(self) -> tuple[float, Array]:
         return self.s[0], self.s[1:]
@@ -121,47 +189,54 @@ class L2Cone(Cone):
 
     def linearise(self) -> None:
         """W^2 = theta (2 a a' - J), with J = diag(1, -1, ..., -1) and a'Ja = 1."""
-        s_size, z_size = _size(self.s), _size(self.z)
-        s, z = self.s / s_size, self.z / z_size
+        s = self.s / _size(self.s)
+        z = self.z / _size(self.z)
         self._axis = a = (s + _reflect(z)) / np.sqrt(2 + 2 * s @ z)
-        eta = np.sqrt(s_size / z_size)
-        self.theta = np.full(len(a) - 1, eta**2)
-        self.rho, self.slack, self.tilt = a[1:] / a[0], eta**2 / (2 * a[0] ** 2), 1 / eta**2
+        ratio = _size(self.s) / _size(self.z)
+        self.theta = np.full(len(a) - 1, ratio)
+        self.rho = a[1:] / a[0]
+        self.slack = ratio / (2 * a[0] ** 2)
+        self.tilt = 1 / ratio
 
-    def aim(self, mu: float, predictor: ConeStep | None) -> tuple[float, Array]:
-        p = -self.s
+    def aim(self, mu: float, predictor: ConeStep | None) -> Aim:
+        p = -self.s  # the change in s if z stays
         if predictor is not None:
-            ds, dz = _boost(_reflect(self._axis), predictor.s), _boost(self._axis, predictor.z)
-            target = np.r_[mu - ds @ dz, -ds[0] * dz[1:] - dz[0] * ds[1:]]
+            ds = _boost(_reflect(self._axis), predictor.s)
+            dz = _boost(self._axis, predictor.z)
+            target = _join(mu - float(ds @ dz), -ds[0] * dz[1:] - dz[0] * ds[1:])
             p = p + _boost(self._axis, _divide(target, _boost(self._axis, self.z)))
-        return p[0], p[1:]
+        return Aim(p[1:], -self.tilt * p[0], self.rho @ p[1:] - p[0])
 
-    def step(self, dt: float, dx: Array, dmultiplier: float, dg: Array) -> ConeStep:
-        return ConeStep(np.r_[dt, dx], np.r_[dmultiplier, dg])
+    def step(self, newton: NewtonStep) -> ConeStep:
+        return ConeStep(_join(newton.dt, newton.dx), _join(newton.dlam, newton.dg))
 
-    def crowding(self, step: ConeStep) -> float:
+    def inverse_length(self, step: ConeStep) -> float:
         # In the frame where the point is (1, 0), the step leaves the cone at the rate |tail| - head.
         seen = [_boost(_reflect(x) / _size(x), dx) / _size(x) for x, dx in ((self.s, step.s), (self.z, step.z))]
         return max(float(np.linalg.norm(dx[1:]) - dx[0]) for dx in seen)
 
 
+def _join(head: float, tail: Array) -> Array:
+    return np.concatenate(([head], tail))
+
+
 def _reflect(x: Array) -> Array:
-    return np.r_[x[0], -x[1:]]
+    return _join(x[0], -x[1:])
 
 
 def _size(x: Array) -> float:
     """sqrt(x'Jx)."""
-    tail = np.linalg.norm(x[1:])
+    tail = np.sqrt(x[1:] @ x[1:])
     return np.sqrt((x[0] - tail) * (x[0] + tail))
 
 
 def _boost(axis: Array, x: Array) -> Array:
     """The symmetric map of the cone onto itself that takes (1, 0) to `axis`."""
     along = axis[1:] @ x[1:]
-    return np.r_[axis[0] * x[0] + along, x[1:] + (x[0] + along / (1 + axis[0])) * axis[1:]]
+    return _join(axis[0] * x[0] + along, x[1:] + (x[0] + along / (1 + axis[0])) * axis[1:])
 
 
 def _divide(b: Array, a: Array) -> Array:
     """The x whose Jordan product with a, (a'x, a_0 x_1 + x_0 a_1), is b."""
-    head = (a @ _reflect(b)) / _size(a) ** 2
-    return np.r_[head, (b[1:] - head * a[1:]) / a[0]]
+    head = float(a @ _reflect(b)) / _size(a) ** 2
+    return _join(head, (b[1:] - head * a[1:]) / a[0])

@@ -26,7 +26,9 @@ _STEPS = 12
 def compressible(problem: Problem) -> bool:
     """Whether the rows are many, and their cost is a function of r alone with L'(0) = 0 and finite L''(0)."""
     objective, (n, p) = problem.objective, problem.X.shape
-    if objective.attacks_rows or objective.loss.dead_zone or not p or n < max(2000, 20 * p):
+    if objective.attacks_rows or not objective.loss.offers("derivatives") or objective.loss.dead_zone:
+        return False
+    if not p or n < max(2000, 20 * p):
         return False
     with np.errstate(all="ignore"):
         slope, curvature = objective.loss.derivatives(np.zeros(1))

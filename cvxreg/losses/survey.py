@@ -1,0 +1,145 @@
+"""A first look at a loss from its values alone: where it is least, where it is finite, and how it is rounded."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cvxreg.arrays import Array
+from cvxreg.losses.base import Loss
+
+EPS = float(np.finfo(float).eps)
+_DISTANCES = 2.0 ** np.arange(-70, 131)  # 1e-21 to 1e39, which is past the largest fill values in use
+_LARGEST = 1e120  # a value whose square, and whose slope's, is still finite
+_NOT_ROUNDING = 1e-8  # a formula that is off by more than this share has lost half its digits
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A loss on the `points` centre and centre ± 2^k, as far as it is finite.
+
+    `rounding[i]` estimates the error of the loss's formula near `points[i]`, and grows away from the centre.
+    """
+
+    loss: Loss
+    centre: float
+    points: Array
+    values: Array
+    rounding: Array
+
+    @classmethod
+    def of(cls, loss: Loss) -> "Survey":
+        """The survey centred where `loss` is least. Raises ValueError if the points show that it is not convex."""
+        survey = cls._around(loss, 0.0)
+        least = int(np.argmin(survey.values))
+        monotone = least in (0, len(survey.points) - 1)
+        if monotone or survey.central_value - survey.values[least] <= survey.rounding[least]:
+            return survey
+        return cls._around(loss, _minimiser(loss, survey.points[least - 1], survey.points[least + 1]))
+
+    @classmethod
+    def _around(cls, loss: Loss, centre: float) -> "Survey":
+        distances = _DISTANCES[1e4 * EPS * abs(centre) < _DISTANCES]  # nearer points would round to the centre
+        left, right = (_side(loss, centre, sign * distances) for sign in (-1, 1))
+        value = evaluate(loss, np.array([centre]))[0]
+        middle = np.array([[centre], [value], [max(left[2, 0], right[2, 0])]])
+        survey = cls(loss, centre, *np.hstack([left[:, ::-1], middle, right]))
+        survey.require_convex(survey.points, survey.values)
+        return survey
+
+    @cached_property
+    def central_value(self) -> float:
+        return float(self.values[np.searchsorted(self.points, self.centre)])
+
+    @cached_property
+    def least(self) -> float:
+        """min L; or minus infinity for a loss that only rises or only falls."""
+        return -np.inf if np.argmin(self.values) in (0, len(self.values) - 1) and self._sloped else self.central_value
+
+    @property
+    def _sloped(self) -> bool:
+        return bool(self.values.min() < self.central_value)
+
+    def rounding_at(self, points: Array, values: Array) -> Array:
+        """The rounding in `values`. It is interpolated by height, since exp(r) is far from straight between points."""
+        return np.interp(self._signed_height(points, values), self._heights, self.rounding)
+
+    @cached_property
+    def _heights(self) -> Array:
+        return np.sort(self._signed_height(self.points, self.values))
+
+    def _signed_height(self, points: Array, values: Array) -> Array:
+        return np.copysign(values - self.central_value, points - self.centre)
+
+    def require_convex(self, points: Array, values: Array) -> None:
+        """Raise ValueError if a value lies above its neighbours' chord. The points increase along the first axis."""
+        size = np.maximum(np.abs(values[:-2]), np.abs(values[2:]))
+        excess = _above_chord(points, values)
+        wrong = excess > _NOT_ROUNDING * (size + self._typical_value) + 8 * EPS * abs(self.centre) * self._steepness
+        if not wrong.any():
+            return
+        # The worst case for the loss's size is the easiest for a reader to check.
+        worst = np.argmax(np.where(wrong, excess / (size + self._typical_value), 0))
+        trio = worst + np.arange(3) * points[0].size
+        seen = ", ".join(f"L({points.take(i):.9g}) = {values.take(i):.9g}" for i in trio)
+        raise ValueError(f"{self.loss!r} is not convex: of {seen}, the second lies above the line through the others.")
+
+    @cached_property
+    def _typical_value(self) -> float:
+        """The size of the terms that a formula such as log(cosh(r)) cancels near its minimum."""
+        near = np.interp(self.centre + np.array([-1.0, 1.0]), self.points, self.values)
+        return min(float(np.abs(near).max()), 1.0)
+
+    @cached_property
+    def _steepness(self) -> float:
+        """The slope near the centre, through which a formula's rounding of r - centre shows in its value."""
+        i = np.searchsorted(self.points, self.centre)
+        return float(np.abs(np.diff(self.values[i - 1 : i + 2]) / np.diff(self.points[i - 1 : i + 2])).max())
+
+
+def evaluate(loss: Loss, points: Array) -> Array:
+    """The loss at an array of any shape, handed over as a vector. Overflow gives infinity or NaN, in silence."""
+    with np.errstate(all="ignore"):
+        return np.asarray(loss.value(points.ravel()), dtype=float).reshape(points.shape)
+
+
+def _side(loss: Loss, centre: float, offsets: Array) -> Array:
+    """The rows points, values and rounding on one side of the centre, going outward while the loss is finite."""
+    # Over so short a window a smooth function's sixth difference is nothing but rounding. There are two windows, since
+    # one may hold a kink. Their steps are not round numbers, at which many formulas are exact.
+    steps = np.array([[1.13e-4], [-1.71e-4]]) * np.arange(8)
+    samples = evaluate(loss, centre + offsets[:, None, None] * (1 + steps))
+    finite = np.logical_and.accumulate(np.all(np.abs(samples) <= _LARGEST, axis=(1, 2)))
+    if not finite.any():
+        raise ValueError(f"{loss!r} is not finite on both sides of r = {centre:g}.")
+    points = centre + offsets[finite]
+    values = samples[finite, 0, 0]
+    scatter = np.abs(np.diff(samples[finite], 6)).max(axis=2).min(axis=1) / 8
+    # Where a formula has cancelled all its digits, it is constant on a window, and its steps show only between them.
+    stairs = np.r_[0.0, _above_chord(points, values), 0.0][: len(points)]
+    rounding = np.maximum.accumulate(np.maximum.reduce([scatter, 4 * stairs, EPS * np.abs(values)]))
+    # Inside its first step it shows no rounding at all. A dead zone looks alike, but ends in a rise far above rounding.
+    first = int(np.argmax(values != values[0]))
+    beyond = rounding[min(first + 8, len(points) - 1)]
+    if abs(values[first] - values[0]) < 1e4 * beyond:
+        rounding = np.maximum(rounding, beyond)
+    return np.array([points, values, rounding])
+
+
+def _above_chord(points: Array, values: Array) -> Array:
+    """How far each inner value lies above the chord between its neighbours; NaN where the points coincide."""
+    with np.errstate(all="ignore"):
+        share = (points[1:-1] - points[:-2]) / (points[2:] - points[:-2])
+        return values[1:-1] - ((1 - share) * values[:-2] + share * values[2:])
+
+
+def _minimiser(loss: Loss, low: float, high: float) -> float:
+    """A point in [low, high] at which the convex `loss` is least, to the last digit."""
+    for _ in range(9):  # each round keeps a 64th, and 64^9 > 1 / EPS
+        points = np.linspace(low, high, 129)
+        values = evaluate(loss, points)
+        ties = np.flatnonzero(values == values.min())
+        best = ties[len(ties) // 2]
+        low = points[max(best - 1, 0)]
+        high = points[min(best + 1, 128)]
+    return float(points[best])

@@ -1,0 +1,152 @@
+"""Rows for any convex loss, cut into smooth pieces at its kinks.
+
+Let f_j equal the loss on piece j and follow its tangent beyond the piece's ends, so that L = max_j f_j. The attacker
+moves r up on a rising piece and down on a falling one. With a = t if the attacker enters the loss and 0 otherwise, a
+row costs
+
+    min e   subject to   f_j(r + sign_j a) + s_j = e,   s_j >= 0.
+
+The multipliers z_j sum to 1. The row's own variable is its slope u, which equals sum_j z_j f_j' only in the limit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxreg.arrays import Array
+from cvxreg.losses.spline import Spline
+from cvxreg.solvers.native.rows import Rows, RowStep
+from cvxreg.solvers.problem import Problem
+
+# Further cuts, in typical residuals from the centre. Their tangents keep a step on a straight tail from overshooting.
+_CUTS = np.array([-1.0, 0.0, 1.0])
+_MARGIN = 3.0  # the least starting slack, over the mean cost of a row: enough that the first steps are not cut short
+
+
+class _Tangents(NamedTuple):
+    """f_j, f_j' and f_j'' for each piece j and each row."""
+
+    value: Array
+    slope: Array
+    curvature: Array
+
+
+class _Pieces:
+    """The functions f_j. Arrays have one row for each piece."""
+
+    def __init__(self, spline: Spline, unit: float) -> None:
+        self._spline = spline
+        cuts = np.searchsorted(spline.knots, spline.survey.centre + unit * _CUTS)
+        last = len(spline.slopes)
+        ends = np.unique(np.clip(np.r_[0, spline.kinks, cuts, last], 0, last))[:, None]
+        self._low = spline.knots[ends[:-1]]
+        self._high = spline.knots[ends[1:]]
+        self._low_tangent = spline.values[ends[:-1]] - spline.survey.central_value, spline.slopes[ends[:-1], 0]
+        self._high_tangent = spline.values[ends[1:]] - spline.survey.central_value, spline.slopes[ends[1:] - 1, 1]
+        self.sign = np.where(self._low_tangent[1] + self._high_tangent[1] > 0, 1.0, -1.0)
+
+    def at(self, r: Array, a: float) -> _Tangents:
+        """The pieces at r + sign a, less the loss's value at its centre."""
+        points = r + self.sign * a
+        below = points <= self._low
+        inside = ~below & (points < self._high)
+        slope = np.where(below, self._low_tangent[1], self._high_tangent[1])
+        value = np.where(below, self._low_tangent[0], self._high_tangent[0])
+        value += slope * (points - np.where(below, self._low, self._high))
+        curvature = np.zeros_like(points)
+        value[inside], slope[inside], curvature[inside] = self._spline.derivatives(points[inside])
+        value[inside] -= self._spline.survey.central_value
+        return _Tangents(value, slope, curvature)
+
+
+class PiecewiseRows(Rows):
+    def __init__(self, problem: Problem) -> None:
+        """Start at w = 0, with the best constant prediction that the free columns allow."""
+        super().__init__(problem)
+        self.r, self.t = _start(problem)
+        self._pieces = _Pieces(problem.objective.spline, problem.unit)
+        self._f = f = self._pieces.at(self.r, self.attacked * self.t)
+        top = f.value.max(axis=0)
+        height = float(self.c @ np.abs(top)) or problem.unit * float(np.abs(f.slope).max()) or 1.0
+        self.s = top - f.value + _MARGIN * height
+        self.z = 1 / (self.s * np.sum(1 / self.s, axis=0))
+        self.mu = self.complementarity() / self.degree
+        self.own = np.sum(self.z * f.slope, axis=0)
+
+    @property
+    def slopes(self) -> Array:
+        return self.own
+
+    @property
+    def t_slope(self) -> float:
+        return self.attacked * float(np.sum(self.z * self._pieces.sign * self._f.slope, axis=0) @ self.c)
+
+    def loosened(self, point: RowStep, relief: float) -> Array:
+        value = self._pieces.at(point.r, self.attacked * (point.t - relief)).value
+        before = self._pieces.at(point.r, self.attacked * point.t).value
+        return point.s + np.maximum(before - value, 0)
+
+    def linearise(self) -> None:
+        """Eliminate e, which centres each piece's slopes in r and t on their mean under the weights W."""
+        f = self._f
+        sign = self._pieces.sign
+        self._W = W = self.z / self.s
+        self._shares = W / W.sum(axis=0)
+        self._along_r = self._centred(f.slope)
+        self._along_t = self._centred(self.attacked * sign * f.slope)
+        self._miss = self._centred(f.value + self.s)
+        bend = self.z * f.curvature
+        self.D = np.sum(W * self._along_r**2 + bend, axis=0)
+        self.h = np.sum(W * self._along_r * self._along_t + self.attacked * sign * bend, axis=0) / self.D
+        left_over = W * (self._along_t - self.h * self._along_r) ** 2 + bend * (self.attacked * sign - self.h) ** 2
+        self.G = float(left_over.sum(axis=0) @ self.c)
+
+    def _centred(self, values: Array) -> Array:
+        # The second pass removes the first one's rounding, which a large W would magnify.
+        for _ in range(2):
+            values = values - np.einsum("ki,ki->i", self._shares, values)
+        return values
+
+    def aim(self, mu: float, predictor: RowStep | None) -> tuple[Array, float]:
+        self._q = -self.z if predictor is None else (mu - predictor.s * predictor.z) / self.s - self.z
+        push = self._q + self._W * self._miss
+        self._du = np.sum(push * self._along_r + self.z * self._f.slope, axis=0) - self.own
+        return self._du, float(np.sum(push * self._along_t, axis=0) @ self.c)
+
+    def step(self, dr: Array, dt: float) -> RowStep:
+        ds = self._q.sum(axis=0) / self._W.sum(axis=0) - self._miss - self._along_r * dr - self._along_t * dt
+        return RowStep(dr, dt, self._du + self.D * (dr + self.h * dt), ds, self._q - self._W * ds)
+
+    def model_error(self, step: RowStep, length: float) -> float:
+        """How much more the rows cost than the slacks say, plus the decrease that mending the slopes would give."""
+        f = self._pieces.at(self.r + length * step.r, self.attacked * (self.t + length * step.t))
+        s = self.s + length * step.s
+        z = self.z + length * step.z
+        e = np.sum(z * (f.value + s), axis=0)
+        slope_miss = np.abs(np.sum(z * f.slope, axis=0) - (self.own + length * step.own))
+        overshoot = np.maximum(f.value.max(axis=0) - e, 0) + np.sum(z * np.abs(f.value + s - e), axis=0)
+        with np.errstate(over="ignore"):
+            correction = np.minimum(slope_miss / self.D, np.abs(length * step.r))  # the move in r that would mend it
+            return float(self.c @ (overshoot + slope_miss * correction / 2))
+
+    def move(self, step: RowStep, length: float) -> None:
+        super().move(step, length)
+        self._f = self._pieces.at(self.r, self.attacked * self.t)
+
+
+def _start(problem: Problem) -> tuple[Array, float]:
+    """Residuals and a reach at which the loss is moderate: from far up an exponential, Newton's method only creeps."""
+    objective = problem.objective
+    c = problem.weights
+    constant = 1 - problem.without_free(np.ones_like(problem.y))  # 1 with an intercept, and 0 with no free column
+    shifts = objective.spline.survey.centre + np.quantile(problem.y, [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
+    with np.errstate(all="ignore"):
+        costs = np.nan_to_num([objective.value(shift * constant - problem.y, 0.0, c) for shift in shifts], nan=np.inf)
+        r = shifts[np.argmin(costs)] * constant - problem.y
+        least = objective.spline.survey.central_value
+        t = problem.unit
+        for _ in range(20 * objective.attacks_rows):  # down to a millionth
+            if objective.value(r, t, c) - least <= 10 * (costs.min() - least):
+                break
+            t /= 2
+    return r, t

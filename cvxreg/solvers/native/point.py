@@ -1,0 +1,182 @@
+"""An interior point, and Mehrotra's predictor-corrector step from it. docs/solver.md derives the equations."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxreg.arrays import Array
+from cvxreg.solvers.native.cones import BoxCone, Cone, ConeStep, L1Cone, L2Cone, NewtonStep
+from cvxreg.solvers.native.mirrored import MirroredRows
+from cvxreg.solvers.native.piecewise import PiecewiseRows
+from cvxreg.solvers.native.power import PowerCone
+from cvxreg.solvers.native.rows import Rows, RowStep
+from cvxreg.solvers.native.system import NewtonSystem
+from cvxreg.solvers.problem import Problem, Solution
+
+_TO_BOUNDARY = 0.995  # the share of the longest step that is taken
+_CONES: dict[float, Any] = {math.inf: L1Cone, 2: L2Cone, 1: BoxCone}  # by the attacker's norm
+_ERROR_GROWTH = 2.0  # how much a step may raise the linearisation's error. Allowing none jams the method.
+
+
+class _Step(NamedTuple):
+    rows: RowStep
+    cone: ConeStep
+    free: Array
+
+
+class Point:
+    """The rows' and the cone's variables. The equalities that tie them together hold only in the limit."""
+
+    _miss_r: Array
+    _miss_w: Array
+    _measured_at: float
+
+    def __init__(self, problem: Problem, start: Solution | None) -> None:
+        self.problem = problem
+        self.rows: Rows = (MirroredRows if problem.objective.loss.offers("derivatives") else PiecewiseRows)(problem)
+        self.free = problem.free.T @ (problem.weights * (self.rows.r + problem.y))
+        self.cone = self._central_cone()
+        if start is not None and isinstance(start.state, RowStep) and isinstance(self.cone, L1Cone):
+            self._lean_toward(start, self.cone)
+        self.system = NewtonSystem(problem.X, proportional=isinstance(self.cone, L2Cone))
+        self.complementarity = self.rows.complementarity() + self.cone.complementarity()
+        self.model_error = 0.0
+        self._measure_misses()
+
+    def _central_cone(self) -> Cone:
+        """A cone at w = 0 that matches the rows' complementarity, with lam the slope of the objective in t."""
+        objective = self.problem.objective
+        size = self.problem.X.shape[1]
+        kind = _CONES.get(self.problem.ball.norm, PowerCone) if size else L2Cone
+        product = kind.degree * self.rows.mu
+        a, b = objective.price
+        if objective.attacks_rows:
+            t = self.rows.t
+            lam = self.rows.t_slope
+        else:  # t is at its limit, or else solves t (a + 2 b t) = product
+            t = objective.limit if objective.limit < math.inf else 2 * product / (a + math.sqrt(a**2 + 8 * b * product))
+            lam = product / t
+        return PowerCone(size, t, lam, self.problem.ball.dual_norm) if kind is PowerCone else kind(size, t, lam)
+
+    def _lean_toward(self, start: Solution, cone: L1Cone) -> None:
+        """Warm start. A solution lies on the boundary, where steps are short, so stop short of it: the further, the
+        more its dual point now violates |g| <= lam.
+        """
+        radii = self.problem.ball.radii
+        x = radii * start.coef
+        g = self.problem.gradient(start.slopes) / radii
+        share = 1 - max(0.1 * (np.abs(g).max() / start.multiplier - 1), 1e-4)
+        relief = start.state.t - np.abs(x).sum()  # fewer columns, or a smaller radius, loosen the rows' inequalities
+        inside = relief >= -1e-12 * start.state.t or not self.rows.attacked
+        if share > 0 and inside and start.state.s.shape == self.rows.s.shape:
+            self.rows.lean_toward(start.state, relief, share)
+            cone.lean_toward(x, start.multiplier, g, share)
+            self.free = self.free + share * (start.free - self.free)
+
+    def solution(self) -> Solution:
+        coef = self.cone.primal()[1] / self.problem.ball.radii
+        return Solution(coef, self.free, self.rows.slopes, self.cone.dual()[0], state=self.rows.point())
+
+    def value(self) -> float:
+        with np.errstate(all="ignore"):
+            return self.problem.objective.value(self.rows.r, self.cone.primal()[0], self.problem.weights)
+
+    def advance(self) -> bool:
+        """Take one step, or return False if rounding has made that impossible."""
+        try:
+            with np.errstate(all="raise", under="ignore"):
+                self._move(self._mehrotra_step())
+        except (FloatingPointError, np.linalg.LinAlgError):
+            return False
+        return True
+
+    def _mehrotra_step(self) -> _Step:
+        self._factorise()
+        predictor = self._direction(0.0, None)
+        length = self._length(predictor, 1.0)
+        # The predictor aims at s z = 0, so along it the complementarity is a known quadratic.
+        curvature = self.rows.complementarity(predictor.rows) + self.cone.complementarity(predictor.cone)
+        centring = max(1 - length + length**2 * curvature / self.complementarity, 0) ** 3
+        # A point that reaches the boundary before the nonlinear equations hold can no longer move to meet them.
+        target = max(centring * self.complementarity, min(self.model_error, self.complementarity))
+        return self._direction(target / (self.rows.degree + self.cone.degree), predictor)
+
+    def _move(self, step: _Step) -> None:
+        length = self._trusted(step, self._length(step, _TO_BOUNDARY))
+        self.rows.move(step.rows, length)
+        self.cone.move(step.cone, length)
+        self.free = self.free + length * step.free
+        self.complementarity = self.rows.complementarity() + self.cone.complementarity()
+        # Scaling the misses spares two passes over a tall X, but it hides the rounding made while the point was large.
+        if self.system.refinements or self.system.wide or self.complementarity < self._measured_at / 100:
+            self._measure_misses()
+        else:
+            self._miss_r *= 1 - length
+            self._miss_w *= 1 - length
+
+    def _length(self, step: _Step, fraction: float) -> float:
+        return fraction / max(self.rows.inverse_length(step.rows), self.cone.inverse_length(step.cone), fraction)
+
+    def _trusted(self, step: _Step, length: float) -> float:
+        """`length`, halved until the linearisation's error is not far above the complementarity or its own past."""
+        allowed = _ERROR_GROWTH * max(self.complementarity, self.model_error)
+        for _ in range(30):  # a billionth of the step is as good as none
+            self.model_error = self.rows.model_error(step.rows, length) + self.cone.model_error(step.cone, length)
+            if self.model_error <= allowed:
+                break
+            length /= 2
+        return length
+
+    def _measure_misses(self) -> None:
+        """By how much r = X w + free v - y and radii * g = X'(c u) fail."""
+        problem = self.problem
+        self._miss_r = problem.residuals(self.solution()) - self.rows.r
+        self._miss_w = problem.ball.radii * self.cone.dual()[1] - problem.gradient(self.rows.slopes)
+        self._measured_at = self.complementarity
+
+    def _factorise(self) -> None:
+        problem = self.problem
+        rows = self.rows
+        cone = self.cone
+        radii = problem.ball.radii
+        c = problem.weights
+        linear, quadratic = problem.objective.price
+        rows.linearise()
+        cone.linearise()
+        self._miss_free = -(c * rows.slopes) @ problem.free
+        self._miss_t = cone.dual()[0] - rows.t_slope - linear - 2 * quadratic * cone.primal()[0]
+
+        size = len(self.free) + 2  # the border is (free, t, xi)
+        B_w = np.zeros((size, len(radii)))
+        B_w[-1] = radii * cone.rho
+        B_r = np.zeros((size, len(c)))
+        B_r[:-2] = problem.free.T
+        C = np.zeros((size, size))
+        C[-2:, -2:] = [[rows.G + 2 * quadratic - cone.tilt, -cone.lead], [-cone.lead, -cone.slack]]
+        if problem.objective.limit < math.inf:  # t stays at its limit, so its equation is dt = 0
+            C[-2, -2:] = 1, 0
+        elif cone.shear is None:
+            B_r[-2] = rows.h
+        else:
+            B_r[-2] = rows.h + problem.X @ (cone.shear / radii)
+            self._miss_t += float((cone.shear / radii) @ self._miss_w)
+        self.system.factorise(cone.theta / radii**2, c * rows.D, B_w, B_r, C)
+
+    def _direction(self, mu: float, predictor: _Step | None) -> _Step:
+        rows = self.rows
+        cone = self.cone
+        radii = self.problem.ball.radii
+        c = self.problem.weights
+        du, dt_slope = rows.aim(mu, predictor.rows if predictor else None)
+        px, p_lam, p_xi = cone.aim(mu, predictor.cone if predictor else None)
+        along_t = self._miss_t + p_lam - dt_slope + c @ (rows.h * du)
+        border = np.append(self._miss_free, [along_t * (self.problem.objective.limit == math.inf), p_xi])
+        dw, nu, dz = self.system.solve(self._miss_w + radii * px / cone.theta, -self._miss_r - du / rows.D, border)
+
+        dt, xi = dz[-2:]
+        dr = (nu / c - du) / rows.D - rows.h * dt
+        dx = radii * dw
+        dg = (px - dx) / cone.theta - cone.rho * xi
+        dlam = p_lam + cone.tilt * dt + cone.lead * xi
+        return _Step(rows.step(dr, dt), cone.step(NewtonStep(dt, dx, dlam, dg, xi)), dz[:-2])
