@@ -10,8 +10,7 @@ from sklearn.pipeline import Pipeline
 from cvxreg.arrays import Array
 from cvxreg.exposure import expose
 from cvxreg.io.dataset import Roles
-from cvxreg.io.names import note
-from cvxreg.preprocessing import ByName
+from cvxreg.io.names import ByName, note
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """From a DataFrame in a file's own terms to a matrix of features: filling, levels, alleles and scaling."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from cvxreg.io.columns import as_numbers, column_names, labels_as_columns
 from cvxreg.io.levels import NO_LEVEL, learn_levels, level_codes
 from cvxreg.io.limits import SINGLE_PRECISION_FROM, check_size
 from cvxreg.io.missing import POLICIES, note_missing_calls, usable_rows
-from cvxreg.io.names import Names, counted, listing, note
+from cvxreg.io.names import ByName, by_column, counted, listing, note
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.moments import moments
 from cvxreg.parameters import check_choice
@@ -24,7 +24,6 @@ from cvxreg.parameters import check_choice
 __all__ = ["Preprocessor"]
 
 Block = tuple[Indices, Array]  # some features' positions, and their values with NaN where there is none
-ByName = Mapping[str, float] | Iterable[tuple[str, float]]
 _BLOCK = 2**20  # values held in double precision at a time
 
 
@@ -265,19 +264,6 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         if self.missing == "mean" and holes.any() and not hasattr(self, "means_"):
             raise ValueError("A model saved from Python holds no training means to fill in. Pass `missing='drop'`.")
         usable_rows(pd.DataFrame(holes, table.index, table.columns, copy=False), self.missing)
-
-
-def by_column(values: ByName, columns: Sequence[str], parameter: str) -> dict[str, float]:
-    """`values` under the names of the `columns` that they stand for."""
-    names = Names(columns)
-    found: dict[str, float] = {}
-    for name, value in values.items() if isinstance(values, Mapping) else values:
-        if (place := names.find(name)) is None:
-            raise ValueError(f"`{parameter}` names {name!r}, which is not among the features: {listing(columns)}.")
-        if columns[place] in found:
-            raise ValueError(f"`{parameter}` names {columns[place]!r} twice.")
-        found[columns[place]] = value
-    return found
 
 
 def _batches(n_rows: int, n_columns: int) -> Iterable[slice]:

@@ -131,3 +131,14 @@ def test_a_cut_file_or_a_lost_fitted_value_is_refused(path, name):
         path.write_text(content)
         with pytest.raises(ValueError, match="damaged"):
             load_model(path)
+
+
+@pytest.mark.parametrize(
+    "budget", [{"c": 2, "a": 1}, pd.Series({"c": 2.0, "é": 0.0, "a": 1.0})], ids=["dict", "Series"]
+)
+def test_a_named_budget_stays_with_its_columns(path, budget):
+    model = cvxreg.AdversarialRegressor(gamma=0.1, budget=budget).fit(INPUTS["frame"], Y)
+    save_model(model, path)
+    upper = model.predict(INPUTS["frame"]) + 0.1 * np.abs(model.coef_) @ [1, 0, 2]
+    np.testing.assert_allclose(load_model(path).predict_bounds(INPUTS["frame"])[1], upper)
+    np.testing.assert_allclose(cvxreg.load_pipeline(path).predict_table(INPUTS["frame"].iloc[:, ::-1]).upper, upper)

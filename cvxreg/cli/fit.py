@@ -1,9 +1,11 @@
 """cvxreg fit: train, calibrate, save, and report in the data's own units."""
 
+import copy
 import math
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -82,14 +84,22 @@ def _settings(options: Namespace, loss: Loss, splits: Splits) -> dict[str, Any]:
     if gamma not in (None, "cv") and len(norms) == 1:
         return {"gamma": gamma, "norm": norms[0]}
     # Every candidate meets one attack, in the first norm, or their scores would not compare.
-    scoring = partial(_score, Squared() if aims_at_centre(loss) else loss, options.tune_for, norms[0])
+    scoring = _Score(Squared() if aims_at_centre(loss) else loss, options.tune_for, norms[0])
     search = {"cv": splits, "scoring": scoring, "n_jobs": options.jobs, "progress": True}
     radii = {} if gamma in (None, "cv") else {"gammas": [gamma]}
     return search | radii | {"norm": norms if len(norms) > 1 else norms[0]}
 
 
-def _score(loss: Loss, gamma: float, norm: float, model: Any, Z: Array, y: Array, sample_weight: Any = None) -> float:
-    return -robust_loss(model, Z, y, loss, gamma=gamma, norm=norm, sample_weight=sample_weight)
+@dataclass(frozen=True)
+class _Score:
+    """Minus the mean `loss` under a fixed attack."""
+
+    loss: Loss
+    gamma: float
+    norm: float
+
+    def __call__(self, model: Any, Z: Array, y: Array, sample_weight: Any = None) -> float:
+        return -robust_loss(model, Z, y, self.loss, gamma=self.gamma, norm=self.norm, sample_weight=sample_weight)
 
 
 def _write_validation(pipeline: TablePipeline, data: Dataset, predicted: Array, options: Namespace) -> None:
@@ -104,10 +114,19 @@ def _write_validation(pipeline: TablePipeline, data: Dataset, predicted: Array, 
         scatter = partial(plots.plot_predictions, data.y[tested], predicted[tested])
         panels = [(scatter, {"title": f"{data.roles.target}, out of fold"})]
         if hasattr(pipeline[-1], "cv_scores_"):
-            training = pipeline.training
-            labels = {
-                "title": "Cross-validation",
-                "xlabel": f"training radius, in {radius_unit(training.standardized, training.tolerances)}",
-            }
-            panels.insert(0, (partial(plots.plot_cv, pipeline[-1]), labels))
+            panels.insert(0, _curve(pipeline))
         write_panels(panels, options.plot)
+
+
+def _curve(pipeline: TablePipeline) -> tuple[Callable[..., Any], dict[str, str]]:
+    training = pipeline.training
+    model = copy.copy(pipeline[-1])
+    labels = {
+        "title": "Cross-validation",
+        "xlabel": f"training radius, in {radius_unit(training.standardized, training.tolerances)}",
+        "ylabel": "mean loss" + (", of the standardised target" if training.standardized else ""),
+    }
+    if aims_at_centre(model.loss):
+        model.cv_scores_ = model.cv_scores_ * training.target_scale**2
+        labels["ylabel"] = "mean squared error"
+    return partial(plots.plot_cv, model), labels

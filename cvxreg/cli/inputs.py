@@ -13,7 +13,7 @@ from cvxreg.io.columns import as_text, column_names, labels_as_columns
 from cvxreg.io.dataset import Dataset, Roles, read_outcomes, training_table
 from cvxreg.io.formats import Selection
 from cvxreg.io.lines import format_suffix
-from cvxreg.io.names import Names, name_key, note
+from cvxreg.io.names import Names, by_column, name_key, note
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.phenotypes import UNKNOWN, with_covariates, with_own_phenotypes, with_phenotypes, without_variants
 from cvxreg.io.plink import SUFFIXES, plink_path
@@ -21,7 +21,6 @@ from cvxreg.io.tolerances import read_tolerances
 from cvxreg.io.totals import note_unlabelled_total, refuse_totals
 from cvxreg.model_file import load_pipeline
 from cvxreg.pipeline import TablePipeline
-from cvxreg.preprocessing import by_column
 
 _DECIMAL = {"point": ".", "comma": ",", None: None}
 

@@ -17,4 +17,4 @@ def run(options: Namespace) -> None:
     with reading(options.data):
         data = new_data(options, pipeline, labelled=False)
         table = pipeline.predict_table(data.X, gamma=options.gamma, norm=options.norm, tolerances=given)
-    write_rows(table, "IID" if genotypes else data.roles.id, data.ids, options.output)
+    write_rows(table, "IID" if genotypes else options.id or pipeline.training.roles.id, data.ids, options.output)

@@ -6,8 +6,9 @@ from typing import Any
 import cvxreg
 from cvxreg.cli.inputs import missing_codes, tolerances
 from cvxreg.io.dataset import Dataset
+from cvxreg.io.names import by_column
 from cvxreg.losses import Loss, load_loss
-from cvxreg.preprocessing import Preprocessor, by_column
+from cvxreg.preprocessing import Preprocessor
 
 
 def chosen_loss(options: Namespace) -> Loss:
@@ -21,7 +22,7 @@ def check_tau(options: Namespace) -> None:
 
 def preprocessor(options: Namespace, data: Dataset) -> Preprocessor:
     return Preprocessor(
-        categorical=[name for name, dtype in data.X.dtypes.items() if dtype.name == "category"],
+        categorical=data.X.select_dtypes("category").columns.tolist(),
         missing=options.missing or "refuse",
         na_values=missing_codes(options),
         standardize=options.standardize,
@@ -30,7 +31,7 @@ def preprocessor(options: Namespace, data: Dataset) -> Preprocessor:
 
 def ball(options: Namespace, data: Dataset) -> dict[str, dict[str, float] | None]:
     """The arguments of `Preprocessor.budget`. Covariates are exact unless an option names them."""
-    columns = list(data.X.columns)
+    columns = data.X.columns.tolist()
     if options.tolerance:
         return {"factors": None, "tolerances": tolerances(options, columns)}
     factors = dict.fromkeys(data.covariates, 0.0) | by_column(options.budget, columns, "budget")

@@ -25,9 +25,9 @@ def match_variants(genotypes: pd.DataFrame, wanted: Alleles, needed: Mask, *, fi
     given = genotypes.attrs.get("alleles")
     if given is None:
         raise ValueError("The model was fitted to PLINK genotypes, whose alleles it has to match. Use read_plink.")
-    refuse_shared_ids(name for name in genotypes.columns if name in wanted)
+    refuse_shared_ids(name for name in genotypes.columns.tolist() if name in wanted)
     names = np.array(list(wanted), dtype=object)
-    columns = {name: place for place, name in enumerate(genotypes.columns) if name in given}
+    columns = {name: place for place, name in enumerate(genotypes.columns.tolist()) if name in given}
     kinds = np.array([_compare(pair, given[name]) if name in columns else "absent" for name, pair in wanted.items()])
     if len(wrong := names[needed & (kinds == "mismatched")]):
         here, there = (f"{pair[0]}/{pair[1] or '?'}" for pair in (given[wrong[0]], wanted[wrong[0]]))

@@ -17,7 +17,7 @@ NO_CODES = MissingCodes()
 
 
 def column_names(frame: pd.DataFrame) -> Names:
-    return Names(frame.columns, frame.attrs.get("hint", ""))
+    return Names(frame.columns.tolist(), frame.attrs.get("hint", ""))
 
 
 def labels_as_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:

@@ -76,7 +76,7 @@ class Dataset:
     def covariates(self) -> list[str]:
         """The features beside genotypes."""
         variants = self.X.attrs.get("alleles")
-        return [name for name in self.X.columns if name not in variants] if variants else []
+        return [name for name in self.X.columns.tolist() if name not in variants] if variants else []
 
     def complete(self, missing: str, *, features: bool = True) -> Self:
         """The rows that the policy `missing` keeps. Without `features`, those are left to a fitted Preprocessor."""
@@ -124,7 +124,7 @@ def training_table(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Da
 
 def read_features(table: pd.DataFrame, categorical: Sequence[str], codes: MissingCodes) -> pd.DataFrame:
     """Numbers as floats, and categories with all their levels, which any subset of the rows then keeps."""
-    column_names(table).require(list(table.columns))  # refuses a name that two columns share
+    column_names(table).require(table.columns.tolist())  # refuses a name that two columns share
     features = as_numbers(table.drop(columns=list(categorical)), codes, advice=_ADVICE)
     for name in sorted(categorical, key=table.columns.get_loc):
         levels = learn_levels(table[name], codes)

@@ -53,12 +53,15 @@ def _blanks_fit_better(lines: list[str], delimiter: str) -> bool:
     They must cut the header and every row into equally many, where `delimiter` does not or leaves numbers together.
     """
     rows = [cells for _, cells in _split(lines, " ", strict=False)]
-    body = next((place for place, cells in enumerate(rows) if any(map(is_number, cells))), 0)
-    if not body or len({len(cells) for cells in rows[body - 1 :]}) > 1 or len(rows[body]) == 1:
+    body = next((place for place, cells in enumerate(rows) if any(map(is_number, cells))), None)
+    if body is None:
         return False
-    if delimiter != "\t" and delimiter in "".join(rows[body - 1]):
+    header = max(body - 1, 0)
+    if len({len(cells) for cells in rows[header:]}) > 1 or len(rows[header]) == 1:
         return False
-    others = [cells for _, cells in _split(lines[body - 1 :], delimiter, strict=False)]
+    if delimiter != "\t" and delimiter in "".join(rows[header]):
+        return False
+    others = [cells for _, cells in _split(lines[header:], delimiter, strict=False)]
     if len(others[0]) > 1 and has_row_names(others[0], others[1:], delimiter):
         return False
     return len(set(map(len, others))) > 1 or any(map(_holds_several_numbers, chain.from_iterable(others[1:])))

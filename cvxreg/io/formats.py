@@ -128,13 +128,19 @@ def _from_types(frame: pd.DataFrame, marks: Marks, text: Selection, missing: Mis
     for place, dtype in enumerate(frame.dtypes):
         if place in written:
             frame.isetitem(place, [cell or None for cell in as_text(frame.iloc[:, place])])
-        elif dtype.kind == "O" and pd.api.types.infer_dtype(frame.iloc[:, place]) == "decimal":
+        elif dtype.kind == "O" and _holds_numbers(frame.iloc[:, place]):
             frame.isetitem(place, frame.iloc[:, place].astype(float))
     if missing.texts:
         coded = frame.isin([*missing.texts, *missing.numbers])
         frame = frame.mask(coded.to_numpy() & ~np.isin(np.arange(len(names)), list(written)))
     frame.attrs = {"marks": asdict(marks)}
     return _indexed(frame, np.arange(1, len(frame) + 1), labels)
+
+
+def _holds_numbers(objects: pd.Series) -> bool:
+    """Whether these are decimals, or integers with gaps that floats hold exactly."""
+    kind = pd.api.types.infer_dtype(objects)
+    return kind == "decimal" or (kind == "integer" and objects.dropna().abs().max() <= 2**53)
 
 
 def _selected(names: list[str], text: Selection) -> list[int]:

@@ -4,9 +4,10 @@ import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
+ByName = Mapping[str, float] | Iterable[tuple[str, float]]
 note = logging.getLogger("cvxreg.io").info
 
 
@@ -54,6 +55,19 @@ class Names:
         for place, name in enumerate(self.names):
             places[key(name)].append(place)
         return places
+
+
+def by_column(values: ByName, columns: Sequence[str], parameter: str) -> dict[str, float]:
+    """`values` under the names of the `columns` that they stand for."""
+    names = Names(columns)
+    found: dict[str, float] = {}
+    for name, value in values.items() if isinstance(values, Mapping) else values:
+        if (place := names.find(name)) is None:
+            raise ValueError(f"`{parameter}` names {name!r}, which is not among the features: {listing(columns)}.")
+        if columns[place] in found:
+            raise ValueError(f"`{parameter}` names {columns[place]!r} twice.")
+        found[columns[place]] = value
+    return found
 
 
 def name_key(name: str) -> str:

@@ -87,9 +87,9 @@ def with_covariates(
 
 def without_variants(genotypes: pd.DataFrame, ignore: Sequence[str], covariates: Sequence[str]) -> pd.DataFrame:
     """Leave out the variants named in `ignore`, which may also name `covariates`."""
-    variants = set(genotypes.columns)
+    variants = set(genotypes.columns.tolist())
     ignored = set(Names(variants).split(ignore)) if ignore else set()
-    refuse_shared_ids(name for name in genotypes.columns if name not in ignored)
+    refuse_shared_ids(name for name in genotypes.columns.tolist() if name not in ignored)
     if unknown := sorted(name for name in ignored - variants if Names(covariates).find(name) is None):
         raise ValueError(f"There is no variant named {listing(unknown)} to ignore.")
     if variants <= ignored:

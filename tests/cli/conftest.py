@@ -1,3 +1,4 @@
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,10 +10,10 @@ from cvxreg.cli import main
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
-    """Run a command in an empty folder. With `fails`, return its one line of error."""
+    """Run a command in an empty folder. With `fails`, return its one line of error, which `notes` may precede."""
     monkeypatch.chdir(tmp_path)
 
-    def run(line, *more, fails=False):
+    def run(line, *more, fails=False, notes=False):
         try:
             status = main([*line.split(), *map(str, more)])
         except SystemExit as stop:
@@ -20,6 +21,7 @@ def cli(tmp_path, monkeypatch, capsys):
         out, err = capsys.readouterr()
         if fails:
             assert status and not out
+            err = re.sub(r"(?m)^note: .*\n", "", err) if notes else err
             assert err.startswith("error: ") and err.count("\n") == 1 and "Unexpected" not in err, err
             return err
         assert status == 0 and "warning:" not in err, err

@@ -308,3 +308,19 @@ def test_real_wheat_lines(cli):
     cli("fit train.csv --target yield_env1 --id line --gamma 0.1 -o m.json")
     errors = json.loads(cli("evaluate m.json test.csv --json").out)
     assert errors["clean_mse"] < errors["constant_mse"]
+
+
+def test_a_column_that_is_constant_but_for_rounding_stays_harmless(cli, field):
+    field.assign(dose=np.resize([0.3, 0.1 + 0.2, 0.7 - 0.4], 40)).to_csv("field.csv", index=False)
+    field.assign(dose=0.301).to_csv("new.csv", index=False)
+    expected = LinearRegression().fit(field[FEATURES], field.crop).predict(field[FEATURES])
+    for options in ("", "--no-standardize"):
+        cli(f"{FIT} --gamma 0 {options}")
+        np.testing.assert_allclose(frame(cli("predict m.json new.csv").out).prediction, expected, rtol=1e-6)
+
+
+def test_a_parquet_index_labels_the_rows(cli, field):
+    field.assign(plot=range(100, 140)).set_index("plot").to_parquet("field.parquet")
+    assert "index column 'plot'" in cli("fit field.parquet --target crop --gamma 0.1 -o m.json").err
+    assert list(load_model("m.json").feature_names_in_) == FEATURES
+    assert list(frame(cli("predict m.json field.parquet --id plot").out)["plot"][:2]) == ["100", "101"]

@@ -1,12 +1,15 @@
 import io
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from bed_reader import to_bed
+from sklearn.linear_model import LinearRegression
 
-from cvxreg import load_model
-from cvxreg.io import read_plink
+from cvxreg import load_model, load_pipeline, preprocessing
+from cvxreg.io import match_samples, read_plink, read_table
 
 RNG = np.random.default_rng(0)
 CALLS = np.where(RNG.random((30, 6)) < 0.05, np.nan, RNG.integers(0, 3, (30, 6)))
@@ -159,3 +162,112 @@ def test_real_files_agree_across_formats(stem, others):
     for other in (read_plink(f"{path}.{suffix}") for suffix in others):
         pd.testing.assert_frame_equal(other, bed)
         assert all(other.attrs["alleles"][name][0] == counted for name, (counted, _) in bed.attrs["alleles"].items())
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "flipped"),
+    [("Dd", "dD", True), ("Dd", "Dd", False), ("AG", "ga", True), ("AG", "ag", False), ("Dd", "d0", True)],
+)
+def test_case_is_ignored_only_where_the_alleles_still_differ(cli, trained, given, flipped):
+    write_plink(alleles=[trained] * 6)
+    cli(f"fit g.bed {FIT}")
+    write_plink(2 - CALLS if flipped else CALLS, alleles=[given] * 6, name="new")
+    for suffix in ("bed", "raw"):
+        np.testing.assert_allclose(predictions(cli(f"predict m.json new.{suffix}")), TRAIT, atol=1e-4)
+
+
+def test_two_raw_files_cannot_show_that_d_is_capital_d(cli):
+    write_plink(alleles=["Dd"] * 6)
+    cli(f"fit g.raw {FIT}")
+    write_plink(2 - CALLS, alleles=["dD"] * 6)
+    assert "include-alt" in cli("predict m.json g.raw", fails=True)
+
+
+def write_fam(*phenotypes):
+    rows = zip(*phenotypes, strict=True)
+    Path("g.fam").write_text("".join(f"f{i} s{i} 0 0 0 {' '.join(map(str, row))}\n" for i, row in enumerate(rows)))
+
+
+def test_zero_is_missing_in_case_control_coding(cli):
+    fit = "fit g.bed --target PHENOTYPE --gamma 0.1 -o m.json"
+    write_fam([0, 1, 2] * 10)
+    assert "10 missing values" in cli(fit, fails=True)
+    result = cli(f"{fit} --missing drop")
+    assert "20 rows" in result.out and "10 phenotypes of 0 as missing" in result.err and "--quantitative" in result.err
+    write_fam([0, 1, 1] * 10)
+    assert "on 20 rows" in cli("evaluate m.json g.bed").out
+    assert "30 rows" in cli(fit).out
+    write_fam([0, 1, 2] * 10)
+    assert "30 rows" in cli(f"{fit} --quantitative").out and "on 30 rows" in cli("evaluate m.json g.bed").out
+    Path("traits.txt").write_text("IID height\n" + "".join(f"s{i} {i % 3}\n" for i in range(30)))
+    assert "20 rows" in cli(f"fit g.bed {FIT} --missing drop").out
+
+
+def test_a_fam_with_more_phenotypes_and_a_bim_without_centimorgans(cli):
+    write_fam(TRAIT, -TRAIT)
+    Path("g.bim").write_text(Path("g.bim").read_text().replace("\t0\t", "\t"))
+    assert read_plink("g").attrs["alleles"] == dict.fromkeys(VARIANTS, ("A", "G"))
+    for target, sign in (("PHENOTYPE", 1), ("PHENOTYPE2", -1)):
+        cli(f"fit g.bed --target {target} --gamma 0.1 -o m.json")
+        np.testing.assert_allclose(predictions(cli("predict m.json g.traw")), sign * TRAIT, atol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["line_{0}", "0", "farm_a", "f{0}"])
+@pytest.mark.parametrize("columns", ["IID height\n", "FID IID height\n"])
+def test_underscores_in_a_traws_ids_are_matched(cli, family, columns):
+    labels = "\t".join(f"{family.format(i)}_line_{i}" for i in range(30))
+    body = Path("g.traw").read_text().partition("\n")[2]
+    Path("g.traw").write_text(f"CHR\tSNP\t(C)M\tPOS\tCOUNTED\tALT\t{labels}\n{body}")
+    Path("traits.txt").write_text(
+        columns + "".join(f"{'x ' * ('FID' in columns)}line_{i} {TRAIT[i]}\n" for i in range(30))
+    )
+    assert "Matched 30 samples" in cli(f"fit g.traw {FIT}").err
+    np.testing.assert_allclose(load_model("m.json").coef_, [1, -2, 0, 0, 0, 0], atol=1e-4)
+
+
+def test_covariates_are_exact_and_unpenalised_in_training_and_prediction(cli):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"IID": [f"s{i}" for i in range(30)], "age": rng.normal(40, 9, 30), "site": list("abc") * 10})
+    table = table.assign(height=TRAIT + 0.5 * table.age + 3 * (table.site == "b"), remark="fine")
+    table[::-1].to_csv("traits.txt", index=False)
+    fit = "fit g.bed --phenotypes traits.txt --covariates traits.txt --target height --categorical site --ignore remark"
+    cli(f"{fit} --gamma 100 -o m.json")
+    X = pd.get_dummies(table[["age", "site"]])
+    alone = LinearRegression().fit(X, table.height).predict(X)
+    result = pd.read_csv(io.StringIO(cli("predict m.json g.raw --covariates traits.txt").out))
+    np.testing.assert_allclose(result[["prediction", "lower", "upper"]].T, [alone] * 3, rtol=1e-6)
+    cli(f"{fit} --gamma 0.01 -o m.json")
+    np.testing.assert_allclose(predictions(cli("predict m.json g --covariates traits.txt")), table.height, atol=1e-3)
+    genotypes = read_plink("g.bed")
+    joined = genotypes.assign(**match_samples(genotypes, read_table("traits.txt")))
+    np.testing.assert_allclose(load_pipeline("m.json").predict(joined), table.height, atol=1e-3)
+    assert "on 30 rows" in cli("evaluate m.json g --phenotypes traits.txt --covariates traits.txt").out
+    assert "with --covariates" in cli("predict m.json g", fails=True)
+    table.assign(age=table.age.mask(table.index == 5, -9))[1:].to_csv("part.csv", index=False)
+    assert "the first in sample 's0'" in cli("predict m.json g --covariates part.csv", fails=True)
+    dropped = predictions(cli("predict m.json g --covariates part.csv --missing drop"))
+    assert list(np.flatnonzero(dropped.isna())) == [0, 5]
+
+
+def test_groups_come_from_the_phenotypes(cli):
+    Path("traits.txt").write_text("FID IID height\n" + "".join(f"0{i % 3} s{i} {TRAIT[i]}\n" for i in range(30)))
+    assert "more than 3 groups" in cli(f"fit g.bed {FIT} --group FID", fails=True, notes=True)
+    assert "(3 folds, by FID)" in cli(f"fit g.bed {FIT} --group FID --folds 3").out
+
+
+def test_many_calls_stay_in_single_precision(cli, monkeypatch):
+    cli(f"fit g.bed {FIT}")
+    double = load_model("m.json").coef_
+    monkeypatch.setattr(preprocessing, "SINGLE_PRECISION_FROM", 100)
+    cli(f"fit g.bed {FIT}")
+    np.testing.assert_allclose(load_model("m.json").coef_, double, atol=1e-5)
+    calls = np.random.default_rng(0).integers(0, 3, (2000, 500)).astype(np.uint8)
+    to_bed("large.bed", np.where(calls == 1, np.nan, calls))
+    monkeypatch.setattr(preprocessing, "_BLOCK", 2**14)
+    tracemalloc.start()
+    Z = preprocessing.Preprocessor().fit_transform(read_plink("large.bed"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert Z.dtype == np.float32 and peak < 10 * calls.size
+    filled = np.where(calls == 1, calls.mean(axis=0, where=calls != 1), calls)
+    np.testing.assert_allclose(Z, (filled - filled.mean(axis=0)) / filled.std(axis=0), atol=2e-7)

@@ -1,12 +1,15 @@
 import gzip
 import tracemalloc
+from decimal import Decimal
+from importlib import import_module
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
-from cvxreg.io import limits, read_plink, read_table
+from cvxreg.cli import main
+from cvxreg.io import limits, lines, read_plink, read_table
 from cvxreg.io.columns import as_numbers, column_names
 
 CLEAN = "name,body weight,y\nZoë,1.5,-2\n007,1234.25,3\nNA,0.125,4\n"
@@ -196,3 +199,82 @@ def test_memory_is_in_step_with_the_data(read):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * matrix.nbytes
+
+
+def test_row_labels_are_the_index_and_codes_stay_text(read):
+    table = read(f",code,long,x\nu,007,{2**60 + 1},1\nv,8,2,2\n")
+    assert list(table.index) == ["u", "v"] and table.to_numpy().tolist() == [["007", str(2**60 + 1), 1], ["8", "2", 2]]
+    pd.testing.assert_frame_equal(
+        read("a,b\n1.5,x\n,y\n"), pd.DataFrame({"a": [1.5, np.nan], "b": ["x", "y"]}), check_dtype=False
+    )
+
+
+def test_columns_kept_as_text_raise_no_doubts(read):
+    text = "version;x\n1.2;0,5\n1.10;1,5\n"
+    with pytest.raises(ValueError, match="mixes"):
+        read(text)
+    for selection in (["Version", "absent"], lambda name: name != "x"):
+        assert read(text, text=selection).to_numpy().tolist() == [["1.2", 0.5], ["1.10", 1.5]]
+
+
+def test_codes_for_missing_values_match_by_value(read):
+    table = read("id;a;b\n-200;-200,0;?\n7;1,5;2\n", na_values=[-200, "?"], text=["id"])
+    assert list(table["id"]) == ["-200", "7"]
+    np.testing.assert_array_equal(table[["a", "b"]], [[np.nan, np.nan], [1.5, 2]])
+
+
+def test_a_row_of_totals_is_refused_unless_wanted(read):
+    with pytest.raises(ValueError, match=r"Row 5 \('Total'\)"):
+        read(CLEAN + "Total,1,2\n")
+    assert len(read(None, keep_totals=True)) == 4
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index([5, 9, 2], name="sample"),
+        pd.RangeIndex(1, 4, name="sample"),
+        pd.MultiIndex.from_arrays([list("aab"), [1, 2, 1]], names=["site", "sample"]),
+    ],
+    ids=["stored", "range", "levels"],
+)
+def test_a_parquet_index_is_never_a_column(read, tmp_path, index):
+    FRAME.set_axis(index).to_parquet(tmp_path / "t.parquet")
+    assert_clean(table := read(None, "t.parquet"))
+    assert list(table.index.get_level_values("sample")) == list(map(str, index.get_level_values("sample")))
+
+
+def test_parquet_numbers_never_pass_through_text(read, tmp_path):
+    columns = {"price": [Decimal("1.234"), None], "count": pd.array([None, 1234], dtype="Int64"), "x": ["0,5", "1,5"]}
+    pd.DataFrame(columns).to_parquet(tmp_path / "t.parquet")
+    table = read(None, "t.parquet", decimal=",")  # as text, 1.234 would now be 1234
+    assert table["price"].dtype == float
+    np.testing.assert_array_equal(as_numbers(table), [[1.234, np.nan, 0.5], [np.nan, 1234, 1.5]])
+
+
+def test_a_folder_of_parquet_parts_is_one_table(read, tmp_path):
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts" / "_SUCCESS").touch()
+    for row, number in enumerate([2, 10, 11]):
+        FRAME[row : row + 1].to_parquet(tmp_path / "parts" / f"part.{number}.parquet", index=False)
+    assert_clean(read(None, "parts"))
+    FRAME[:1].assign(y=0.5, later=1).to_parquet(tmp_path / "parts" / "part.12.parquet", index=False)
+    np.testing.assert_array_equal(read(None, "parts")[["y", "later"]][2:], [[4, np.nan], [0.5, 1]])
+    FRAME.assign(site=list("aab")).to_parquet(tmp_path / "hive.parquet", partition_cols=["site"], index=False)
+    assert list(read(None, "hive.parquet")["site"]) == list("aab")
+
+
+def test_the_size_check_is_true_of_a_narrow_table(tmp_path, monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(20_000, 3))
+    pd.DataFrame(rows, columns=["a", "b", "y"]).to_csv(path := tmp_path / "t.csv", index=False)
+    command = ["fit", str(path), "--target", "y", "--gamma", "0.1"]
+    import_module("cvxreg.cli.fit")
+    import_module("cvxreg.estimators.linear")
+    tracemalloc.start()
+    assert main(command) == 0
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    monkeypatch.setattr(limits, "available_memory", lambda: peak)
+    monkeypatch.setattr(lines, "_SAMPLE", 2**18)
+    with pytest.raises(ValueError, match="GB of memory"):
+        read_table(path)

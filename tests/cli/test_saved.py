@@ -1,0 +1,83 @@
+"""Stored model files, through the command and through `load_pipeline`.
+
+In fixtures/released, release 0.1 wrote each model and, as NAME.out.csv, what its `cvxreg predict` printed.
+"""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.pipeline import Pipeline
+
+from cvxreg import load_pipeline, save_model
+from cvxreg.io import read_plink, read_table
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RELEASED = FIXTURES / "released"
+DATA = {
+    "levels": "holes.csv",
+    "dropping": "holes.csv",
+    "tuned": "complete.csv",
+    "genotypes": "new.traw",
+    "named": "complete.csv",
+    "array": "bare.csv",
+    "kernel": "complete.csv",
+    "nystroem": "bare.csv",
+}
+
+
+@pytest.mark.parametrize("name", DATA)
+def test_each_kind_of_released_file_predicts_what_it_did(cli, name):
+    model, data = RELEASED / f"{name}.json", RELEASED / DATA[name]
+    assert json.loads(model.read_text())["version"] == 1
+    expected = pd.read_csv(RELEASED / f"{name}.out.csv", dtype={"plot": str})
+    printed = cli("predict", model, data).out
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(printed), dtype={"plot": str}), expected, rtol=1e-9)
+    pipeline = load_pipeline(model)
+    rows = (read_plink if name == "genotypes" else read_table)(data)
+    assert isinstance(pipeline, Pipeline)
+    np.testing.assert_allclose(pipeline.predict(rows), expected.prediction, rtol=1e-9)
+    np.testing.assert_allclose(pipeline.predict_table(rows), expected.iloc[:, -3:], rtol=1e-9)
+    save_model(pipeline, "again.json")
+    assert cli("predict again.json", data).out == printed
+
+
+def test_levels_that_were_read_as_numbers_are_found():
+    pipeline = load_pipeline(RELEASED / "levels.json")
+    rows = read_table(RELEASED / "complete.csv")
+    np.testing.assert_array_equal(pipeline.predict(rows.assign(block=[1, 1.5, 7, 7])), pipeline.predict(rows))
+
+
+def test_the_version_2_file_still_predicts(cli):
+    document = json.loads((FIXTURES / "fit-v2.json").read_text())
+    fitted, section = document["fitted"], document["preprocessing"]
+    Path("new.csv").write_text("plot,soil,rain,heat\na,clay,600,12\nb,sand,-200,15\n")
+    result = pd.read_csv(io.StringIO(cli("predict", FIXTURES / "fit-v2.json", "new.csv").out))
+    prediction = (
+        np.array([[0, 1, 0, 600, 12], [0, 0, 1, section["means"][3], 15]]) @ fitted["coef_"] + fitted["intercept_"]
+    )
+    t = fitted["gamma_"] * np.abs(fitted["coef_"][3:]) @ [10, 0.5]
+    q = section["calibration"]["quantile"]
+    np.testing.assert_allclose(result.iloc[:, 1:], prediction[:, None] + [0, -t, t, -t - q, t + q])
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("na_values", [1]),
+        ("tolerances", "yes"),
+        ("case_control", 2),
+        ("calibration", {"coverage": 0.9, "quantile": -1, "rows": 9}),
+        ("calibration", {"coverage": 0.9, "rows": 9}),
+    ],
+)
+def test_a_damaged_version_2_file_is_refused(tmp_path, key, value):
+    document = json.loads((FIXTURES / "fit-v2.json").read_text())
+    lost = {name: item for name, item in document["preprocessing"].items() if name != key}
+    for section in (lost, lost | {key: value}):
+        (tmp_path / "m.json").write_text(json.dumps(document | {"preprocessing": section}))
+        with pytest.raises(ValueError, match="damaged"):
+            load_pipeline(tmp_path / "m.json")
