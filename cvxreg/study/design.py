@@ -12,7 +12,7 @@ from sklearn.utils import indexable
 from cvxreg.arrays import Indices
 from cvxreg.parameters import check_number
 from cvxreg.study.comparison import Comparison
-from cvxreg.study.methods import AsGiven, Attack, Method
+from cvxreg.study.methods import AsGiven, Attack, Method, PathPoint
 from cvxreg.study.records import Record, Trial
 from cvxreg.study.rows import Rows, Split, folds
 from cvxreg.study.runner import Runner
@@ -196,15 +196,14 @@ def _measure(
     attack = Attack(gammas, [radius_of(gamma, split.train) for gamma in gammas], norm, split.budget)
     fits = method._fit(split.train, attack)
     radii = [0.0, *attack.radii]
-    errors = np.array([attack.errors(model, split.test, radii) for model in fits.models]) * split.unit**2
+    errors = attack.errors(fits.models, split.test, radii) * split.unit**2
     clean = errors[:, 0]
     robust = errors[:, 1:]  # models x radii
 
     records = []
     for k, chosen in enumerate(fits.chosen):
         model = fits.models[chosen]
-        # A point of a path has no settings of its own.
-        described = model if type(model) is type(method.estimator) else method.estimator
+        described = method.estimator if isinstance(model, PathPoint) else model
         records.append(
             {
                 "model": described.get_params(deep=False),

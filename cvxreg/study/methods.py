@@ -8,16 +8,26 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils import check_array
 from sklearn.utils.validation import has_fit_parameter
 
 from cvxreg.arrays import Array
-from cvxreg.columns import numeric_columns
+from cvxreg.columns import column_names, numeric_columns
 from cvxreg.estimators.base import normalised_weights
 from cvxreg.estimators.linear import FixedRadiusRegressor
 from cvxreg.exposure import AffineExposure, expose
 from cvxreg.losses import Squared
 from cvxreg.metrics import checked_outcomes, mean_worst_loss
+from cvxreg.perturbation import Ball
 from cvxreg.study.rows import Rows
+
+
+@dataclass(frozen=True)
+class PathPoint:
+    """The model x -> coef'x + intercept."""
+
+    coef: Array
+    intercept: float
 
 
 @dataclass(frozen=True)
@@ -29,18 +39,36 @@ class Attack:
     norm: float
     budget: Any
 
-    def errors(self, model: Any, rows: Rows, radii: Sequence[float]) -> Array:
-        """`robust_mse` on X itself at each radius, from one look at the model. Radius 0 gives the clean error."""
+    def errors(self, models: Sequence[Any], rows: Rows, radii: Sequence[float]) -> Array:
+        """Each model's `robust_mse` on X itself, at each radius. Radius 0 gives the clean error."""
+        weights = normalised_weights(rows.weights, len(rows.y))
+        predictions, reaches = self._exposures(models, rows.X)
+        residuals = predictions - checked_outcomes(rows.y, predictions[0])
+        # An affine model's reach grows in proportion to the radius.
+        return np.array(
+            [
+                [mean_worst_loss(Squared(), r, radius * t, weights) for radius in radii]
+                for r, t in zip(residuals, reaches, strict=True)
+            ]
+        )
+
+    def _exposures(self, models: Sequence[Any], X: Any) -> tuple[Array, Array]:
+        """Each model's predictions, and how far an attack of radius 1 can move each."""
         budget = self.budget
-        if budget is None:  # the attack would otherwise take the model's own
-            budget = numeric_columns(rows.X) if isinstance(rows.X, pd.DataFrame) else np.ones(np.shape(rows.X)[1])
-        exposure = expose(model, rows.X, gamma=1.0, norm=self.norm, budget=budget, on="input")
-        if not isinstance(exposure, AffineExposure):
-            raise ValueError(f"{type(model).__name__} is not affine in X, so its worst case has only a bound.")
-        residuals = exposure.prediction - checked_outcomes(rows.y, exposure.prediction)
-        weights = normalised_weights(rows.weights, len(residuals))
-        reach = exposure.reach  # an affine model's grows in proportion to the radius
-        return np.array([mean_worst_loss(Squared(), residuals, radius * reach, weights) for radius in radii])
+        if budget is None:  # the attack would otherwise take a model's own
+            budget = numeric_columns(X) if isinstance(X, pd.DataFrame) else np.ones(np.shape(X)[1])
+        if isinstance(models[0], PathPoint):  # a whole path needs only one pass over X
+            ball = Ball.checked(1.0, self.norm, budget, np.shape(X)[1], column_names(X))
+            products = check_array(X, accept_sparse=True) @ np.column_stack([model.coef for model in models])
+            exposures: list[Any] = [
+                AffineExposure(product + model.intercept, ball, model.coef[None])
+                for model, product in zip(models, products.T, strict=True)
+            ]
+        else:
+            exposures = [expose(model, X, gamma=1.0, norm=self.norm, budget=budget, on="input") for model in models]
+        if not isinstance(exposures[0], AffineExposure):
+            raise ValueError(f"{type(models[0]).__name__} is not affine in X, so its worst case has only a bound.")
+        return np.array([each.prediction for each in exposures]), np.array([each.reach for each in exposures])
 
     def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
         """A copy of `estimator` that trains against a ball of this shape."""

@@ -11,10 +11,10 @@ from sklearn.linear_model import Lasso, Ridge
 from sklearn.utils import check_array
 
 from cvxreg.arrays import Array, dense
-from cvxreg.estimators.linear import AdversarialRegressor, FixedRadiusRegressor, SmoothAdversarialRegressor
+from cvxreg.estimators.linear import FixedRadiusRegressor, SmoothAdversarialRegressor
 from cvxreg.estimators.path import regularization_path
 from cvxreg.parameters import check_number
-from cvxreg.study.methods import Attack, Fits, Method, fitted
+from cvxreg.study.methods import Attack, Fits, Method, PathPoint, fitted
 from cvxreg.study.rows import Rows, folds
 
 _TIE = 1e-5  # errors this close, relatively, differ by a solver's last digits, which must not decide between them
@@ -81,8 +81,7 @@ class Tuned(Method):
         by_fold = []
         for inner, held_out in folds(self.cv, train):
             _, candidates = self._path(train.take(inner), attack, strengths)
-            rows = train.take(held_out)
-            by_fold.append([attack.errors(model, rows, radii) for model in candidates])
+            by_fold.append(attack.errors(candidates, train.take(held_out), radii))
         errors = np.mean(by_fold, axis=0).T  # radii x strengths
         near_best = errors <= (1 + _TIE) * errors.min(axis=1, keepdims=True)
         chosen = np.broadcast_to(near_best.argmax(axis=1), len(attack.radii))
@@ -103,11 +102,7 @@ class Tuned(Method):
             estimator = attack.aimed_at(self.estimator)
         gammas = "full" if strengths is None else strengths
         path = regularization_path(estimator, rows.X, rows.y, gammas, sample_weight=rows.weights)
-        return path.gammas, _models(path.coefs, path.intercepts, rows)
-
-
-class _PathPoint(AdversarialRegressor):
-    """Coefficients from a path, in a model that the metrics can attack."""
+        return path.gammas, list(map(PathPoint, path.coefs, path.intercepts))
 
 
 def _ridge_path(fit_intercept: bool, rows: Rows, alphas: Array | None) -> tuple[Array, list[Any]]:
@@ -119,7 +114,7 @@ def _ridge_path(fit_intercept: bool, rows: Rows, alphas: Array | None) -> tuple[
         alphas = _ridge_alphas(np.sqrt(weights)[:, None] * centred)
     targets = np.tile(np.asarray(rows.y, dtype=float)[:, None], len(alphas))
     ridge = Ridge(alphas, fit_intercept=fit_intercept, solver="svd").fit(X, targets, sample_weight=rows.weights)
-    return alphas, _models(np.atleast_2d(ridge.coef_), np.broadcast_to(ridge.intercept_, len(alphas)), rows)
+    return alphas, list(map(PathPoint, np.atleast_2d(ridge.coef_), np.broadcast_to(ridge.intercept_, len(alphas))))
 
 
 def _ridge_alphas(X: Array) -> Array:
@@ -132,12 +127,3 @@ def _ridge_alphas(X: Array) -> Array:
     weakest = values[-1] ** 2 / _RIDGE_MARGIN
     steps = np.log(strongest / weakest) / np.log(_RIDGE_STEP)
     return strongest / _RIDGE_STEP ** np.arange(np.ceil(steps) + 1)
-
-
-def _models(coefs: Array, intercepts: Array, rows: Rows) -> list[Any]:
-    models = [_PathPoint() for _ in coefs]
-    for model, coef, intercept in zip(models, coefs, intercepts, strict=True):
-        vars(model).update(coef_=coef, intercept_=intercept, n_features_in_=len(coef))
-        if hasattr(rows.X, "columns") and all(isinstance(name, str) for name in rows.X.columns):
-            model.feature_names_in_ = np.asarray(rows.X.columns, dtype=object)
-    return models
