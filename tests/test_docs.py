@@ -1,24 +1,63 @@
 """The README and the manual's examples run, and their links and figures are current."""
 
+import doctest
 import re
 import shlex
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
 from sklearn.datasets import load_diabetes
 
+import cvxreg
 from cvxreg.cli import main
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These pages' examples need files or a cluster, which the tests named here provide.
+RUN_ELSEWHERE = {
+    "tutorial.md": "cli/test_tutorial.py",
+    "protocol.md": "experiments/test_pages.py",
+    "studies.md": "experiments/test_pages.py",
+}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/estimators.md", "docs/losses.md", "docs/kernels.md"])
-def test_the_examples_run(page):
-    namespace = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)), namespace)
-    assert namespace["model"].duality_gap_ <= 1e-6
+def python_blocks(page):
+    """(language, code) of each Python block, also of one that is indented within a list."""
+    found = re.findall(r"(?ms)^ *```(py\w*)\n(.*?)^ *```", page.read_text(encoding="utf-8"))
+    return [(language, textwrap.dedent(code)) for language, code in found]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    """A page's blocks share their names. Those written as a session must print what they show."""
+    if page.name in RUN_ELSEWHERE:
+        assert page.name in (ROOT / "tests" / RUN_ELSEWHERE[page.name]).read_text(encoding="utf-8")
+        return
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "example"}
+    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
+    for language, code in python_blocks(page):
+        if language == "pycon":
+            session = doctest.DocTestParser().get_doctest(code, namespace, page.name, None, 0)
+            assert runner.run(session, clear_globs=False).failed == 0
+            namespace = session.globs
+        else:
+            exec(code, namespace)
+    pyplot.close("all")
+    assert getattr(namespace.get("model"), "duality_gap_", 0) <= 1e-6
+
+
+def test_the_site_builds_without_warnings(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert built.returncode == 0, built.stderr
+    reference = (tmp_path / "reference" / "cvxreg.html").read_text(encoding="utf-8")
+    assert [name for name in cvxreg.__all__ if f'id="cvxreg.{name}"' not in reference] == []
 
 
 def test_the_readmes_commands_run(tmp_path, monkeypatch, capsys):

@@ -38,7 +38,7 @@ class PenalizedKernelRegressor(KernelRegressor):
     fit_intercept : bool
         Whether to fit b, which is neither attacked nor penalised.
     solver : str
-        "auto" chooses by the problem. The name of a solver, such as "native" or "cvxpy", forces that one.
+        "auto" chooses by the problem. "native", "admm" or "cvxpy" forces that solver.
     tol : float
         The relative duality gap above which a fit warns.
     max_iter : int

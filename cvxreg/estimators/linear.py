@@ -142,7 +142,7 @@ class FixedRadiusRegressor(LinearRegressor):
         model = clone(self)
         X, y, c = model._training_data(X, y, sample_weight)
         task = model._task(X, y, c)
-        ball = model._ball(model._radius(task))
+        ball = model._attack_ball(model._radius(task))
         return cvxpy_problem(model._objective(), X[c > 0], y[c > 0], c[c > 0], ball, self.fit_intercept)
 
     def _radius(self, task: Task) -> float:
@@ -171,7 +171,7 @@ class AdversarialRegressor(FixedRadiusRegressor):
     fit_intercept : bool
         Whether to fit b, which is neither attacked nor penalised.
     solver : str
-        "auto" chooses by the problem. The name of a solver, such as "native" or "cvxpy", forces that one.
+        "auto" chooses by the problem. "native", "admm" or "cvxpy" forces that solver.
     tol : float
         The relative duality gap above which a fit warns.
     max_iter : int

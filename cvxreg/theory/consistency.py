@@ -168,8 +168,7 @@ def _plain(loss: Any) -> tuple[Loss | None, float]:
     """The simplest built-in loss and the factor c with `loss` = c * that loss; None for a formula of the user's."""
 
     def has_formula_of(kind: type[Loss]) -> bool:  # isinstance would also accept a subclass with a new formula
-        methods = ("expression", "value")
-        return all(getattr(getattr(loss, name), "__func__", None) is getattr(kind, name) for name in methods)
+        return getattr(loss.expression, "__func__", None) is kind.expression
 
     if has_formula_of(Squared) or (has_formula_of(SquaredEpsilonInsensitive) and loss.epsilon == 0):
         return Lp(2), 1.0

@@ -56,7 +56,12 @@ class Shifted(Loss):
         return cp.square(cp.pos(residual - 1)) + 3 * cp.neg(residual - 1)
 
 
-@pytest.mark.parametrize("loss", [Pinball(0.9), Shifted()], ids=repr)
+class Linex(Loss):
+    def value(self, residual):
+        return np.exp(residual - 0.5) - residual
+
+
+@pytest.mark.parametrize("loss", [Pinball(0.9), Shifted(), Linex()], ids=repr)
 def test_robust_loss_is_the_worst_corner(loss):
     model = Ridge().fit(X, y)
     expected = worst_corner(model, X, BUDGET, loss.value)

@@ -1,7 +1,5 @@
-"""The committed table and figure, and the manual's examples."""
+"""The committed table and figure, and the manual."""
 
-import doctest
-import re
 from unittest import mock
 
 import numpy as np
@@ -27,14 +25,6 @@ def test_make_theory_regenerates_the_tables_and_draws_every_bound_above_the_trut
     for panel in panels:
         for line in panel.lines:
             assert np.all(line.get_ydata() >= (1 - 1e-9) * line.get_xdata())
-
-
-def test_the_manuals_examples_print_what_it_shows():
-    code = "\n".join(re.findall(r"```pycon\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL))
-    examples = doctest.DocTestParser().get_doctest(code, {}, "theory.md", str(MANUAL), 0)
-    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
-    assert attempted > 0
-    assert failed == 0
 
 
 def test_the_manual_names_everything_public():
