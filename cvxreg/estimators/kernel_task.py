@@ -106,7 +106,7 @@ class ExactTask(KernelTask):
             return None
         norm = math.sqrt(abs(fit.coef @ self.K @ fit.coef))
         fit = self._certified(fit, norm, gamma)
-        return (fit, norm) if fit.gap is not None and fit.gap <= self.settings.tol else None
+        return (fit, norm) if fit.gap <= self.settings.tol else None
 
     @cached_property
     def _factor(self) -> tuple[Array, Indices]:

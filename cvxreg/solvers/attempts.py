@@ -17,6 +17,7 @@ from cvxreg.perturbation import Ball
 from cvxreg.solvers.certificate import lower_bound, relative_gap
 from cvxreg.solvers.data import Data, gap_beyond_rounding
 from cvxreg.solvers.driver import Outcome, Settings, solve
+from cvxreg.solvers.outliers import tail_slopes
 from cvxreg.solvers.problem import Solution
 from cvxreg.solvers.reduction import Reduced
 from cvxreg.solvers.repair import repaired_bound
@@ -171,7 +172,7 @@ class Search:
     def _with_bound(self, attempt: Attempt, y: Array, bound: float) -> Attempt:
         gap = relative_gap(attempt.value, bound, 0.0)
         if gap > self.settings.tol:
-            robust = bool(np.isfinite(self.objective.loss.slope_range).any())
+            robust = bool(np.isfinite(tail_slopes(self.objective)).any())
             error = self.data.rounding(attempt.coef, attempt.intercept, y, robust)
             reach = self.ball.reach(attempt.coef)
             c = attempt.proof.problem.weights

@@ -15,16 +15,13 @@ def lower_bound(problem: Problem, slopes: Array) -> tuple[float, Array]:
     # The second projection removes the first one's rounding, which dominates when u is nearly all in that span.
     u = problem.without_free(problem.without_free(slopes))
     gradient = problem.gradient(u)
-    objective, y, c = problem.objective, problem.y, problem.weights
-    return float(np.fmax(objective.dual(u, problem.ball.gauge(gradient), y, c), least_loss(problem))), gradient
-
-
-def least_loss(problem: Problem) -> float:
-    """min L = -L*(0): the bound from u = 0, which is always feasible."""
-    return problem.objective.least
+    objective = problem.objective
+    bound = objective.dual(u, problem.ball.gauge(gradient), problem.y, problem.weights)
+    return float(np.fmax(bound, objective.least)), gradient  # u = 0 is always feasible, and gives the least loss
 
 
 def gap_of(problem: Problem, solution: Solution, bound: float) -> float:
+    """The relative gap by which a solver stops. The one that a fit reports is worked out on the user's data."""
     return relative_gap(problem.value(solution), bound, problem.negligible)
 
 
@@ -32,6 +29,6 @@ def relative_gap(value: float, bound: float, negligible: float) -> float:
     """(value - bound) / |value|, where a value that is zero up to rounding counts as `negligible`."""
     if value <= bound:
         return 0.0
-    if bound == -np.inf:
+    if not np.isfinite(value - bound):
         return np.inf
     return (value - bound) / max(abs(value), negligible, np.finfo(float).eps * (value - bound))

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxreg.arrays import Array, weighted_squares
 from cvxreg.formulation import norm
-from cvxreg.solvers.certificate import least_loss, lower_bound
+from cvxreg.solvers.certificate import lower_bound
 from cvxreg.solvers.problem import MARGIN, Problem, Solution, SolverError, Status
 from cvxreg.solvers.scaling import balanced
 
@@ -32,7 +32,7 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
     try:
         best = _solve(problem, *units, tol, max_iter)
     except SolverError:
-        if least_loss(problem) == -math.inf:
+        if problem.objective.least == -math.inf:
             raise
         # The problem is feasible and bounded, whatever Clarabel says. This point's gap will show how poor it is.
         coef = np.zeros(problem.X.shape[1])

@@ -69,9 +69,7 @@ def certified(
     y = y - origin
     r = K @ fit.coef + (fit.intercept - origin) - y
     value = objective.value(r, gamma * norm, c)
-    if fit.gap is None:
-        return replace(fit, objective=value)
-    bound = objective.dual(np.zeros_like(y), 0.0, y, c)
+    bound = objective.least
     if gamma > 0:
         u = fit.slopes - fit_intercept * (c @ fit.slopes)
         hidden = EPS * (c * u) ** 2 @ np.abs(K.diagonal())

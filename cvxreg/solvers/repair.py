@@ -11,6 +11,7 @@ import numpy as np
 
 from cvxreg.arrays import EPS, Array, Indices, dense, take_columns, weighted_squares
 from cvxreg.solvers.compensated import compensated_product
+from cvxreg.solvers.outliers import tail_slopes
 from cvxreg.solvers.problem import Problem, Solution
 
 _LARGEST = 4e6  # entries of the columns that are corrected, of which an SVD takes about a second
@@ -25,7 +26,7 @@ def repaired_bound(problem: Problem, solution: Solution) -> float:
         return -np.inf
     c = problem.weights
     n, k = problem.free.shape
-    u = np.clip(solution.slopes, *problem.objective.loss.slope_range)
+    u = np.clip(solution.slopes, *problem.objective.slope_range)
     if not np.isfinite(u).all():
         return -np.inf
     best = -np.inf
@@ -64,7 +65,7 @@ def _targets(problem: Problem, solution: Solution, u: Array) -> Iterator[tuple[I
 def _metrics(problem: Problem, u: Array) -> Iterator[Array]:
     """How freely each slope may move: all alike, or by its distance from the loss's steepest slopes."""
     yield np.ones(len(u))
-    lowest, highest = problem.objective.loss.slope_range
+    lowest, highest = tail_slopes(problem.objective)
     if np.isfinite(highest - lowest):
         yield np.minimum(u - lowest, highest - u) / (highest - lowest) + EPS
 

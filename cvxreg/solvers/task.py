@@ -26,7 +26,7 @@ class Fit:
     coef: Array
     intercept: float
     objective: float
-    gap: float | None
+    gap: float
     solver: str
     n_iter: int
     slopes: Array
@@ -34,12 +34,9 @@ class Fit:
     advice: str = "Try standardised features or a looser tol"
 
     def warn_unless_within(self, tol: float) -> None:
-        if self.gap is None and self.status != "solved":
-            reached = f"short of tol={tol:g} ({self.status}), at a gap that this loss gives no way to bound"
-        elif self.gap is not None and not self.gap <= tol:
-            reached = f"at a relative duality gap of {self.gap:.2g}, above tol={tol:g}"
-        else:
+        if self.gap <= tol:
             return
+        reached = f"at a relative duality gap of {self.gap:.2g}, above tol={tol:g}"
         advice = "Raise max_iter" if self.status == "limit reached" else self.advice
         warnings.warn(f"The {self.solver} solver stopped {reached}. {advice}.", ConvergenceWarning, stacklevel=4)
 
@@ -124,9 +121,7 @@ class Task:
                 break
             rows = self._data.rows
             reach = search.ball.reach(attempt.coef) * search.objective.attacks_rows
-            stands = in_the_tails(
-                attempt.residuals, y[rows], self.y[rows], reach, self.objective.loss, self.settings.tol
-            )
+            stands = in_the_tails(attempt.residuals, y[rows], self.y[rows], reach, self.objective, self.settings.tol)
             if stands or attempt.outcome.solution.status == "limit reached":
                 moved = search.moved(attempt, self.y)
                 return replace(moved, gap=max(moved.gap, attempt.gap))
@@ -145,7 +140,7 @@ class Task:
 
     @cached_property
     def _targets(self) -> list[Array]:
-        return list(pulled_in(self.y, self.weights, self.objective.loss))
+        return list(pulled_in(self.y, self.weights, self.objective))
 
     @cached_property
     def _unattacked(self) -> Objective:

@@ -40,6 +40,17 @@ LOSSES = {
         lambda r: np.maximum(r**2 - 0.0625, 0), lambda r: cp.pos(cp.square(r) - 0.0625)
     ),
     "pinball(0.75)": Formula(lambda r: np.maximum(-0.75 * r, 0.25 * r), lambda r: cp.maximum(-0.75 * r, 0.25 * r)),
+    # The package has none of these built in. The sweep gives it one method of each, as a user would.
+    "pseudo-Huber": Formula(
+        lambda r: r**2 / (np.hypot(1, r) + 1), lambda r: cp.norm(cp.vstack([r, np.ones(r.shape)]), 2, axis=0) - 1
+    ),
+    "expectile": Formula(
+        lambda r: np.where(r > 0, 0.2, 0.8) * r**2, lambda r: 0.2 * cp.square(cp.pos(r)) + 0.8 * cp.square(cp.neg(r))
+    ),
+    "Berhu": Formula(
+        lambda r: np.abs(r) + np.maximum(np.abs(r) - 1, 0) ** 2 / 2,
+        lambda r: cp.abs(r) + cp.square(cp.pos(cp.abs(r) - 1)) / 2,
+    ),
 }
 
 

@@ -14,9 +14,32 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor
-from cvxreg.losses import load_loss
+from cvxreg.losses import Loss, load_loss
 from experiments.bench import oracle
 from experiments.bench.hard_problems import HAZARDS, HardProblem, hard_problem
+
+
+class ByValue(Loss):
+    """A user's loss that has only `value`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def value(self, residual: Any) -> Any:
+        return oracle.LOSSES[self.name].value(residual)
+
+
+class ByExpression(Loss):
+    """A user's loss that has only `expression`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def expression(self, residual: Any) -> Any:
+        return oracle.LOSSES[self.name].expression(residual)
+
+
+_USERS_LOSSES = {"pseudo-Huber": ByValue, "expectile": ByValue, "Berhu": ByExpression}
 
 
 class Verdict(NamedTuple):
@@ -68,7 +91,7 @@ def fit(problem: HardProblem, solver: str) -> tuple[Any, bool]:
     """The fitted model, and whether it warned that it had missed its tolerance. Other warnings are raised."""
     model = AdversarialRegressor() if problem.tau is None else SmoothAdversarialRegressor(tau=problem.tau)
     model.set_params(
-        loss=load_loss(problem.loss),
+        loss=_loss(problem.loss),
         gamma=problem.gamma,
         norm=problem.norm,
         budget=problem.budget,
@@ -83,6 +106,10 @@ def fit(problem: HardProblem, solver: str) -> tuple[Any, bool]:
         warnings.filterwarnings("ignore", ".*exact columns alone interpolate")  # advice on the model, not on the solve
         model.fit(X, problem.y, sample_weight=problem.weights)
     return model, bool(caught)
+
+
+def _loss(name: str) -> Loss:
+    return _USERS_LOSSES.get(name, load_loss)(name)
 
 
 def _row(name: str, verdicts: list[Verdict]) -> dict[str, Any]:

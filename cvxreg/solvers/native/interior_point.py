@@ -8,25 +8,49 @@ from cvxreg.solvers.native.point import Point
 from cvxreg.solvers.problem import Problem, Solution
 
 _PATIENCE = 3  # steps that rounding may spoil in a row
+_LARGEST_PIVOTED = 1200  # rows plus columns, at which a solve with pivoting takes a few seconds
+_NEAR_MISS = 100  # times the aim, which is still a tenth of the user's tolerance
 
 
 def interior_point(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
-    """The best point met on the way to a certified relative gap of `tol`."""
-    point = Point(problem, start)
-    best = None
+    """The best point met on the way to a certified relative gap of `tol`.
+
+    If rounding stops a small problem well short of that, it is solved again with steadier linear algebra.
+    """
+    first, gap = _follow_path(Point(problem, start), tol, max_iter)
+    size = sum(problem.X.shape) + problem.free.shape[1]
+    if first.status != "stalled" or gap <= _NEAR_MISS * tol or size > _LARGEST_PIVOTED:
+        return first
+    second, second_gap = _follow_path(Point(problem, None, pivoted=True), tol, max_iter)
+    n_iter = first.n_iter + second.n_iter
+    if second_gap <= tol:
+        return replace(second, n_iter=n_iter)
+    primal = min(first, second, key=problem.value)
+    dual = max(first, second, key=lambda solution: lower_bound(problem, solution.slopes)[0])
+    return replace(dual, coef=primal.coef, free=primal.free, n_iter=n_iter, status="stalled", state=None)
+
+
+def _follow_path(point: Point, tol: float, max_iter: int) -> tuple[Solution, float]:
+    """The point with the least gap, and that gap. Until a gap has been measured, the one with the least estimate."""
+    problem = point.problem
+    best = replace(point.solution(), state=None)  # the state is large, and no start for another solve
     best_gap = math.inf
+    best_estimate = math.inf
     idle = 0
     for n_iter in range(1, max_iter + 1):
         if idle == _PATIENCE or not point.advance():
-            return replace(best or point.solution(), n_iter=n_iter, status="stalled")
+            return replace(best, n_iter=n_iter, status="stalled"), best_gap
         scale = max(abs(point.value()), problem.negligible)
         estimate = point.complementarity + point.model_error
         if estimate > max(10 * tol, 1e-8) * scale > 0:  # the estimate is cheap, and the gap is seldom far below it
+            if best_gap == math.inf and estimate < best_estimate:
+                best = replace(point.solution(), state=None)
+                best_estimate = estimate
             continue
         solution = point.solution()
         gap = gap_of(problem, solution, lower_bound(problem, solution.slopes)[0])
         if gap <= tol:
-            return replace(solution, n_iter=n_iter)
+            return replace(solution, n_iter=n_iter), gap
         rounding_limited = point.complementarity < 0.1 * gap * scale
         if rounding_limited:
             point.system.refinements = 2
@@ -34,4 +58,4 @@ def interior_point(problem: Problem, tol: float, max_iter: int, start: Solution 
         if gap < best_gap:
             best = solution
             best_gap = gap
-    return replace(best or point.solution(), n_iter=max_iter, status="limit reached")
+    return replace(best, n_iter=max_iter, status="limit reached"), best_gap

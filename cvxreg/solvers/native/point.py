@@ -11,7 +11,7 @@ from cvxreg.solvers.native.mirrored import MirroredRows
 from cvxreg.solvers.native.piecewise import PiecewiseRows
 from cvxreg.solvers.native.power import PowerCone
 from cvxreg.solvers.native.rows import Rows, RowStep
-from cvxreg.solvers.native.system import NewtonSystem
+from cvxreg.solvers.native.system import NewtonSystem, PivotedSystem
 from cvxreg.solvers.problem import Problem, Solution
 
 _TO_BOUNDARY = 0.995  # the share of the longest step that is taken
@@ -32,14 +32,15 @@ class Point:
     _miss_w: Array
     _measured_at: float
 
-    def __init__(self, problem: Problem, start: Solution | None) -> None:
+    def __init__(self, problem: Problem, start: Solution | None, pivoted: bool = False) -> None:
         self.problem = problem
         self.rows: Rows = (MirroredRows if problem.objective.loss.offers("derivatives") else PiecewiseRows)(problem)
         self.free = problem.free.T @ (problem.weights * (self.rows.r + problem.y))
         self.cone = self._central_cone()
         if start is not None and isinstance(start.state, RowStep) and isinstance(self.cone, L1Cone):
             self._lean_toward(start, self.cone)
-        self.system = NewtonSystem(problem.X, proportional=isinstance(self.cone, L2Cone))
+        proportional = isinstance(self.cone, L2Cone)
+        self.system = PivotedSystem(problem.X) if pivoted else NewtonSystem(problem.X, proportional)
         self.complementarity = self.rows.complementarity() + self.cone.complementarity()
         self.model_error = 0.0
         self._measure_misses()

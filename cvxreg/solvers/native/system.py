@@ -14,7 +14,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import blas, lapack
 
-from cvxreg.arrays import Array, Matrix
+from cvxreg.arrays import Array, Matrix, dense
 
 _BLOCK = 2**17  # numbers scaled at a time: they stay in cache, and X is never copied whole
 
@@ -71,6 +71,43 @@ class NewtonSystem:
         if self._first is None:
             self._first = products(self._A, weights / weights[0], B)[0]
         return self._first * weights[0], B @ self._A
+
+
+class PivotedSystem:
+    """The same system, solved whole by Gaussian elimination with pivoting.
+
+    It costs (rows + columns)^3, but does not square the condition number as a Gram matrix does.
+    """
+
+    wide = True  # so the point's residuals are measured at every step
+
+    def __init__(self, X: Matrix) -> None:
+        self._X = dense(X)
+        self.refinements = 2
+
+    def factorise(self, theta: Array, D: Array, B_w: Array, B_r: Array, C: Array) -> None:
+        matrix = np.block([[np.diag(1 / theta), self._X.T, B_w.T], [self._X, np.diag(-1 / D), B_r.T], [B_w, B_r, C]])
+        # Start from unit diagonals, and equilibrate as Ruiz does, so that pivots are compared in like units.
+        self._scales = np.concatenate([np.sqrt(theta), np.sqrt(D), np.ones(len(C))])
+        border = np.abs(matrix[-len(C) :, : -len(C)] * self._scales[: -len(C)]).max(axis=1)
+        border = np.maximum(border, np.sqrt(np.abs(C.diagonal())))
+        border[-1] = border[-1] or 1.0
+        border[-2] = border[-2] or 1 / border[-1]  # t may meet only xi
+        self._scales[-len(C) :] = 1 / border
+        for _ in range(5):  # each round halves the spread of the exponents
+            self._scales /= np.sqrt(np.abs(matrix * self._scales).max(axis=1) * self._scales)
+        self._matrix = matrix * self._scales * self._scales[:, None]
+        self._factor = lapack.dgetrf(self._matrix)[:2]
+
+    def solve(self, a: Array, b: Array, e: Array) -> tuple[Array, Array, Array]:
+        rhs = np.concatenate([a, b, e]) * self._scales
+        x = lapack.dgetrs(*self._factor, rhs)[0]
+        if not np.isfinite(x).all():
+            raise linalg.LinAlgError("the Newton system is singular")
+        for _ in range(self.refinements):
+            x += lapack.dgetrs(*self._factor, rhs - self._matrix @ x)[0]
+        dw, nu, dz = np.split(x * self._scales, [len(a), len(a) + len(b)])
+        return dw, nu, dz
 
 
 def products(A: Matrix, weights: Array, B: Array) -> tuple[Array, Array]:
