@@ -35,6 +35,7 @@ class Bold(str):
 
     Examples
     --------
+    >>> from cvxreg.reports import format_table
     >>> "textbf{0.72}" in format_table(["error"], [[Bold("0.72")]], "tex")
     True
     """
@@ -96,7 +97,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
     Examples
     --------
-    >>> import tempfile
+    >>> import os, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     with atomic_path(f"{folder}/table.md") as scratch:
     ...         _ = scratch.write_text("done")

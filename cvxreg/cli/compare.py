@@ -65,7 +65,7 @@ def run(options: Namespace) -> None:
     study = Study(methods, split, seeds=range(len(positions)), gammas=gammas, norm=options.norm)
     result = study.run(data, Runner(n_jobs=options.jobs, progress=True), "Comparing")
     if options.plot:
-        title = f"{data.roles.target}: one point for each strength that a method was trained at"
+        title = f"{data.roles.target}: one point per training strength"
         ylabel = f"mean squared error under an attack of radius {gammas[-1]:g}"
         write_picture(partial(plot_frontier, _curves(result, methods)), options.plot, title, ylabel=ylabel)
     write_text(_table(result, _caption(data, positions, options), options), options.output)

@@ -22,9 +22,9 @@ Destination = str | os.PathLike[str] | None
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The errors of several methods on the same splits, under the same attacks.
+    """The errors of several methods on the same splits, under the same attacks. Both parameters are also attributes.
 
-    Attributes
+    Parameters
     ----------
     records : DataFrame
         A row for each `method`, `split` and `gamma`, with the `clean` and the `robust` mean squared test error. Further

@@ -66,6 +66,7 @@ class Split:
     Examples
     --------
     >>> import numpy as np
+    >>> from cvxreg.study import Rows
     >>> rows = Rows(np.eye(3), np.array([5, 6, 7]))
     >>> Split(rows.take([0, 1]), rows.take([2])).test.y
     array([7])

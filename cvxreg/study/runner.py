@@ -44,7 +44,7 @@ class Runner:
 
     Examples
     --------
-    >>> import tempfile
+    >>> import os, tempfile
     >>> import numpy as np
     >>> from cvxreg.study import Constant, Rows, Split, Study
     >>> def leave_out(rows, seed):
