@@ -19,6 +19,7 @@ from cvxreg.study.runner import Runner
 
 
 def full_radius(gamma: float, train: Rows) -> float:
+    """Measure at gamma itself."""
     return gamma
 
 
