@@ -18,12 +18,8 @@ from cvxreg.cli import main
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These pages' examples need files or a cluster, which the tests named here provide.
-RUN_ELSEWHERE = {
-    "tutorial.md": "cli/test_tutorial.py",
-    "protocol.md": "experiments/test_pages.py",
-    "studies.md": "experiments/test_pages.py",
-}
+# The tutorial's Python reads what its shell commands write, so cli/test_tutorial.py runs the two in turn.
+PYTHON_PAGES = [page for page in PAGES if page.name != "tutorial.md"]
 
 
 def python_blocks(page):
@@ -32,12 +28,9 @@ def python_blocks(page):
     return [(language, textwrap.dedent(code)) for language, code in found]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PYTHON_PAGES if python_blocks(page)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     """A page's blocks share their names. Those written as a session must print what they show."""
-    if page.name in RUN_ELSEWHERE:
-        assert page.name in (ROOT / "tests" / RUN_ELSEWHERE[page.name]).read_text(encoding="utf-8")
-        return
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
