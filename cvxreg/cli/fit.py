@@ -3,7 +3,6 @@
 import copy
 import math
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +16,7 @@ from cvxreg.arrays import Array
 from cvxreg.cli.fit_report import aims_at_centre, note_extremes, report
 from cvxreg.cli.inputs import training_data
 from cvxreg.cli.messages import solver_progress
-from cvxreg.cli.outputs import check_outputs, radius_unit, write_panels, write_rows
+from cvxreg.cli.outputs import Panel, check_outputs, radius_unit, write_panels, write_rows
 from cvxreg.cli.training import ball, check_tau, chosen_loss, estimator, preprocessor
 from cvxreg.io.dataset import Dataset
 from cvxreg.losses import Loss, Squared
@@ -112,13 +111,13 @@ def _write_validation(pipeline: TablePipeline, data: Dataset, predicted: Array, 
     if options.plot:
         tested = ~np.isnan(predicted)
         scatter = partial(plots.plot_predictions, data.y[tested], predicted[tested])
-        panels = [(scatter, {"title": f"{data.roles.target}, out of fold"})]
+        panels: list[Panel] = [(scatter, {"title": f"{data.roles.target}, out of fold"})]
         if hasattr(pipeline[-1], "cv_scores_"):
             panels.insert(0, _curve(pipeline))
         write_panels(panels, options.plot)
 
 
-def _curve(pipeline: TablePipeline) -> tuple[Callable[..., Any], dict[str, str]]:
+def _curve(pipeline: TablePipeline) -> Panel:
     training = pipeline.training
     model = copy.copy(pipeline[-1])
     labels = {

@@ -60,7 +60,6 @@ def _settings(pipeline: TablePipeline, recipe: Recipe, data: Dataset, splits: Sp
     elif recipe.factors:
         factors = [f"; {name} x {factor:g}" for name, factor in recipe.factors.items()]
         attack += "".join(factors)
-    gap = "no duality gap for this loss" if model.duality_gap_ is None else f"duality gap {model.duality_gap_:.1e}"
     lines = [
         ("data", f"{counted(len(data.y), 'row')} and {counted(len(model.coef_), 'feature')} from {options.data}"),
         ("target", f"{data.roles.target}" + (f", weighted by {data.roles.weight}" if data.roles.weight else "")),
@@ -69,7 +68,7 @@ def _settings(pipeline: TablePipeline, recipe: Recipe, data: Dataset, splits: Sp
         ("loss", repr(model.loss)),
         ("gamma", f"{model.gamma_:.4g}{origin}"),
         ("attack", attack),
-        ("solver", f"{model.solver_}, {gap}"),
+        ("solver", f"{model.solver_}, duality gap {model.duality_gap_:.1e}"),
     ]
     if calibration := pipeline.training.calibration:
         width = f"± {calibration.quantile:.5g} beyond the range under attack"

@@ -13,6 +13,7 @@ from cvxreg.extras import require
 from cvxreg.io.plink import SUFFIXES
 from cvxreg.reports import atomic_path, check_writable, format_table
 
+Panel = tuple[Callable[..., Any], dict[str, str]]  # what draws on `ax`, and the title and labels
 _PICTURES = (".png", ".svg", ".pdf")
 _WRITTEN = {
     "fit": (".json",),
@@ -77,7 +78,7 @@ def write_picture(draw: Callable[..., Any], path: Path, title: str, **labels: st
     write_panels([(draw, {"title": title, **labels})], path)
 
 
-def write_panels(panels: Sequence[tuple[Callable[..., Any], dict[str, str]]], path: Path) -> None:
+def write_panels(panels: Sequence[Panel], path: Path) -> None:
     """Several pictures side by side, each with its title and labels. Going round pyplot needs no display."""
     figure = require("matplotlib.figure", "plot").Figure(figsize=(3 + 4 * len(panels), 4.4), layout="constrained")
     for (draw, labels), ax in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):

@@ -98,7 +98,7 @@ class _StandardOutput(io.RawIOBase):
         try:
             if sys.__stdout__ is None:
                 raise OSError(errno.EBADF, "It is closed")
-            buffer = sys.__stdout__.buffer
+            buffer: Any = sys.__stdout__.buffer
             return getattr(buffer, "raw", buffer).write(data)
         except OSError as error:
             error.filename = "standard output"

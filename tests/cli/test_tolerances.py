@@ -201,6 +201,28 @@ def test_unseen_levels_can_get_the_mean_effect(cli, field):
     assert "no units" in cli(f"{FIT} --categorical soil --tolerance soil=1", fails=True, notes=True)
 
 
+def test_a_loss_with_only_a_value_takes_arguments_and_is_saved_by_name(cli, field):
+    Path("mine.py").write_text(
+        "from cvxreg.losses import Loss\n"
+        "class Scaled(Loss):\n    def __init__(self, k): self.k = k\n"
+        "    def value(self, r): return self.k * r**2\n"
+    )
+    cli(f"{FIT} --method smooth --gamma 0.1 --loss mine.py:Scaled(k=0.5)")
+    Path("mine.py").unlink()
+    assert load_model("m.json").loss == "<not saved: Scaled(k=0.5)>"
+    mine = frame(cli("predict m.json field.csv").out).prediction
+    cli(f"{FIT} --method smooth --gamma 0.2")
+    np.testing.assert_allclose(mine, frame(cli("predict m.json field.csv").out).prediction, rtol=1e-3)
+
+
+def test_only_a_long_fit_shows_the_solvers_rounds(cli, field, monkeypatch):
+    assert "progress" not in cli(f"{FIT} --gamma 0.1").err
+    monkeypatch.setattr(messages, "_PATIENCE", 0)
+    lines = cli(f"{FIT} --gamma 0.1").err.splitlines()
+    assert lines and all(line.startswith("progress: ") and "gap" in line for line in lines)
+    assert not logging.getLogger("cvxreg.solvers").isEnabledFor(logging.INFO)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
