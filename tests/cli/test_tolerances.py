@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import logging
 import math
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,6 +17,7 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, cross_val_p
 
 import cvxreg
 from cvxreg import load_model, load_pipeline
+from cvxreg.cli import messages
 
 FIT = "fit field.csv --target crop --id plot -o m.json"
 FEATURES = ["rain", "nitrogen", "heat"]
