@@ -16,7 +16,7 @@ from cvxreg.solvers.task import Fit, Task
 
 # A path has no held-out rows, and its training error may fall to 0. So new rows are taken to have an error of at least
 # this share of the spread of y.
-_LEAST_ERROR = 0.1
+LEAST_ERROR = 0.1
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def regularization_path(
 
 def _fits(task: Task, radii: Array, until_settled: bool, progress: bool) -> list[Fit]:
     """The fit at each radius, in the order given."""
-    settling = Settling(task, task.X, task.y, task.weights, _LEAST_ERROR)
+    settling = Settling(task, task.X, task.y, task.weights, LEAST_ERROR)
     fits = {}
     total = None if until_settled else len(radii)
     with tqdm(desc="Fitting the path", total=total, unit="fit", disable=not progress) as bar:

@@ -54,21 +54,24 @@ class Attack:
 
     def _exposures(self, models: Sequence[Any], X: Any) -> tuple[Array, Array]:
         """Each model's predictions, and how far an attack of radius 1 can move each."""
-        budget = self.budget
-        if budget is None:  # the attack would otherwise take a model's own
-            budget = numeric_columns(X) if isinstance(X, pd.DataFrame) else np.ones(np.shape(X)[1])
         if isinstance(models[0], PathPoint):  # a whole path needs only one pass over X
-            ball = Ball.checked(1.0, self.norm, budget, np.shape(X)[1], column_names(X))
+            ball = self.unit_ball(X)
             products = check_array(X, accept_sparse=True) @ np.column_stack([model.coef for model in models])
             exposures: list[Any] = [
                 AffineExposure(product + model.intercept, ball, model.coef[None])
                 for model, product in zip(models, products.T, strict=True)
             ]
         else:
+            budget = self.unit_ball(X).radii
             exposures = [expose(model, X, gamma=1.0, norm=self.norm, budget=budget, on="input") for model in models]
         if not isinstance(exposures[0], AffineExposure):
             raise ValueError(f"{type(models[0]).__name__} is not affine in X, so its worst case has only a bound.")
         return np.array([each.prediction for each in exposures]), np.array([each.reach for each in exposures])
+
+    def unit_ball(self, X: Any) -> Ball:
+        """The ball of radius 1. Without a budget every numeric column has 1, whatever a model was trained for."""
+        budget = numeric_columns(X) if self.budget is None and isinstance(X, pd.DataFrame) else self.budget
+        return Ball.checked(1.0, self.norm, budget, np.shape(X)[1], column_names(X))
 
     def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
         """A copy of `estimator` that trains against a ball of this shape."""

@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse, stats
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -88,7 +89,7 @@ def test_at_radius_trains_for_the_studys_ball():
 def test_weights_count_like_repeated_rows():
     weights = np.random.default_rng(1).integers(0, 4, 60)
     copies = np.repeat(np.arange(60), weights)
-    methods = {"ours": AdversarialRegressor(gamma=0.1), "ridge": Ridge(), "constant": Constant()}
+    methods = {"ours": AdversarialRegressor(gamma=0.1), "ridge": Tuned(Ridge(), [9], cv=2), "constant": Constant()}
     weighted = compare(methods, X, Y, gamma=0.1, cv=[(np.arange(40), np.arange(40, 60))], sample_weight=weights)
     repeated = compare(methods, X[copies], Y[copies], gamma=0.1, cv=[(copies < 40, copies >= 40)])
     np.testing.assert_allclose(weighted.records.robust, repeated.records.robust, rtol=1e-5)
@@ -126,6 +127,24 @@ def test_tuning_agrees_with_a_grid_search_that_never_sees_the_test_rows(estimato
         search = GridSearchCV(estimator, {parameter: strengths}, scoring=worst_case(row.gamma), cv=3)
         search.fit(X[:20], y[:20])
         assert row.robust == pytest.approx(-search.score(X[20:], y[20:]), rel=1e-4)
+
+
+def test_the_default_strengths_stop_once_the_error_under_every_attack_has_doubled():
+    def curves(gamma):
+        splits = [(np.arange(40), np.arange(40, 60))]
+        return compare({"m": Tuned(Ridge(), cv=2)}, X, Y, gamma=gamma, cv=splits).frontier["m"]
+
+    (short, _), (full, _) = curves(3), curves([0, 3])
+    assert 3 < len(short) < len(full) - 10
+    assert full[-1] == pytest.approx(
+        np.mean((LinearRegression().fit(X[:40], Y[:40]).predict(X[40:]) - Y[40:]) ** 2), 1e-3
+    )
+
+
+def test_a_tuned_fit_that_stops_early_warns():
+    method = Tuned(AdversarialRegressor(solver="native", max_iter=2), [0.1], cv=2)
+    with pytest.warns(ConvergenceWarning, match="m on split 0"):
+        compare({"m": method}, X, Y, gamma=0.1, cv=[(np.arange(40), np.arange(40, 60))])
 
 
 def test_a_list_of_strengths_that_ends_too_soon_warns():
