@@ -61,6 +61,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     Examples
     --------
     >>> import pandas as pd
+    >>> from cvxreg.preprocessing import Preprocessor
     >>> plots = pd.DataFrame({"soil": ["clay", "sand", "clay"], "rain": [400, None, 600]})
     >>> steps = Preprocessor(categorical=["soil"], missing="mean", standardize=False).fit(plots)
     >>> steps.get_feature_names_out().tolist()

@@ -5,21 +5,26 @@ import io
 import math
 import os
 import tarfile
+import time
+import warnings
 import zlib
 from collections.abc import Generator
 from contextlib import closing
+from http import HTTPStatus
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from cvxreg.arrays import Array
-from cvxreg.io.names import repeated
+from cvxreg.io.names import counted, listing, repeated
+from cvxreg.io.numerals import MISSING
 from cvxreg.io.plink import Genotypes, read_traw
 
 _ARCHIVE = "BASIC_GWAS.tar.gz"
 _URL = f"http://mtweb.cs.ucl.ac.uk/mus/www/MAGICdiverse/MAGIC_diverse_FILES/{_ARCHIVE}"
 _TIMEOUT = 30.0  # seconds of silence from the server
+_PAUSES = (1.0, 3.0)  # seconds before the second and the third attempt at a download
 _GENOTYPES = "MAGIC_IMPUTED_PRUNED/MAGIC_imputed.pruned.traw"
 _PHENOTYPES = "PHENOTYPES/NDM_phenotypes.tsv"
 _SHAPE = (504, 55067)
@@ -32,54 +37,103 @@ Members = Generator[tuple[str, IO[bytes]], None, None]
 
 
 class Phenotypes(NamedTuple):
-    """The phenotype file as text, with the rows by line name."""
+    """The phenotype file as text, without the founders."""
 
     header: list[str]
-    lines: dict[str, list[str]]
+    lines: list[str]
+    rows: list[list[str]]
+
+
+class _DamagedError(ValueError):
+    """An archive that is cut short or corrupt."""
 
 
 def load_magic(path: str | os.PathLike[str] | None = None, *, trait: str = "HET_2") -> tuple[Array, Array]:
-    """Genotypes X (504 lines x 55,067 SNPs) and a trait y, with each missing value replaced by its column's mean.
+    """The genotypes and one trait of the Diverse MAGIC wheat lines (Scott et al., 2021).
 
-    `path` is BASIC_GWAS.tar.gz, or a folder that holds it or its unpacked contents. Without a path the archive is
-    downloaded once into the user's cache, and a failed download raises ConnectionError. Lines come in the order of
-    the phenotype file, without the founders.
+    Lines come in the order of the phenotype file, without the founders, and genotyped lines that it does not list are
+    ignored. Each missing value is replaced by its column's mean.
+
+    Parameters
+    ----------
+    path : path, optional
+        BASIC_GWAS.tar.gz, or a folder that holds it or its unpacked contents. Without a path the archive is downloaded
+        once into the user's cache, in up to three attempts, and a failure raises ConnectionError.
+    trait : str, default "HET_2"
+        A column of the phenotype file.
+
+    Returns
+    -------
+    X : array of shape (504, 55067)
+        Allele counts.
+    y : array of shape (504,)
+        The trait.
+
+    Examples
+    --------
+    >>> from cvxreg.datasets import load_magic
+    >>> load_magic("downloads")
+    Traceback (most recent call last):
+    FileNotFoundError: downloads does not exist. Give BASIC_GWAS.tar.gz, or the folder that it was unpacked to.
+    >>> X, y = load_magic()  # doctest: +SKIP
     """
-    genotypes, phenotypes = _download() if path is None else _read(Path(path).expanduser())
-    y = _trait_values(phenotypes, trait)
-    X = genotypes.calls[[genotypes.samples.index(name) for name in phenotypes.lines]]
-    return _fill_with_mean(X), _fill_with_mean(y)
+    X, phenotypes = _download() if path is None else _read(Path(path).expanduser())
+    return _fill_with_mean(X), _fill_with_mean(_trait_values(phenotypes, trait))
 
 
-def _download() -> tuple[Genotypes, Phenotypes]:
+def _download() -> tuple[Array, Phenotypes]:
     import pooch  # slow to import, and needed only here
 
+    cache = Path(pooch.os_cache("cvxreg"))
+    refused = cache / f"refused-{_ARCHIVE}"
     fresh = None
+    kept = ""
 
     def fetch_and_check(url: str, scratch: str, _: object) -> None:
-        nonlocal fresh
+        nonlocal fresh, kept
         # No checksum is published, so a download earns its place in the cache by being read to the end.
         pooch.HTTPDownloader(progressbar=True, chunk_size=2**16, timeout=_TIMEOUT)(url, scratch, None)
-        fresh = _read(Path(scratch))
+        try:
+            fresh = _read(Path(scratch))
+        except ValueError as error:
+            whole = not isinstance(error, _DamagedError) and tarfile.is_tarfile(scratch)
+            if whole:  # so the fault may be this reader's
+                Path(scratch).replace(refused)
+                kept = f" The archive is kept as {refused}."
+            raise
 
-    try:
-        cached = pooch.retrieve(_URL, None, _ARCHIVE, pooch.os_cache("cvxreg"), downloader=fetch_and_check)
-    except (OSError, ValueError) as error:
-        raise ConnectionError(f"The download of {_URL} failed, and nothing was cached. {error}") from error
+    pauses = list(_PAUSES)
+    while True:
+        try:
+            cached = pooch.retrieve(_URL, None, _ARCHIVE, cache, downloader=fetch_and_check)
+            break
+        except (OSError, ValueError) as error:
+            if not (pauses and _may_pass(error)):
+                raise ConnectionError(
+                    f"The download of {_URL} failed, and nothing was cached. {error}{kept}"
+                ) from error
+            time.sleep(pauses.pop(0))
     return fresh or _read(Path(cached))
 
 
-def _read(path: Path) -> tuple[Genotypes, Phenotypes]:
+def _may_pass(error: Exception) -> bool:
+    """A broken transfer or a server's fault may not recur. An answer such as 404 will."""
+    status = getattr(getattr(error, "response", None), "status_code", HTTPStatus.INTERNAL_SERVER_ERROR)
+    passing = status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS
+    return isinstance(error, OSError | _DamagedError) and passing
+
+
+def _read(path: Path) -> tuple[Array, Phenotypes]:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist. Give {_ARCHIVE}, or the folder that it was unpacked to.")
     if (path / _ARCHIVE).is_file():
         path /= _ARCHIVE
     try:
         genotypes, phenotypes = _parse_members(path)
-        _check_lines(genotypes, phenotypes)
+        return _calls_of(phenotypes.lines, genotypes), phenotypes
     except (tarfile.TarError, EOFError, zlib.error, OSError, ValueError) as error:
-        raise ValueError(f"Cannot read the MAGIC data in {path}: {error}") from error
-    return genotypes, phenotypes
+        kind = ValueError if isinstance(error, ValueError) else _DamagedError
+        raise kind(f"Cannot read the MAGIC data in {path}: {error}") from error
 
 
 def _parse_members(path: Path) -> tuple[Genotypes, Phenotypes]:
@@ -124,17 +178,19 @@ def _read_phenotypes(file: IO[bytes]) -> Phenotypes:
     rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
     header = next(rows, [])
     name_at = _column(header, "line_name")
-    lines = {}
+    kept = []
     for row in rows:
-        if len(row) != len(header):
+        if len(row) > len(header):
             raise ValueError(f"row {reader.line_num} has {len(row)} fields, but the header has {len(header)}.")
-        if not (name := row[name_at]):
-            raise ValueError(f"row {reader.line_num} has no line_name.")
-        if name in lines:
-            raise ValueError(f"the line {name!r} is listed twice.")
-        if name not in _FOUNDERS:
-            lines[name] = row
-    return Phenotypes(header, lines)
+        if len(row) < len(header):
+            _warn(f"Row {reader.line_num} of {_PHENOTYPES} is short. Its last traits count as missing.")
+            row += [""] * (len(header) - len(row))
+        if row[name_at] not in _FOUNDERS:
+            kept.append(row)
+    lines = [row[name_at] for row in kept]
+    if twice := repeated(lines):
+        _warn(f"{_PHENOTYPES} lists {listing(twice)} more than once. Each row counts as a line.")
+    return Phenotypes(header, lines, kept)
 
 
 def _column(header: list[str], name: str) -> int:
@@ -144,21 +200,35 @@ def _column(header: list[str], name: str) -> int:
     return found[0]
 
 
-def _check_lines(genotypes: Genotypes, phenotypes: Phenotypes) -> None:
-    if genotypes.calls.shape != _SHAPE:
-        raise ValueError(f"the genotypes should have (lines, SNPs) = {_SHAPE}, but have {genotypes.calls.shape}.")
-    if twice := repeated(genotypes.samples):
+def _calls_of(lines: list[str], genotypes: Genotypes) -> Array:
+    """A row for each line. As in the loaders of Ribeiro et al., a line's name ends at its column's first underscore."""
+    if (shape := (len(lines), len(genotypes.variants))) != _SHAPE:
+        raise ValueError(f"the data should have (lines, SNPs) = {_SHAPE}, but have {shape}.")
+    wanted = set(lines)
+    prefixes = [label.partition("_")[0] for label in genotypes.labels]
+    names = max(prefixes, genotypes.samples, key=lambda names: len(wanted.intersection(names)))
+    if twice := repeated(name for name in names if name in wanted):
         raise ValueError(f"the line {twice[0]!r} is genotyped twice.")
-    if unknown := sorted(phenotypes.lines.keys() - genotypes.samples):
-        raise ValueError(f"the line {unknown[0]!r} has phenotypes but no genotypes.")
-    if unknown := sorted(genotypes.samples - phenotypes.lines.keys()):
-        raise ValueError(f"the line {unknown[0]!r} has genotypes but no phenotypes.")
+    places = {name: place for place, name in enumerate(names)}
+    unknown = [line for line in lines if line not in places]
+    if len(unknown) > len(lines) / 2:
+        raise ValueError(f"most lines have phenotypes but no genotypes: {listing(unknown)}.")
+    if unknown:
+        _warn(f"No genotypes for {counted(len(unknown), 'line')} ({listing(unknown)}). Their calls count as missing.")
+    X = genotypes.calls[[places.get(line, 0) for line in lines]]
+    X[[line not in places for line in lines]] = np.nan
+    return X
+
+
+def _warn(text: str) -> None:
+    warnings.warn(text, stacklevel=2)
 
 
 def _trait_values(phenotypes: Phenotypes, trait: str) -> Array:
     try:
         at = _column(phenotypes.header, trait)
-        values = np.array([_number(row[at], f"{trait} of the line {name}") for name, row in phenotypes.lines.items()])
+        rows = zip(phenotypes.lines, phenotypes.rows, strict=True)
+        values = np.array([_number(row[at], f"{trait} of the line {name}") for name, row in rows])
     except ValueError as error:
         raise ValueError(f"{_PHENOTYPES}: {error}") from None
     if np.isnan(values).all():
@@ -168,7 +238,7 @@ def _trait_values(phenotypes: Phenotypes, trait: str) -> Array:
 
 def _number(text: str, meaning: str) -> float:
     try:
-        value = math.nan if text in ("", "NA") else float(text)
+        value = math.nan if text.lower() in MISSING else float(text)
     except ValueError:
         value = math.inf
     if math.isinf(value):

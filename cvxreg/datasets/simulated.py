@@ -18,6 +18,27 @@ def simulate_magic(n_lines: int = 504, n_snps: int = 55067, *, seed: int = 0) ->
 
     Each line is an inbred mosaic of the founders, so calls are 0 or 2 and nearby SNPs are correlated. The trait is
     y = sqrt(0.7) g + sqrt(0.3) e, where g is the standardised effect of 100 random SNPs and e is standard normal.
+
+    Parameters
+    ----------
+    n_lines, n_snps : int
+        The size, by default that of the real population.
+    seed : int, default 0
+        The same seed gives the same population.
+
+    Returns
+    -------
+    X : array of shape (n_lines, n_snps)
+        Allele counts.
+    y : array of shape (n_lines,)
+        The trait.
+
+    Examples
+    --------
+    >>> from cvxreg.datasets import simulate_magic
+    >>> X, y = simulate_magic(20, 300)
+    >>> X.shape, sorted(set(X.ravel().tolist()))
+    ((20, 300), [0.0, 2.0])
     """
     shape = check_count("n_lines", n_lines), check_count("n_snps", n_snps)
     rng = np.random.default_rng(seed)

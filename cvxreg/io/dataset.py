@@ -10,6 +10,7 @@ import pandas as pd
 from cvxreg.arrays import Array
 from cvxreg.io.columns import as_categories, as_numbers, cell_name, column_names, labels_as_columns
 from cvxreg.io.levels import learn_levels
+from cvxreg.io.limits import SINGLE_PRECISION_FROM
 from cvxreg.io.missing import note_missing_calls, usable_rows
 from cvxreg.io.names import counted, listing, note, repeated
 from cvxreg.io.numerals import MissingCodes, is_number
@@ -90,6 +91,10 @@ class Dataset:
         if features and genotypes:
             calls = data.X.iloc[:, : data.X.shape[1] - len(data.covariates)]
             note_missing_calls(int(np.count_nonzero(calls.isna())), calls.size)
+            if calls.size >= SINGLE_PRECISION_FROM:
+                note(
+                    "So many calls are fitted in single precision: the duality gap is for features rounded to 7 digits."
+                )
         return data
 
 

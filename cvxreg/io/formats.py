@@ -73,6 +73,7 @@ def read_table(
     Examples
     --------
     >>> import pathlib, tempfile
+    >>> from cvxreg.io import read_table
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "mixes.csv")
     ...     _ = path.write_text("Trial of May\\n\\nmix;water;strength\\n007;162,5;1.040,2\\n008;-200;980\\n")

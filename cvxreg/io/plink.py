@@ -66,6 +66,7 @@ def read_plink(path: str | os.PathLike[str], *, encoding: str | None = None, phe
     Examples
     --------
     >>> import pathlib, tempfile
+    >>> from cvxreg.io import read_plink
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "lines.traw")
     ...     _ = path.write_text("CHR SNP (C)M POS COUNTED ALT a_a b_b\\n1 rs1 0 5 A G 2 NA\\n")

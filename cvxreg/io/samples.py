@@ -32,6 +32,7 @@ def match_samples(genotypes: pd.DataFrame, table: pd.DataFrame, *, id: str | Non
     Examples
     --------
     >>> import pandas as pd
+    >>> from cvxreg.io import match_samples
     >>> genotypes = pd.DataFrame({"rs1": [0, 2, 1]}, index=["a", "b", "c"])
     >>> match_samples(genotypes, pd.DataFrame({"IID": ["c", "x", "a"], "height": [71, 80, 64]}))
        height

@@ -20,8 +20,9 @@ def read_tolerances(
     table = table.dropna(axis=1, how="all")
     if table.shape[1] != 2:
         raise ValueError(f"It has {counted(table.shape[1], 'column')}, but needs two: a name and a tolerance.")
-    table = table.set_axis(["name", "tolerance"], axis=1)
-    name, value = as_text(table.iloc[0])
+    first, second = map(is_number, as_text(table.iloc[-1]))
+    table = table.set_axis(["tolerance", "name"] if first and not second else ["name", "tolerance"], axis=1)
+    name, value = as_text(table[["name", "tolerance"]].iloc[0])
     if not name or not (is_number(value) or features.find(name) is not None):
         table = table.iloc[1:]
     if table.empty:

@@ -51,6 +51,7 @@ def test_tolerances_are_in_each_columns_own_units(cli, field, scaling):
         "column,tolerance\nrain,20\nnitrogen,0.01\n",
         "rain 20\nnitrogen\t0.01\n",
         "Our instruments\n\nName;±\nRAIN;20\nnitrogen;0,01\nheat;0\n",
+        "tolerance,column\n20,rain\n0.01,nitrogen\n",
         ",0\nrain,20\nnitrogen,0.01\n",
     ],
 )

@@ -4,7 +4,7 @@ import io
 import tarfile
 import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pooch
@@ -57,7 +57,7 @@ def archive(members, top="WEBSITE/DATA/"):
     return buffer.getvalue()
 
 
-class Server(HTTPServer):
+class Server(ThreadingHTTPServer):
     """Answers every request with `status`, `headers` and `body`, and then hangs up unless `stall` is set."""
 
     def __init__(self):
@@ -87,6 +87,7 @@ def serving(monkeypatch, cache):
     with Server() as server:
         monkeypatch.setattr(magic, "_URL", f"http://127.0.0.1:{server.server_port}/BASIC_GWAS.tar.gz")
         monkeypatch.setattr(pooch, "os_cache", lambda _: cache)
+        monkeypatch.setattr(magic, "_PAUSES", (0, 0))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -1,7 +1,9 @@
 import gzip
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from bed_reader import open_bed, to_bed
 
@@ -78,13 +80,11 @@ def test_files_as_people_save_them(tmp_path, save):
         (PHENOTYPES, b".", b",", "HET_2 of the line A0 .* decimal point"),
         (PHENOTYPES, b"\tNA", b"\t12 cm", "HET_2 of the line A1 is '12 cm'"),
         (PHENOTYPES, b"\tNA", b"\tinf", "HET_2 of the line A1 is 'inf'"),
-        (PHENOTYPES, b"\tNA", b"", "row 19 has 3 fields"),
+        (PHENOTYPES, b"\tNA", b"\t1\t2", "row 19 has 5 fields"),
         (PHENOTYPES, b"HET_1", b"HET_2", "needs one HET_2 .*'HET_2', 'HET_2'"),
         (PHENOTYPES, b"HET_2", b"HET_3", "needs one HET_2 .*'HET_3'"),
-        (PHENOTYPES, b"A3\t", b"\t", "row 21 has no line_name"),
-        (PHENOTYPES, b"A3\t", b"A4\t", "'A4' is listed twice"),
-        (PHENOTYPES, b"A3\t", b"B3\t", "'B3' has phenotypes but no genotypes"),
-        (PHENOTYPES, b"A3\t", b"Banco\t", "'A3' has genotypes but no phenotypes"),
+        (PHENOTYPES, b"\nA", b"\nB", "most lines have phenotypes but no genotypes"),
+        (PHENOTYPES, b"A3\t", b"Banco\t", r"but have \(11, 400\)"),
         (GENOTYPES, b"A3_A3", b"A4_A4", "A4.* twice"),
         (GENOTYPES, b"\tNA", b"\t7", "pruned.traw.*7"),
     ],
@@ -130,10 +130,9 @@ def test_download_that_is_decompressed_on_the_way(server, tmp_path):
         ({"body": ARCHIVE[:2000]}, "ended before"),
         ({"body": ARCHIVE[:-4]}, "ended before"),
         ({"body": ARCHIVE[:-8] + bytes(4) + ARCHIVE[-4:]}, "CRC"),
-        ({"body": archive({PHENOTYPES: MEMBERS[PHENOTYPES]})}, "holds no MAGIC_IMPUTED"),
         ({"body": ARCHIVE[:2000], "stall": True}, "timed out"),
     ],
-    ids=["page", "empty", "404", "cut", "cut-unannounced", "cut-at-the-end", "damaged", "other-archive", "stalled"],
+    ids=["page", "empty", "404", "cut", "cut-unannounced", "cut-at-the-end", "damaged", "stalled"],
 )
 def test_bad_download_is_refused_and_never_cached(server, tmp_path, monkeypatch, answer, message):
     vars(server).update(answer)
@@ -141,7 +140,48 @@ def test_bad_download_is_refused_and_never_cached(server, tmp_path, monkeypatch,
         monkeypatch.setattr(magic, "_TIMEOUT", 0.3)
     with pytest.raises(ConnectionError, match=f"nothing was cached.*{message}"):
         load_magic()
-    assert files_in(tmp_path) == []
+    assert files_in(tmp_path) == [] and server.requests == (1 if server.body in (PAGE, b"") else 3)
+
+
+@pytest.mark.parametrize("first", [{"status": 503}, {"body": ARCHIVE[:2000]}], ids=["busy", "cut"])
+def test_a_download_is_retried(server, monkeypatch, first):
+    vars(server).update(first)
+    monkeypatch.setattr(magic, "time", SimpleNamespace(sleep=lambda _: vars(server).update(status=200, body=ARCHIVE)))
+    assert_loaded(load_magic())
+    assert server.requests == 2
+
+
+def test_a_whole_archive_that_is_refused_is_kept(server, tmp_path):
+    server.body = archive({PHENOTYPES: MEMBERS[PHENOTYPES]})
+    with pytest.raises(ConnectionError, match="holds no MAGIC_IMPUTED") as caught:
+        load_magic()
+    (kept,) = (tmp_path / "cache").iterdir()
+    assert str(kept) in str(caught.value) and kept.read_bytes() == server.body and server.requests == 1
+    server.body = ARCHIVE
+    assert_loaded(load_magic())
+
+
+@pytest.mark.parametrize("label", ["{0}_MEL_{1}", "{0}_{1}", "{0}", "0_{0}"])
+def test_lines_are_named_by_their_prefix_and_those_without_phenotypes_ignored(tmp_path, label):
+    names = ["Banco", *(f"A{k}" for k in range(12)), "Z9"]
+    calls = np.random.default_rng(0).integers(3, size=(14, 400))
+    header, _, body = traw(names, calls).partition(b"\n")
+    labels = [label.format(name, k).encode() for k, name in enumerate(names)]
+    members = MEMBERS | {GENOTYPES: b"\t".join(header.split(b"\t")[:6] + labels) + b"\n" + body}
+    assert_loaded(load_magic(unpack(members, tmp_path)), calls[1:-1])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [(b"A3\t", b"B3\t", "No genotypes for 1 line"), (b"A3\t", b"A4\t", "more than once"), (b"\tNA", b"", "short")],
+)
+def test_gaps_that_pandas_would_fill_are_filled_with_a_warning(tmp_path, old, new, message):
+    unpack(MEMBERS | {PHENOTYPES: MEMBERS[PHENOTYPES].replace(old, new)}, tmp_path)
+    traits = pd.read_csv(tmp_path / PHENOTYPES, sep="\t")[16:]
+    calls = pd.read_csv(tmp_path / GENOTYPES, sep="\t").T[6:].astype(float)
+    calls = calls.reindex(traits.line_name + "_" + traits.line_name)
+    with pytest.warns(UserWarning, match=message):
+        assert_loaded(load_magic(tmp_path), calls.fillna(calls.mean()).to_numpy())
 
 
 def test_download_at_full_size(server, monkeypatch):
