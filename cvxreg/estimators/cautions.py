@@ -22,7 +22,7 @@ class Gap(NamedTuple):
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
-        return cls(fit.gap or 0.0, "Raise max_iter" if fit.status == "limit reached" else fit.advice)
+        return cls(fit.gap, "Raise max_iter" if fit.status == "limit reached" else fit.advice)
 
 
 def warn_of_gaps(gaps: Sequence[Gap], tol: float, *, final: bool = False) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cvxreg.arrays import Array, Matrix, times
 from cvxreg.parameters import check_count, check_number
+from cvxreg.solvers.problem import SolverError
 from cvxreg.solvers.task import Fit, Task
 
 FULL = "full"  # the `gammas` that goes on until the fit stops changing
@@ -95,15 +96,21 @@ class Settling:
         residuals = _residuals(self.task.X, self.task.y, fit)
         if _root_mean_square(residuals, self.task.weights) <= distance:  # spares wide data the unregularised fit
             return True
+        if self._unregularised is None:  # the small step is all the evidence that there can be
+            return True
         if _root_mean_square(residuals - self._unregularised, self.task.weights) <= distance:
             return True
         least = self._loss(self._unregularised)  # a loss with straight parts may have other minimisers than that one
         return self._loss(residuals) - least <= _LOSS_ROUNDING * abs(self._first_loss - least)
 
     @cached_property
-    def _unregularised(self) -> Array:
-        """The residuals at radius 0. A copy of the task fits them, so that the path keeps its warm start."""
-        return _residuals(self.task.X, self.task.y, replace(self.task).fit_quietly(0))
+    def _unregularised(self) -> Array | None:
+        """The residuals at radius 0, or None if that fit is refused, as it is for very large sparse X."""
+        try:
+            fit = replace(self.task).fit_quietly(0)  # by a copy, so that the path keeps its warm start
+        except (ValueError, SolverError):
+            return None
+        return _residuals(self.task.X, self.task.y, fit)
 
     def _loss(self, residuals: Array) -> float:
         rows = self.task.weights > 0

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_val_score
@@ -75,6 +76,16 @@ def test_a_target_that_no_radius_fits_has_a_short_grid(make_data, y):
     model = AdversarialRegressorCV("absolute", cv=2).fit(make_data()[0], y)
     assert len(model.gammas_) < 30
     assert not model.coef_.any()
+
+
+def test_the_default_grid_ends_without_the_unregularised_fit(make_data, monkeypatch):
+    X, y = make_data()
+    X = sparse.csr_array(X)
+    expected = SmoothAdversarialRegressorCV(cv=2).fit(X, y)
+    monkeypatch.setattr("cvxreg.solvers.basis._LARGEST_GRAM", 3)
+    with pytest.raises(ValueError, match="too large"):
+        AdversarialRegressor(gamma=0).fit(X, y)
+    assert SmoothAdversarialRegressorCV(cv=2).fit(X, y).gamma_ == expected.gamma_
 
 
 def test_a_full_path_ends_at_least_squares():
