@@ -78,8 +78,9 @@ class Search:
         for threshold in _WEAK:
             # Freeing a column can only lower the optimum, so the bound holds for the problem as it was.
             attacked = radii > threshold * unit_strength
-            enough_to_interpolate = np.count_nonzero(~attacked) >= len(y) and radii[~attacked].any()
-            if enough_to_interpolate or any(np.array_equal(attacked, mask) for mask in tried):
+            # If the freed columns interpolate y, their price is all of the objective. So that is not the first try.
+            interpolate = np.count_nonzero(~attacked) >= len(y) and radii[~attacked].any()
+            if (interpolate and not tried) or any(np.array_equal(attacked, mask) for mask in tried):
                 continue
             tried.append(attacked)
             reduced = self.data.reduction(attacked).reduce(y, self.objective, self.ball)

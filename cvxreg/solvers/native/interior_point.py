@@ -4,24 +4,27 @@ import math
 from dataclasses import replace
 
 from cvxreg.solvers.certificate import gap_of, lower_bound
-from cvxreg.solvers.native.point import Point
+from cvxreg.solvers.native.point import Point, can_pivot
 from cvxreg.solvers.problem import Problem, Solution
 
 _PATIENCE = 3  # steps that rounding may spoil in a row
-_LARGEST_PIVOTED = 1200  # rows plus columns, at which a solve with pivoting takes a few seconds
+_CAREFUL_PATIENCE = 10  # in the last try, since a start far from feasible looks like rounding for a few steps
+_LONGEST_CRAWL = 50  # steps without halving the complementarity; a sound solve takes fewer in all
+_UNEVEN = 1e3  # a ratio of weights that can jam an ordinary solve
 _NEAR_MISS = 100  # times the aim, which is still a tenth of the user's tolerance
 
 
 def interior_point(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
     """The best point met on the way to a certified relative gap of `tol`.
 
-    If rounding stops a small problem well short of that, it is solved again with steadier linear algebra.
+    A solve that stalls well short of that is repeated from cold and with more care, if that could end otherwise.
     """
     first, gap = _follow_path(Point(problem, start), tol, max_iter)
-    size = sum(problem.X.shape) + problem.free.shape[1]
-    if first.status != "stalled" or gap <= _NEAR_MISS * tol or size > _LARGEST_PIVOTED:
+    uneven = problem.weights.max() > _UNEVEN * problem.weights.min()
+    could_differ = start is not None or uneven or can_pivot(problem)
+    if first.status != "stalled" or gap <= _NEAR_MISS * tol or not could_differ:
         return first
-    second, second_gap = _follow_path(Point(problem, None, pivoted=True), tol, max_iter)
+    second, second_gap = _follow_path(Point(problem, None, careful=True), tol, max_iter)
     n_iter = first.n_iter + second.n_iter
     if second_gap <= tol:
         return replace(second, n_iter=n_iter)
@@ -37,11 +40,17 @@ def _follow_path(point: Point, tol: float, max_iter: int) -> tuple[Solution, flo
     best_gap = math.inf
     best_estimate = math.inf
     idle = 0
+    patience = _CAREFUL_PATIENCE if point.careful else _PATIENCE
+    milestone = math.inf
+    halved_at = 0
     for n_iter in range(1, max_iter + 1):
-        if idle == _PATIENCE or not point.advance():
+        if idle == patience or n_iter > halved_at + _LONGEST_CRAWL or not point.advance():
             return replace(best, n_iter=n_iter, status="stalled"), best_gap
         scale = max(abs(point.value()), problem.negligible)
         estimate = point.complementarity + point.model_error
+        if estimate < milestone / 2:
+            milestone = estimate
+            halved_at = n_iter
         if estimate > max(10 * tol, 1e-8) * scale > 0:  # the estimate is cheap, and the gap is seldom far below it
             if best_gap == math.inf and estimate < best_estimate:
                 best = replace(point.solution(), state=None)

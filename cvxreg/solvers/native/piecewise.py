@@ -81,6 +81,12 @@ class PiecewiseRows(Rows):
     def t_slope(self) -> float:
         return self.attacked * float(np.sum(self.z * self._pieces.sign * self._f.slope, axis=0) @ self.c)
 
+    def even_out(self, shares: Array) -> None:
+        """The multipliers must go on summing to 1, so it is the slacks that grow."""
+        self.s = self.s + (np.maximum(shares, 1) - 1) * self.s.min(axis=0)
+        self.z = 1 / (self.s * np.sum(1 / self.s, axis=0))
+        self.own = np.sum(self.z * self._f.slope, axis=0)
+
     def loosened(self, point: RowStep, relief: float) -> Array:
         value = self._pieces.at(point.r, self.attacked * (point.t - relief)).value
         before = self._pieces.at(point.r, self.attacked * point.t).value
@@ -107,7 +113,7 @@ class PiecewiseRows(Rows):
             values = values - np.einsum("ki,ki->i", self._shares, values)
         return values
 
-    def aim(self, mu: float, predictor: RowStep | None) -> tuple[Array, float]:
+    def aim(self, mu: float | Array, predictor: RowStep | None) -> tuple[Array, float]:
         self._q = -self.z if predictor is None else (mu - predictor.s * predictor.z) / self.s - self.z
         push = self._q + self._W * self._miss
         self._du = np.sum(push * self._along_r + self.z * self._f.slope, axis=0) - self.own

@@ -17,6 +17,13 @@ from cvxreg.solvers.problem import Problem, Solution
 _TO_BOUNDARY = 0.995  # the share of the longest step that is taken
 _CONES: dict[float, Any] = {math.inf: L1Cone, 2: L2Cone, 1: BoxCone}  # by the attacker's norm
 _ERROR_GROWTH = 2.0  # how much a step may raise the linearisation's error. Allowing none jams the method.
+_SHORT = 0.3  # a predictor that gets less far than this is no guide to the path's curvature
+_LARGEST_PIVOTED = 1200  # rows plus columns, at which a solve with pivoting takes a few seconds
+
+
+def can_pivot(problem: Problem) -> bool:
+    """Whether the Newton system is small enough to be solved whole."""
+    return sum(problem.X.shape) + problem.free.shape[1] <= _LARGEST_PIVOTED
 
 
 class _Step(NamedTuple):
@@ -32,14 +39,23 @@ class Point:
     _miss_w: Array
     _measured_at: float
 
-    def __init__(self, problem: Problem, start: Solution | None, pivoted: bool = False) -> None:
+    def __init__(self, problem: Problem, start: Solution | None, careful: bool = False) -> None:
+        """A `careful` point takes more and costlier steps, and gets through where an ordinary one stalls."""
+        self.careful = careful
         self.problem = problem
         self.rows: Rows = (MirroredRows if problem.objective.loss.offers("derivatives") else PiecewiseRows)(problem)
         self.free = problem.free.T @ (problem.weights * (self.rows.r + problem.y))
         self.cone = self._central_cone()
+        # Ordinarily a row's barrier is weighted as the row is, and a very light row then lies so near its boundary
+        # that it cuts every step short. A careful point gives all rows the same barrier.
+        self._shares: float | Array = 1.0
+        if careful:
+            self._shares = shares = 1 / (len(problem.weights) * problem.weights)
+            self.rows.even_out(shares)
         if start is not None and isinstance(start.state, RowStep) and isinstance(self.cone, L1Cone):
             self._lean_toward(start, self.cone)
         proportional = isinstance(self.cone, L2Cone)
+        pivoted = careful and can_pivot(problem)
         self.system = PivotedSystem(problem.X) if pivoted else NewtonSystem(problem.X, proportional)
         self.complementarity = self.rows.complementarity() + self.cone.complementarity()
         self.model_error = 0.0
@@ -101,6 +117,9 @@ class Point:
         centring = max(1 - length + length**2 * curvature / self.complementarity, 0) ** 3
         # A point that reaches the boundary before the nonlinear equations hold can no longer move to meet them.
         target = max(centring * self.complementarity, min(self.model_error, self.complementarity))
+        if self.careful and length < _SHORT:  # the second-order term of a step that cannot be taken would mislead
+            predictor.rows.s = length * predictor.rows.s
+            predictor.cone.s = length * predictor.cone.s
         return self._direction(target / (self.rows.degree + self.cone.degree), predictor)
 
     def _move(self, step: _Step) -> None:
@@ -169,7 +188,7 @@ class Point:
         cone = self.cone
         radii = self.problem.ball.radii
         c = self.problem.weights
-        du, dt_slope = rows.aim(mu, predictor.rows if predictor else None)
+        du, dt_slope = rows.aim(mu * self._shares, predictor.rows if predictor else None)
         px, p_lam, p_xi = cone.aim(mu, predictor.cone if predictor else None)
         along_t = self._miss_t + p_lam - dt_slope + c @ (rows.h * du)
         border = np.append(self._miss_free, [along_t * (self.problem.objective.limit == math.inf), p_xi])

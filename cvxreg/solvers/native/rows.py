@@ -60,7 +60,7 @@ class Rows(ABC):
         """Set D, h and G."""
 
     @abstractmethod
-    def aim(self, mu: float, predictor: RowStep | None) -> tuple[Array, float]:
+    def aim(self, mu: float | Array, predictor: RowStep | None) -> tuple[Array, float]:
         """Aim at s z = mu. Returns the changes in `slopes` and in `t_slope` if r and t were to stay."""
 
     @abstractmethod
@@ -74,6 +74,10 @@ class Rows(ABC):
     def model_error(self, step: RowStep, length: float) -> float:
         """What the linearised equations would miss after this step, in the units of the objective."""
         return 0.0
+
+    def even_out(self, shares: Array) -> None:
+        """Multiply each row's s z by its entry in `shares`."""
+        self.z = self.z * shares
 
     def point(self) -> RowStep:
         return RowStep(self.r, self.t, self.own, self.s, self.z)
