@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from cvxreg.arrays import dense
+from cvxreg.arrays import Array, dense
 from cvxreg.estimators.cautions import Gap, exact_columns_interpolate, warn_of_exact_columns, warn_of_gaps
 from cvxreg.estimators.grid import Settling, first_radius
 from cvxreg.estimators.linear import FixedRadiusRegressor
@@ -19,6 +19,9 @@ from cvxreg.study.rows import Rows
 _STEP = 2**0.5  # the ratio of neighbouring strengths
 _MOST_STEPS = 80  # down to 1e-12 of the first radius, where a reach is lost in the rounding of y
 _RIDGE_MARGIN = 1e3  # at alpha = 1000 s^2 ridge keeps a thousandth of a direction, and at s^2 / 1000 all but that
+# Columns per row from which X X' is decomposed in place of X. It is many times faster, but resolves only half the
+# digits of s, which spectra need and genotypes do not.
+_VERY_WIDE = 50
 
 
 class Path(ABC):
@@ -86,11 +89,8 @@ class RidgePath(Path):
         self.X_mean = np.average(X, axis=0, weights=weights) if fit_intercept else np.zeros(X.shape[1])
         self.y_mean = np.average(y, weights=weights) if fit_intercept else 0.0
         root = np.sqrt(weights)
-        U, s, Vt = np.linalg.svd(root[:, None] * (X - self.X_mean), full_matrices=False)
-        rank = np.count_nonzero(s > s[0] * max(X.shape) * np.finfo(float).eps)  # as NumPy counts it
-        self.s = s[:rank]
-        self.V = Vt[:rank].T
-        self.projections = U[:, :rank].T @ (root * (y - self.y_mean))
+        U, self.s, self.V = _singular_triplets(root[:, None] * (X - self.X_mean))
+        self.projections = U.T @ (root * (y - self.y_mean))
 
     def fit(self, strength: float) -> PathPoint:
         coef = self.V @ (self.s / (self.s**2 + strength) * self.projections)
@@ -103,3 +103,16 @@ class RidgePath(Path):
         while alpha > weakest:
             alpha /= _STEP
             yield alpha, self.fit(alpha)
+
+
+def _singular_triplets(X: Array) -> tuple[Array, Array, Array]:
+    """(U, s, V) with X = U diag(s) V', without the directions that rounding cannot tell from 0."""
+    rounding = max(X.shape) * np.finfo(float).eps  # NumPy's rule for the rank
+    if X.shape[1] < _VERY_WIDE * X.shape[0]:
+        U, s, Vt = np.linalg.svd(X, full_matrices=False)
+        kept = s > s[0] * rounding
+        return U[:, kept], s[kept], Vt[kept].T
+    squares, U = np.linalg.eigh(X @ X.T)
+    kept = squares > squares[-1] * rounding
+    s = np.sqrt(squares[kept])
+    return U[:, kept], s, X.T @ U[:, kept] / s

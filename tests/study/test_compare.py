@@ -141,6 +141,16 @@ def test_the_default_strengths_stop_once_the_error_under_every_attack_has_double
     )
 
 
+@pytest.mark.parametrize("columns", [30, 600])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_the_ridge_path_is_scikit_learns_on_wide_data(columns, fit_intercept):
+    wide = np.random.default_rng(3).standard_normal((12, columns)) + 1
+    ridge = Ridge(40, fit_intercept=fit_intercept)
+    methods = {"path": Tuned(ridge, [40], cv=2), "plain": ridge}
+    ours, theirs = compare(methods, wide, Y[:12], gamma=0.1, cv=2, sample_weight=1 + GROUPS[:12]).summary.robust_mean
+    assert ours == pytest.approx(theirs, rel=1e-9)
+
+
 def test_a_tuned_fit_that_stops_early_warns():
     method = Tuned(AdversarialRegressor(solver="native", max_iter=2), [0.1], cv=2)
     with pytest.warns(ConvergenceWarning, match="m on split 0"):
