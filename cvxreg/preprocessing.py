@@ -24,6 +24,7 @@ from cvxreg.parameters import check_choice
 __all__ = ["Preprocessor"]
 
 Block = tuple[Indices, Array]  # some features' positions, and their values with NaN where there is none
+_DISTANT = 100  # standard deviations from 0, at which single precision errs by 6e-6 of one
 _BLOCK = 2**20  # values held in double precision at a time
 
 
@@ -107,13 +108,11 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """The features of the rows X: float64, or float32 for more than 2**25 genotype calls."""
+        """The features of the rows X: float64, or float32 from 2**25 genotype calls."""
         check_is_fitted(self)
         frame = self._named(X)
         shape = (len(frame), len(self._sources()))
-        single = len(frame) * len(self.alleles_) >= SINGLE_PRECISION_FROM
-        # Single precision would blur a covariate that is far from 0, such as a date, unless it is centred first.
-        single &= self.standardize or len(self.alleles_) == self.n_features_in_
+        single = len(frame) * len(self.alleles_) >= SINGLE_PRECISION_FROM and not self._has_distant_covariate()
         if shape[1] > self.n_features_in_:  # levels can make far more features than the reader counted
             check_size(shape[0], shape[0] * shape[1], single=single)
         Z = np.empty(shape, dtype=np.float32 if single else np.float64, order="F")
@@ -184,6 +183,11 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         """The position of each feature's column."""
         widths = [len(self.levels_[name]) if name in self.levels_ else 1 for name in self._columns()]
         return np.repeat(np.arange(self.n_features_in_), widths)
+
+    def _has_distant_covariate(self) -> bool:
+        """Whether an output is so far from 0, as a date is, that single precision would blur it."""
+        covariate = np.array([name not in self.alleles_ for name in self._columns()])[self._sources()]
+        return not self.standardize and bool((np.abs(self.means_) > _DISTANT * self.scales_)[covariate].any())
 
     def _named(self, X: Any) -> pd.DataFrame:
         """X with the names to look for. Where either side has none, columns are taken in order."""

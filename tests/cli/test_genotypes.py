@@ -271,3 +271,11 @@ def test_many_calls_stay_in_single_precision(cli, monkeypatch):
     assert Z.dtype == np.float32 and peak < 10 * calls.size
     filled = np.where(calls == 1, calls.mean(axis=0, where=calls != 1), calls)
     np.testing.assert_allclose(Z, (filled - filled.mean(axis=0)) / filled.std(axis=0), atol=2e-7)
+
+
+@pytest.mark.parametrize(("offset", "dtype"), [(40, np.float32), (20240101, np.float64)])
+def test_single_precision_never_blurs_a_covariate(monkeypatch, offset, dtype):
+    monkeypatch.setattr(preprocessing, "SINGLE_PRECISION_FROM", 100)
+    rows = read_plink("g.bed").assign(day=offset + np.arange(30.0))
+    features = preprocessing.Preprocessor(standardize=False).fit_transform(rows)
+    assert features.dtype == dtype and list(features[:, -1]) == list(rows.day)
