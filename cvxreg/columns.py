@@ -27,7 +27,7 @@ def numeric_columns(table: Any) -> Mask:
         return np.array([pd.api.types.is_numeric_dtype(kind) for kind in table.infer_objects().dtypes])
     if isinstance(table, np.ndarray):
         return numeric_columns(pd.DataFrame(table, copy=False))
-    return np.array([kind.is_numeric() or kind.to_python() is bool for kind in table.dtypes])
+    return np.array([kind.is_numeric() or str(kind) == "Boolean" for kind in table.dtypes])
 
 
 def take_rows(table: Any, rows: Indices) -> Any:

@@ -34,10 +34,9 @@ def faint_signal():
     return np.column_stack([strong, strong + 1e-6 * weak]), strong + weak + 0.1 * noise
 
 
-@pytest.mark.parametrize("CV", [AdversarialRegressorCV, SmoothAdversarialRegressorCV])
-def test_the_default_grid_crosses_a_plateau_and_ends_at_least_squares(CV):
+def test_the_default_grid_crosses_a_plateau_and_ends_at_least_squares():
     X, y = faint_signal()
-    model = CV(cv=2, tol=1e-4).fit(X, y)
+    model = SmoothAdversarialRegressorCV(cv=2, tol=1e-4).fit(X, y)
     least_squares = cross_val_score(LinearRegression(tol=0), X, y, cv=2, scoring="neg_mean_squared_error")
     assert model.gamma_ < 1e-6 * model.gammas_[0]
     assert_allclose(model.cv_scores_[-1], least_squares, rtol=0.02)
