@@ -11,6 +11,7 @@ dependencies:
   - pandas=3.0
   - scikit-learn=1.9.1
   - scipy=1.17.1
+  - cloudpickle
   - joblib
   - make
   - pooch
