@@ -57,8 +57,8 @@ OUTLIERS = declare(
     {
         "adv-sq": Tuned(ADV_SQ, down_from(0.1, count=10)),
         "l2": Tuned(L2, down_from(0.4, count=10)),
-        "adv-huber": Tuned(AdversarialRegressor(Huber(0.2)), down_from(0.05, count=10)),
-        "huber": Tuned(HUBER, down_from(0.01, count=10)),
+        "adv-huber": Tuned(AdversarialRegressor(Huber(0.2)), down_from(0.05)),
+        "huber": Tuned(HUBER, down_from(0.01)),
         "ridge": Tuned(Ridge(), down_from(2**16, count=32)),
         "constant": Constant(),
     },
