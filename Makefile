@@ -29,10 +29,10 @@ OVERRIDES = $(call option,GAMMAS,gammas) $(call option,SEEDS,seeds) $(call optio
 TAKES_studies = MAGIC OUT JOBS SCHEDULER LOSS METHOD
 TAKES_reproduce = $(TAKES_studies) GAMMAS SEEDS TAU
 TAKES_theory = OUT
-TAKES_bench = CASES
+TAKES_bench = CASES WHEAT
 set_in = $(strip $(foreach name,$(2),$(if $(and $(filter $(1),$(origin $(name))),$($(name))),$(name))))
 $(foreach goal,$(filter reproduce studies theory bench docs,$(MAKECMDGOALS)), \
-  $(foreach name,$(call set_in,command,$(filter-out $(TAKES_$(goal)),$(TAKES_reproduce) CASES)), \
+  $(foreach name,$(call set_in,command,$(filter-out $(TAKES_$(goal)),$(TAKES_reproduce) $(TAKES_bench))), \
     $(error make $(goal) does not take $(name). `make help` lists what each target takes)) \
   $(foreach name,$(call set_in,environment,$(filter-out MAGIC,$(TAKES_$(goal)))), \
     $(warning $(name) in the environment is ignored. To use it, write: make $(goal) $(name)=...)))
@@ -51,8 +51,8 @@ studies: $(call needs,plot) $(if $(SCHEDULER),$(call needs,dask)) ## Comparisons
 theory: $(call needs,plot) ## The table and figure of consistency constants [OUT=]
 	@$(RUN) -m experiments.theory $(call option,OUT,out)
 
-bench: $(call needs,bench) ## Time the solvers against their peers, into docs/performance.md [CASES=]
-	@$(RUN) -m experiments.bench $(call option,CASES,cases)
+bench: $(call needs,bench) ## Time the solvers against their peers, into docs/performance.md [CASES= WHEAT=]
+	@$(RUN) -m experiments.bench $(call option,CASES,cases) $(call option,WHEAT,wheat)
 
 docs: $(call needs,docs) ## Build the manual and the API reference, into build/site
 	$(RUN) -m mkdocs build --strict

@@ -79,6 +79,14 @@ class Objective(ABC):
         u = np.clip(u, *self.slope_range)
         return self.loss.conjugate(u) if self.loss.offers("conjugate") else conjugate_bound(self.spline, u)
 
+    def crossing(self, t: float) -> float:
+        """The r at which L(r + t) = L(r - t). Right of it the attacker raises a prediction; left of it, lowers."""
+        return self.spline.crossing(t) if self._skew is None else t * (self._skew - 1) / (self._skew + 1)
+
+    @cached_property
+    def _skew(self) -> float | None:
+        return self.loss.skew
+
     def _shrinkage(self, u: Array) -> float:
         """The largest factor up to 1 that brings u into `slope_range`."""
         low, high = self.slope_range
@@ -140,10 +148,6 @@ class Adversarial(Objective):
         shrinkage = min(self._shrinkage(u), steepest / needed if needed > steepest else 1.0)
         s = _fill(shrinkage * np.maximum(u, -u / k), c, shrinkage * needed)
         return -float(c @ (self.conjugate(s) + shrinkage * u * y))
-
-    @cached_property
-    def _skew(self) -> float | None:
-        return self.loss.skew
 
     @cached_property
     def _general(self) -> WorstCaseDual:

@@ -11,7 +11,14 @@ from cvxreg.parameters import check_number
 
 
 class Squared(Loss):
-    """L(r) = r^2, with no factor 1/2."""
+    """L(r) = r^2, with no factor 1/2.
+
+    Examples
+    --------
+    >>> from cvxreg.losses import Squared
+    >>> Squared().value([-2.0, 0.5]).tolist()
+    [4.0, 0.25]
+    """
 
     skew = 1.0
 
@@ -29,7 +36,14 @@ class Squared(Loss):
 
 
 class Absolute(Loss):
-    """L(r) = |r|."""
+    """L(r) = |r|.
+
+    Examples
+    --------
+    >>> from cvxreg.losses import Absolute
+    >>> Absolute().value([-2.0, 0.5]).tolist()
+    [2.0, 0.5]
+    """
 
     skew = 1.0
     slope_range = (-1.0, 1.0)
@@ -48,7 +62,19 @@ class Absolute(Loss):
 
 
 class Lp(Loss):
-    """L(r) = |r|^p, for p >= 1."""
+    """L(r) = |r|^p, for p >= 1.
+
+    Parameters
+    ----------
+    p : float
+        The power, at least 1. It is not rounded to a fraction.
+
+    Examples
+    --------
+    >>> from cvxreg.losses import Lp
+    >>> Lp(p=3).value([-2.0, 0.5]).tolist()
+    [8.0, 0.125]
+    """
 
     skew = 1.0
 
@@ -82,7 +108,19 @@ class Lp(Loss):
 
 
 class Huber(Loss):
-    """L(r) = r^2 / 2 for |r| <= delta, and delta |r| - delta^2 / 2 beyond. The default delta is the paper's."""
+    """L(r) = r^2 / 2 for |r| <= delta, and delta |r| - delta^2 / 2 beyond. The default delta is the paper's.
+
+    Parameters
+    ----------
+    delta : float
+        The size of residual, above 0, at which the parabola turns into a line.
+
+    Examples
+    --------
+    >>> from cvxreg.losses import Huber
+    >>> Huber(delta=1).value([-2.0, 0.5]).tolist()
+    [1.5, 0.125]
+    """
 
     skew = 1.0
 
@@ -123,7 +161,19 @@ class _Insensitive(Loss):
 
 
 class EpsilonInsensitive(_Insensitive):
-    """L(r) = max(|r| - epsilon, 0)."""
+    """L(r) = max(|r| - epsilon, 0).
+
+    Parameters
+    ----------
+    epsilon : float
+        The largest size of residual that costs nothing.
+
+    Examples
+    --------
+    >>> from cvxreg.losses import EpsilonInsensitive
+    >>> EpsilonInsensitive(epsilon=1).value([-2.0, 0.5]).tolist()
+    [1.0, 0.0]
+    """
 
     skew = 1.0
     slope_range = (-1.0, 1.0)
@@ -146,7 +196,19 @@ class EpsilonInsensitive(_Insensitive):
 
 
 class SquaredEpsilonInsensitive(_Insensitive):
-    """L(r) = max(r^2 - epsilon^2, 0). This is the paper's loss, not scikit-learn's max(|r| - epsilon, 0)^2."""
+    """L(r) = max(r^2 - epsilon^2, 0). This is the paper's loss, not scikit-learn's max(|r| - epsilon, 0)^2.
+
+    Parameters
+    ----------
+    epsilon : float
+        The largest size of residual that costs nothing.
+
+    Examples
+    --------
+    >>> from cvxreg.losses import SquaredEpsilonInsensitive
+    >>> SquaredEpsilonInsensitive(epsilon=1).value([-2.0, 0.5]).tolist()
+    [3.0, 0.0]
+    """
 
     skew = 1.0
 
@@ -171,7 +233,19 @@ class SquaredEpsilonInsensitive(_Insensitive):
 
 
 class Pinball(Loss):
-    """L(r) = max(-quantile r, (1 - quantile) r), whose minimiser is that quantile of y."""
+    """L(r) = max(-quantile r, (1 - quantile) r), whose minimiser is that quantile of y.
+
+    Parameters
+    ----------
+    quantile : float
+        Strictly between 0 and 1. A high quantile makes it costly to predict too low.
+
+    Examples
+    --------
+    >>> from cvxreg.losses import Pinball
+    >>> Pinball(quantile=0.75).value([-2.0, 2.0]).tolist()
+    [1.5, 0.5]
+    """
 
     def __init__(self, quantile: float = 0.5) -> None:
         self.quantile = quantile

@@ -40,7 +40,7 @@ def check_loss(loss: Loss) -> None:
     ...         return np.log1p(residual**2)
     >>> check_loss(Cauchy())
     Traceback (most recent call last):
-    ValueError: Cauchy() is not convex: of L(-4) = 2.83321334, L(-2) = 1.60943791, L(-1) = 0.693147181, ...
+    ValueError: Cauchy() is not convex: of L(-8) = 4.17438727, L(-4) = 2.83321334, L(-2) = 1.60943791, ...
     """
     if not isinstance(loss, Loss):
         raise ValueError(f"A loss must be an instance of cvxreg.losses.Loss, got {loss!r}.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import brentq
 
 from cvxreg.arrays import Array, Indices
 from cvxreg.losses.base import Loss
@@ -70,6 +71,15 @@ class Spline:
         rise = self.slopes[:, 1] - self.slopes[:, 0]
         return np.flatnonzero(jump > np.clip(rise[1:] + rise[:-1], 1e-6 * size, 1e-3 * size)) + 1
 
+    @cached_property
+    def breaks(self) -> Array:
+        """The points at which the slope jumps, or the curvature does by enough to change the slope by a hundredth."""
+        distance = np.abs(self.knots - self.survey.centre)
+        distance = np.maximum(distance[:-2], distance[2:])
+        steepness = np.maximum(np.abs(self.slopes[:-1, 0]), np.abs(self.slopes[1:, 1]))
+        bends = np.flatnonzero(np.abs(np.diff(self.curvatures)) * distance > 0.01 * steepness) + 1
+        return self.knots[np.union1d(self.kinks, bends)]
+
     def derivatives(self, r: Array) -> tuple[Array, Array, Array]:
         """L(r), L'(r) and L''(r), for r between the first and the last knot."""
         k = np.clip(np.searchsorted(self.knots, r) - 1, 0, len(self.slopes) - 1)
@@ -79,6 +89,16 @@ class Spline:
         curvature = self.curvatures[k]
         slope = self.slopes[k, end] + curvature * offset
         return self.values[k + end] + offset * (slope - curvature * offset / 2), slope, curvature
+
+    def crossing(self, t: float) -> float:
+        """The r at which L(r + t) = L(r - t)."""
+
+        def difference(offset: float) -> float:
+            left, right = self.derivatives(self.survey.centre + offset + np.array([-t, t]))[0]
+            return float(right - left)
+
+        offset = brentq(difference, -t, t, xtol=1e-14 * t, disp=False) if difference(-t) < 0 < difference(t) else 0.0
+        return self.survey.centre + offset
 
     def point_of_slope(self, u: Array) -> Array:
         """An r with L'(r) = u."""

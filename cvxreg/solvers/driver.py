@@ -9,8 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from cvxreg.parameters import check_choice, check_count, check_number
+from cvxreg.solvers.admm import solve_admm
 from cvxreg.solvers.certificate import gap_of
 from cvxreg.solvers.conic import solve_conic
+from cvxreg.solvers.costs import admm_allowance
 from cvxreg.solvers.native import solve_native
 from cvxreg.solvers.problem import MARGIN, Problem, Solution, Solver, SolverError
 from cvxreg.solvers.working_set import solve_on_working_set
@@ -28,6 +30,7 @@ class Method:
     solve: Solver
     loss_methods: tuple[str, ...] = ()
     norms: tuple[float, ...] | None = None
+    first_order: bool = False  # then it has exact zeros, and each digit costs as much as the first
     suits: Callable[[Problem], bool] = lambda problem: True  # if not, `auto` tries it only after those that do
 
     def obstacle(self, problem: Problem) -> str | None:
@@ -40,15 +43,18 @@ class Method:
         return None
 
 
+def _too_large_to_factorise(problem: Problem) -> bool:
+    return sparse.issparse(problem.X) and min(problem.X.shape) > _LARGEST_DENSE_FACTOR
+
+
 def _suits_native(problem: Problem) -> bool:
-    if problem.ball.norm == math.inf:
-        return True
-    too_large = sparse.issparse(problem.X) and min(problem.X.shape) > _LARGEST_DENSE_FACTOR
-    return problem.ball.norm <= _LARGEST_NATIVE_NORM and not too_large
+    norm = problem.ball.norm
+    return norm in (2, math.inf) or (norm <= _LARGEST_NATIVE_NORM and not _too_large_to_factorise(problem))
 
 
 METHODS = {
     "native": Method(solve_native, suits=_suits_native),
+    "admm": Method(solve_admm, norms=(math.inf, 2), first_order=True),
     "cvxpy": Method(solve_conic, loss_methods=("expression",)),
 }
 
@@ -101,9 +107,9 @@ def solve(problem: Problem, settings: Settings, start: Solution | None = None) -
 
 
 def _ranked(problem: Problem, solver: str) -> list[str]:
-    """The names of the solvers to try."""
+    """The names of the solvers to try. Under `auto`, ADMM takes its turns within the native solver's."""
     if solver == "auto":
-        able = [name for name, method in METHODS.items() if method.obstacle(problem) is None]
+        able = [name for name in ("native", "cvxpy") if METHODS[name].obstacle(problem) is None]
         return sorted(able, key=lambda name: not METHODS[name].suits(problem))
     if reason := METHODS[solver].obstacle(problem):
         raise ValueError(f"solver={solver!r} cannot fit this model: {reason}. Use solver='auto'.")
@@ -111,8 +117,38 @@ def _ranked(problem: Problem, solver: str) -> list[str]:
 
 
 def _attempt(problem: Problem, name: str, settings: Settings, start: Solution | None) -> Outcome:
-    solver = METHODS[name].solve
-    solution, bound = solve_on_working_set(problem, solver, settings.aim, settings.max_iter, start)
-    if solution.status != "limit reached":
-        solution = with_exact_zeros(problem, solution, solver, settings.aim, settings.max_iter)
-    return Outcome(solution, name, bound)
+    may_use_admm = settings.solver == "auto" and name == "native" and not METHODS["admm"].obstacle(problem)
+    rounds = _Rounds(name, settings, may_use_admm)
+    solution, bound = solve_on_working_set(problem, rounds, settings.aim, settings.max_iter, start)
+    if solution.status != "limit reached" and not METHODS[rounds.last].first_order:
+        solution = with_exact_zeros(problem, solution, METHODS[name].solve, settings.aim, settings.max_iter)
+    return Outcome(solution, rounds.last, bound)
+
+
+@dataclass
+class _Rounds:
+    """A solver for the rounds of a working set. ADMM goes first where it is likely to be cheaper, until it stalls."""
+
+    name: str
+    settings: Settings
+    may_use_admm: bool
+    last: str = ""
+
+    def __call__(self, problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
+        spent = 0
+        if self.may_use_admm and (steps := admm_allowance(problem, start)):
+            start = self._run("admm", problem, tol, min(steps, max_iter), start)
+            if start.status == "solved":
+                return start
+            if _too_large_to_factorise(problem):
+                return start
+            _log.info("ADMM has stalled; handing its point to the native solver")
+            spent = start.n_iter
+            self.may_use_admm = False
+        solution = self._run(self.name, problem, tol, max_iter, start)
+        return replace(solution, n_iter=solution.n_iter + spent)
+
+    def _run(self, name: str, problem: Problem, tol: float, max_iter: int, start: Solution | None) -> Solution:
+        self.last = name
+        method = METHODS[name]
+        return method.solve(problem, max(tol, self.settings.tol / 2) if method.first_order else tol, max_iter, start)

@@ -15,7 +15,21 @@ NO_COLUMNS: Indices = np.zeros(0, dtype=np.intp)
 
 
 class SolverError(RuntimeError):
-    """A solver returned no usable point."""
+    """A solver returned no usable point. A fit that is only inaccurate warns instead.
+
+    Examples
+    --------
+    >>> from cvxreg import SmoothAdversarialRegressor, SolverError
+    >>> from cvxreg.losses import Loss
+    >>> class Unbounded(Loss):
+    ...     def expression(self, residual):
+    ...         return residual
+    >>> try:
+    ...     SmoothAdversarialRegressor(Unbounded()).fit([[0.0], [1.0], [3.0]], [0.0, 2.0, 1.0])
+    ... except SolverError:
+    ...     print("no optimum")
+    no optimum
+    """
 
 
 @dataclass(frozen=True)
@@ -51,12 +65,18 @@ class Problem:
     ball: Ball
     objective: Objective
     negligible: float
+    kept: Indices | None = None  # the columns that X has of the problem that it was restricted from
+
+    @property
+    def columns(self) -> Indices:
+        return np.arange(self.X.shape[1]) if self.kept is None else self.kept
 
     def restricted(self, columns: Indices) -> Self:
         """The same problem with w held at zero outside the sorted `columns`."""
         if len(columns) == self.X.shape[1]:
             return self
-        return replace(self, X=take_columns(self.X, columns), ball=Ball(self.ball.radii[columns], self.ball.norm))
+        ball = Ball(self.ball.radii[columns], self.ball.norm)
+        return replace(self, X=take_columns(self.X, columns), ball=ball, kept=self.columns[columns])
 
     def in_double_precision(self) -> Self:
         """X may be held in single precision, which a solver that multiplies it by itself cannot use."""

@@ -2,6 +2,7 @@
 
 At the optimum w_j = 0 unless the column's score |X_j'(c u)| / radius_j reaches the multiplier. So solve on a
 working set, score every column with one pass over X, add those above the multiplier, and repeat until none is left.
+The `excess` is the share by which the highest score is above the multiplier.
 """
 
 import logging
@@ -15,45 +16,47 @@ from cvxreg.solvers.certificate import gap_of, lower_bound, relative_gap
 from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Solver
 
 _log = logging.getLogger("cvxreg.solvers")
+# Chosen by counting steps on simulated genotypes. Halving or doubling one changes the count by a tenth or so.
 _FEWEST = 100  # columns added in a round
-_ROUGH = (
-    0.03  # while a score exceeds the multiplier by more than this share, a round's gap need only be this share of that
-)
+_MOST_AT_FIRST = 500
+_COLD_GAP = 0.1  # that is asked of the first round, whose columns are only a guess
+_WARM_GAP = 0.03
+_NEARLY_COMPLETE = 0.03  # above this excess another round will follow, so this one need not be accurate
+_GAP_PER_EXCESS = 0.1
+_LEAVING = (0.05, 0.4)  # a column leaves if its score is as far below the multiplier as the excess, within these limits
 
 
 def solve_on_working_set(
     problem: Problem, solver: Solver, tol: float, max_iter: int, start: Solution | None
 ) -> tuple[Solution, float]:
     """A solution of the full problem, and the lower bound that its slopes prove."""
-    if problem.ball.norm != math.inf or problem.X.shape[1] <= _FEWEST:
-        solution = solver(problem, tol, max_iter, start)
-        bound = lower_bound(problem, solution.slopes)[0]
-        _report(problem, solution, bound, problem.X.shape[1])
-        return solution, bound
-
-    columns = _first_set(problem, start)
-    accuracy = 0.1 if start is None and len(columns) < problem.X.shape[1] else tol
-    dropped, n_iter = np.zeros(problem.X.shape[1], dtype=bool), 0
+    p = problem.X.shape[1]
+    columns = _first_set(problem, start) if problem.ball.norm == math.inf and p > _FEWEST else np.arange(p)
+    accuracy = tol if len(columns) == p else max(tol, _COLD_GAP if start is None else _WARM_GAP)
+    dropped = np.zeros(p, dtype=bool)
+    n_iter = 0
     while True:
         hint = None if start is None else replace(start, coef=start.coef[columns])
         start = solution = problem.widened(solver(problem.restricted(columns), accuracy, max_iter, hint), columns)
         n_iter += solution.n_iter
         bound, gradient = lower_bound(problem, solution.slopes)
         _report(problem, solution, bound, len(columns))
+        if len(columns) == p and accuracy == tol:
+            return replace(solution, n_iter=n_iter), bound
         scores = np.abs(gradient) / problem.ball.radii
         multiplier = max(solution.multiplier, scores[columns].max())
         excess = scores.max() / multiplier - 1 if multiplier > 0 else 0.0
-        finished = not excess > tol or gap_of(problem, solution, bound) <= tol
-        if accuracy == tol and (finished or solution.status == "limit reached"):
+        out_of_steps = solution.status == "limit reached"
+        if accuracy == tol and (out_of_steps or not excess > tol or gap_of(problem, solution, bound) <= tol):
             return replace(solution, n_iter=n_iter), bound
 
-        # Only columns far below the multiplier leave, and each only once, so the rounds cannot cycle.
-        leaving = (scores[columns] < (1 - np.clip(excess, 0.05, 0.4)) * multiplier) & ~dropped[columns]
+        # Each column leaves only once, so the rounds cannot cycle.
+        leaving = (scores[columns] < (1 - np.clip(excess, *_LEAVING)) * multiplier) & ~dropped[columns]
         dropped[columns[leaving]] = True
         kept = columns[~leaving]
         columns = _grown(kept, scores, min(len(kept), int(np.sum(scores > multiplier))))
-        rough = excess > _ROUGH and solution.status != "limit reached"
-        accuracy = max(tol, min(accuracy, _ROUGH * excess)) if rough else tol
+        rough = excess > _NEARLY_COMPLETE and not out_of_steps
+        accuracy = max(tol, min(accuracy, _GAP_PER_EXCESS * excess)) if rough else tol
 
 
 def _report(problem: Problem, solution: Solution, bound: float, size: int) -> None:
@@ -67,7 +70,7 @@ def _first_set(problem: Problem, start: Solution | None) -> Indices:
     """The start's support and as many columns again; or, from cold, the columns most correlated with y."""
     scores = np.abs(problem.gradient(problem.y if start is None else start.slopes)) / problem.ball.radii
     if start is None:
-        return _grown(NO_COLUMNS, scores, min(len(problem.y), 500))
+        return _grown(NO_COLUMNS, scores, min(len(problem.y), _MOST_AT_FIRST))
     support = np.flatnonzero(start.coef)
     return _grown(support, scores, len(support))
 

@@ -4,13 +4,15 @@ import argparse
 import os
 import platform
 import re
+import warnings
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from sklearn.exceptions import ConvergenceWarning
 from tabulate import tabulate
 from threadpoolctl import threadpool_info
 
-from cvxreg.reports import atomic_path
 from experiments.bench.cases import CASES
 
 _PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
@@ -19,20 +21,26 @@ _PAGE = Path(__file__).parents[2] / "docs" / "performance.md"
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", default=",".join(CASES), help="a comma-separated choice from %(default)s")
-    names = parser.parse_args().cases.replace(",", " ").split()
+    parser.add_argument("--wheat", help="the CIMMYT wheat as a CSV file: line, trait, markers; else a simulation")
+    args = parser.parse_args()
+    cases = CASES | {"tuning": partial(CASES["tuning"], args.wheat)}
+    names = args.cases.replace(",", " ").split()
     if unknown := set(names) - set(CASES):
         parser.error(f"unknown cases {', '.join(sorted(unknown))}; choose from {', '.join(CASES)}")
+    warnings.simplefilter("error", ConvergenceWarning)  # only a certified fit may be timed
     _publish("machine", _machine())
     for name in names:
-        _publish(name, tabulate(CASES[name](), headers="keys", tablefmt="github", disable_numparse=True))
+        _publish(name, tabulate(cases[name](), headers="keys", tablefmt="github", disable_numparse=True))
 
 
 def _publish(name: str, text: str) -> None:
     print(f"{name}\n{text}\n", flush=True)
     page = _PAGE.read_text(encoding="utf-8")
-    start, end = page.index(f"<!-- {name} -->"), page.index(f"<!-- /{name} -->")
-    with atomic_path(_PAGE) as path:
-        path.write_text(f"{page[:start]}<!-- {name} -->\n{text}\n{page[end:]}", encoding="utf-8")
+    start = page.index(f"<!-- {name} -->")
+    end = page.index(f"<!-- /{name} -->")
+    draft = _PAGE.with_suffix(".tmp")  # so that an interruption cannot leave half a page
+    draft.write_text(f"{page[:start]}<!-- {name} -->\n{text}\n{page[end:]}", encoding="utf-8")
+    draft.replace(_PAGE)
 
 
 def _machine() -> str:
@@ -40,7 +48,8 @@ def _machine() -> str:
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     blas = max((pool for pool in threadpool_info() if pool["user_api"] == "blas"), key=lambda pool: pool["num_threads"])
     packages = ", ".join(
-        f"{name} {version(name)}" for name in ("numpy", "scipy", "cvxpy", "clarabel", "scikit-learn", "skglm")
+        f"{name} {version(name)}"
+        for name in ("numpy", "scipy", "cvxpy", "clarabel", "scikit-learn", "skglm", "statsmodels")
     )
     return (
         f"Measured on {os.cpu_count()} cores of {model[1] if model else platform.machine()}, "

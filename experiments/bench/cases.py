@@ -1,155 +1,226 @@
 """Each function runs one group of cases and returns the rows of its table."""
 
-import resource
-import sys
+import warnings
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
+from typing import Any
 
-import cvxpy as cp
 import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LassoCV, RidgeCV
+from sklearn.preprocessing import scale
 
-from cvxreg import AdversarialKernelRegressor, AdversarialRegressor, PenalizedKernelRegressor, regularization_path
-from cvxreg.losses import Loss
-from experiments.bench import sweep
+from cvxreg import (
+    AdversarialKernelRegressor,
+    AdversarialRegressor,
+    AdversarialRegressorCV,
+    PenalizedKernelRegressor,
+    SmoothAdversarialRegressor,
+    regularization_path,
+)
+from cvxreg.losses import Huber, Pinball
 from experiments.bench.measure import extra_memory, race
-from experiments.bench.problems import Data, Method, genotypes, tall
+from experiments.bench.problems import Berhu, Linex, LogCosh, Method
+from experiments.bench.simulations import Data, curved, magic, mosaic, tall, text
+from experiments.bench.sweep import sweep
 
-Row = dict[str, str]
+Row = dict[str, Any]
+_EXCESS = "objective / peer's - 1"
 
 
 def direct() -> list[Row]:
-    method, data = Method("ADV-SQ", 0.1), genotypes(252, 2000)
-    ours, peer = race(partial(method.ours, *data), partial(method.direct_cvxpy, *data), repeats=3)
-    speedup, excess = peer.seconds / ours.seconds, _excess(method, data, ours.result, peer.result)
-    times = {"case": str(method), "cvxreg": _seconds(ours.seconds), "direct CVXPY": _seconds(peer.seconds)}
-    verdict = _verdict("≥ 300", speedup >= 300 and excess <= 1e-6)
-    return [times | {"speed-up": f"{speedup:.0f}", "target": verdict, "objective / peer's - 1": f"{excess:.0e}"}]
+    method = Method("ADV-SQ", 0.1)
+    data = magic(252, 2000)
+    peer, ours = race(partial(method.direct_cvxpy, *data), partial(method.ours, *data))
+    times = {"case": method, "cvxreg": ours, "direct CVXPY": peer, "speed-up": peer.over(ours)}
+    return [times | {_EXCESS: f"{_excess(method, data, ours.result, peer.result):.0e}"}]
 
 
 def wide() -> list[Row]:
-    methods = [
-        ("ADV-SQ", 0.1),
-        ("ADV-SQ", 0.01),
-        ("squared", 0.1),
-        ("squared", 0.01),
-        ("Huber", 0.02),
-        ("Huber", 0.002),
-    ]
-    return [_against_skglm(Method(*method), genotypes(), 2 if method[0] == "ADV-SQ" else 1) for method in methods]
+    at_a_tenth = [("ADV-SQ", 0.1), ("squared", 0.1)]
+    others = [("ADV-SQ", 0.01), ("squared", 0.01), ("Huber", 0.02), ("Huber", 0.002)]
+    table = []
+    for population, seed in ((magic, 0), (magic, 1), (mosaic, 0), (mosaic, 1)):
+        methods = at_a_tenth + others * ((population, seed) == (magic, 0))
+        table += _against_skglm(f"{population.__name__} {seed}", population(seed=seed), methods)
+    return table
+
+
+def large() -> list[Row]:
+    table = []
+    for population, seed in ((magic, 0), (mosaic, 1)):
+        data = population(5000, 20_000, seed)
+        table += _against_skglm(f"{population.__name__} {seed}", data, [("squared", 0.01), ("ADV-SQ", 0.01)])
+    for seed in (0, 1):
+        table += _against_skglm(f"text {seed}", text(seed=seed), [("squared", 5e-5), ("ADV-SQ", 5e-5)])
+    return table
 
 
 def rows() -> list[Row]:
-    return [_against_skglm(Method("Huber", 0.02), tall(n), 2) for n in (20_000, 200_000)]
+    return [_against_skglm(f"{n:,} rows", tall(n), [("Huber", 0.02)])[0] for n in (20_000, 200_000)]
 
 
 def growth() -> list[Row]:
     table = []
     for method in (Method("ADV-SQ", 0.1), Method("Huber", 0.02)):
-        fits = [partial(method.ours, *tall(n)) for n in (20_000, 200_000)]
-        few, many = (timing.seconds for timing in race(*fits, repeats=7))
-        times = {"case": str(method), "20,000 rows": _seconds(few), "200,000 rows": _seconds(many)}
-        table.append(times | _ratio(many / few, 13) | _memory(fits[1], tall(200_000)))
+        few, many = race(*(partial(method.ours, *tall(n)) for n in (20_000, 200_000)))
+        table.append({"case": method, "20,000 rows": few, "200,000 rows": many, "ratio": many.over(few)})
     return table
 
 
+def unpenalised() -> list[Row]:
+    from statsmodels.regression.quantile_regression import QuantReg
+
+    X, y = tall(100_000)
+    design = np.column_stack([X, np.ones(len(y))])
+    pinball = SmoothAdversarialRegressor(Pinball(0.95), gamma=0.001)
+    squared = SmoothAdversarialRegressor(gamma=0, fit_intercept=False)
+    return [
+        _pair(
+            "pinball 0.95, gamma 0.001", partial(pinball.fit, X, y), "`QuantReg`", lambda: QuantReg(y, design).fit(0.95)
+        ),
+        _pair("squared, gamma 0", partial(squared.fit, X, y), "`lstsq`", partial(np.linalg.lstsq, X, y)),
+    ]
+
+
+def norms() -> list[Row]:
+    data = magic(252, 5000)
+    # The radii make the three attacks about as strong: each is a third of the one at which w vanishes.
+    models = [AdversarialRegressor(norm=norm, fit_intercept=False) for norm in (2, 1, 1.5)]
+    for model in models:
+        model.gamma = regularization_path(model, *data, gammas=1).gammas[0] / 3
+    timings = race(*(partial(model.fit, *data) for model in models))
+    return [
+        {"norm": model.norm, "gamma": f"{model.gamma:.3g}", "cvxreg": timing, "over norm 2": timing.over(timings[0])}
+        for model, timing in zip(models, timings, strict=True)
+    ]
+
+
 def path() -> list[Row]:
-    table, data = [], genotypes()
+    data = magic()
+    table = []
     for name in ("ADV-SQ", "squared"):
         whole = partial(regularization_path, Method(name, 1).estimator(), *data)
-        methods = [Method(name, gamma) for gamma in whole().gammas]
-        warm, cold = race(whole, lambda: [method.ours(*data) for method in methods], repeats=3)  # noqa: B023
+        (warm,) = race(whole, repeats=1)
+        methods = [Method(name, gamma) for gamma in warm.result.gammas]
+        (cold,) = race(partial(_fit_each, methods, data), repeats=1)
         excess = max(_excess(*fits) for fits in zip(methods, [data] * 30, warm.result.coefs, cold.result, strict=True))
-        times = {"case": name, "path": _seconds(warm.seconds), "30 fits": _seconds(cold.seconds)}
+        times = {"case": name, "path": warm, "30 fits": cold, "ratio": warm.over(cold)}
+        table.append(times | {"worst objective / fit's - 1": f"{excess:.0e}"})
+    return table
+
+
+def tuning(wheat: str | None = None) -> list[Row]:
+    if wheat:
+        table = pd.read_csv(wheat, index_col=0).to_numpy(float)
+        X, y = scale(table[:, 1:]), table[:, 0]
+    else:
+        X, y = mosaic(599, 1279)
+
+    def lasso() -> None:
+        with warnings.catch_warnings(
+            action="ignore", category=ConvergenceWarning
+        ):  # its smallest alphas run out of steps
+            LassoCV(alphas=30).fit(X, y)
+
+    name = "CIMMYT wheat" if wheat else "simulated wheat"
+    ridge = partial(RidgeCV(np.geomspace(1e-2, 1e6, 30)).fit, X, y)
+    return [
+        _pair(f"{name}, norm inf", partial(AdversarialRegressorCV().fit, X, y), "`LassoCV`", lasso),
+        _pair(f"{name}, norm 2", partial(AdversarialRegressorCV(norm=2).fit, X, y), "`RidgeCV`", ridge),
+    ]
+
+
+def kernel() -> list[Row]:
+    table = []
+    for n in (2000, 4000):
+        data = curved(n)
+        peer = partial(KernelRidge(alpha=n * 1e-3, kernel="rbf").fit, *data)
+        for model in (PenalizedKernelRegressor(alpha=1e-3), AdversarialKernelRegressor(gamma=0.01)):
+            table.append(
+                _pair(f"`{type(model).__name__}`, {n:,} rows", partial(model.fit, *data), "`KernelRidge`", peer)
+            )
+    return table
+
+
+def custom() -> list[Row]:
+    table = []
+    losses = (Huber(1), Berhu(), LogCosh(), Linex())
+    for name, Estimator in (("adversarial", AdversarialRegressor), ("smooth", SmoothAdversarialRegressor)):
+        fits = (partial(Estimator(loss, gamma=0.1, fit_intercept=False).fit, *magic()) for loss in losses)
+        built_in, *own = race(*fits)
+        for loss, timing in zip(losses[1:], own, strict=True):
+            case = {
+                "objective": name,
+                "loss": type(loss).__name__,
+                "method": "value" if loss.offers("value") else "expression",
+            }
+            table.append(case | {"time": timing, "`Huber(1)`": built_in, "ratio": timing.over(built_in)})
+    return table
+
+
+def memory() -> list[Row]:
+    narrow = partial(tall, 500_000, 3)
+    cases: list[tuple[str, float, Callable[[], Data]]] = [
+        ("ADV-SQ", 0.01, magic),
+        ("ADV-SQ", 0, magic),
+        ("ADV-SQ", 0.1, partial(tall, 200_000)),
+        ("ADV-SQ", 0, partial(tall, 200_000)),
+        ("ADV-SQ", 0.1, narrow),
+        ("Huber", 0.02, narrow),
+        ("ADV-SQ", 5e-5, text),
+        ("ADV-SQ", 0.01, partial(magic, 5000, 20_000)),
+    ]
+    table = []
+    for name, gamma, simulate in cases:
+        X, y = simulate()
+        size = X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes
+        used = extra_memory(partial(Method(name, gamma).ours, X, y))
+        shape = f"{X.shape[0]:,} x {X.shape[1]:,}" + ", sparse" * sparse.issparse(X)
         table.append(
-            times
-            | _ratio(warm.seconds / cold.seconds, 1 / 3, excess)
-            | {"worst objective / fit's - 1": f"{excess:.0e}"}
+            {"case": Method(name, gamma), "shape": shape, "X": f"{size / 1e6:.0f} MB", "extra": f"{used / 1e6:.0f} MB"}
         )
     return table
 
 
-def kernel() -> list[Row]:
-    X = np.random.default_rng(0).standard_normal((2000, 10))
-    y = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] / 2 + 0.3 * np.random.default_rng(1).standard_normal(len(X))
-    models = (
-        KernelRidge(alpha=len(X) * 1e-3, kernel="rbf"),
-        PenalizedKernelRegressor(alpha=1e-3),
-        AdversarialKernelRegressor(gamma=0.01),
-    )
-    peer, *ours = (timing.seconds for timing in race(*(partial(model.fit, X, y) for model in models)))
-    return [
-        {"case": f"`{type(model).__name__}`", "cvxreg": _seconds(time), "`KernelRidge`": _seconds(peer)}
-        | _ratio(time / peer, limit)
-        for model, time, limit in zip(models[1:], ours, (2, 30), strict=True)
-    ]
+def hard() -> list[Row]:
+    return sweep()
 
 
-class Berhu(Loss):
-    def expression(self, residual: cp.Expression) -> cp.Expression:
-        return cp.abs(residual) + cp.square(cp.pos(cp.abs(residual) - 1)) / 2
+def forced() -> list[Row]:
+    return [{"solver": solver} | sweep(2000, solver)[-1] for solver in ("native", "admm", "cvxpy")]
 
 
-def custom() -> list[Row]:
-    # Clarabel's memory is not Python's, so this takes the peak of a whole new process.
-    with ProcessPoolExecutor(1, mp_context=get_context("forkserver")) as pool:
-        seconds, peak = pool.submit(_fit_berhu).result()
-    times = {
-        "case": "Berhu, adversarial, gamma 0.1",
-        "cvxreg": _seconds(seconds),
-        "process peak": f"{peak / 1e9:.2f} GB",
-    }
-    return [times | {"target": _verdict("≤ 90 s, 2 GB", seconds <= 90 and peak <= 2e9)}]
+def _against_skglm(label: str, data: Data, methods: list[tuple[str, float]]) -> list[Row]:
+    table = []
+    for method in (Method(*entry) for entry in methods):
+        method.skglm(
+            data[0][:50, :100].copy("F") if isinstance(data[0], np.ndarray) else data[0][:50], data[1][:50]
+        )  # compiles it
+        ours, peer = race(partial(method.ours, *data), partial(method.skglm, *data))
+        excess = (
+            "other objective" if method.name == "ADV-SQ" else f"{_excess(method, data, ours.result, peer.result):.0e}"
+        )
+        case = {"data": label, "case": method, "non-zeros": f"{np.count_nonzero(ours.result):,}"}
+        table.append(case | {"cvxreg": ours, "skglm": peer, "ratio": ours.over(peer), _EXCESS: excess})
+    return table
 
 
-def agreement() -> list[Row]:
-    return sweep.sweep()
+def _fit_each(methods: list[Method], data: Data) -> list[np.ndarray]:
+    return [method.ours(*data) for method in methods]
 
 
-def _fit_berhu() -> tuple[float, float]:
-    fit = partial(AdversarialRegressor(Berhu(), gamma=0.1, fit_intercept=False).fit, *genotypes())
-    seconds = race(fit, repeats=3)[0].seconds
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def _against_skglm(method: Method, data: Data, limit: float) -> Row:
-    method.skglm(*genotypes(50, 100))  # compiles it
-    ours, peer = race(partial(method.ours, *data), partial(method.skglm, *data))
-    excess = None if method.name == "ADV-SQ" else _excess(method, data, ours.result, peer.result)
-    return (
-        {
-            "case": str(method),
-            "rows": f"{len(data[1]):,}",
-            "cvxreg": _seconds(ours.seconds),
-            "skglm": _seconds(peer.seconds),
-        }
-        | _ratio(ours.seconds / peer.seconds, limit, excess or 0)
-        | {"objective / peer's - 1": "other objective" if excess is None else f"{excess:.0e}"}
-        | _memory(partial(method.ours, *data), data)
-    )
+def _pair(case: str, ours: Callable[[], Any], peer_name: str, peer: Callable[[], Any]) -> Row:
+    mine, theirs = race(ours, peer)
+    return {"case": case, "cvxreg": mine, "peer": peer_name, "peer's time": theirs, "ratio": mine.over(theirs)}
 
 
 def _excess(method: Method, data: Data, ours: np.ndarray, peer: np.ndarray) -> float:
     return method.objective(*data, ours) / method.objective(*data, peer) - 1
 
 
-def _ratio(ratio: float, limit: float, excess: float = 0.0) -> Row:
-    return {"ratio": f"{ratio:.2f}", "target": _verdict(f"≤ {limit:.2g}", ratio <= limit and excess <= 1e-6)}
-
-
-def _memory(fit: Callable[[], object], data: Data) -> Row:
-    used, allowed = extra_memory(fit), 1.5 * data[0].nbytes + 50e6
-    return {"extra memory": f"{used / 1e6:.0f} MB, " + _verdict(f"≤ {allowed / 1e6:.0f}", used <= allowed)}
-
-
-def _verdict(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else '**missed**'}"
-
-
-def _seconds(seconds: float) -> str:
-    return f"{seconds:.3g} s"
-
-
-CASES = {case.__name__: case for case in (direct, wide, rows, growth, path, kernel, custom, agreement)}
+_ALL = (direct, wide, large, rows, growth, unpenalised, norms, path, tuning, kernel, custom, memory, hard, forced)
+CASES: dict[str, Callable[..., list[Row]]] = {case.__name__: case for case in _ALL}

@@ -14,14 +14,16 @@ _UNEVEN = 1e3  # a ratio of weights that can jam an ordinary solve
 _NEAR_MISS = 100  # times the aim, which is still a tenth of the user's tolerance
 
 
-def interior_point(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
+def interior_point(
+    problem: Problem, tol: float, max_iter: int, start: Solution | None = None, careful: bool = False
+) -> Solution:
     """The best point met on the way to a certified relative gap of `tol`.
 
     A solve that stalls well short of that is repeated from cold and with more care, if that could end otherwise.
     """
-    first, gap = _follow_path(Point(problem, start), tol, max_iter)
+    first, gap = _follow_path(Point(problem, start, careful), tol, max_iter)
     uneven = problem.weights.max() > _UNEVEN * problem.weights.min()
-    could_differ = start is not None or uneven or can_pivot(problem)
+    could_differ = start is not None or (not careful and (uneven or can_pivot(problem)))
     if first.status != "stalled" or gap <= _NEAR_MISS * tol or not could_differ:
         return first
     second, second_gap = _follow_path(Point(problem, None, careful=True), tol, max_iter)

@@ -9,6 +9,8 @@ for losses that need neither. The row's own variable is m, and its slope is u = 
 linear, so these rows take fewer and cheaper steps than `PiecewiseRows`.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from cvxreg.arrays import Array
@@ -49,10 +51,33 @@ class MirroredRows(Rows):
             m = (m + floor) / 2
         return m
 
-    def loosened(self, point: RowStep, relief: float) -> Array:
+    def boundary(self, r: Array, t: float, u: Array) -> RowStep:
+        k = self.k
+        floor = self.loss.dead_zone
+        sides = np.array([r + self.attacked * t, k * (self.attacked * t - r)])
+        total = np.maximum(sides.max(axis=0), floor)
+        m = np.minimum(total, self._where_capped(total.max(keepdims=True), floor))
+        slope = np.minimum(self.loss.derivatives(np.maximum(m, 1e-100))[0], self.cap)  # f'' may be infinite at 0
+        # The two sides' multipliers give the slope u, and add up to the cost's slope in m + e.
+        both = np.maximum(np.maximum(u, -u / k), slope * (total > floor))
+        s = [*(total - sides), *[m - floor] * self.floored, *[total - m] * self.capped]
+        z = [(k * both + u) / (1 + k), (both - u) / (1 + k)]
+        z += [slope - both] * self.floored + [self.cap - both] * self.capped
+        return RowStep(r, t, m, np.array(s), np.maximum(z, 0))
+
+    def _where_capped(self, m: Array, floor: float) -> Array:
+        """The least of m and the point at which f' reaches the cap, to about nine digits."""
+        low = self._below_cap(m, floor)
+        step = low - floor
+        for _ in range(30 * bool(low[0] < m[0])):
+            step = step / 2
+            low = low + step * (self.loss.derivatives(low + step)[0] <= self.cap)
+        return low
+
+    def loosened(self, point: RowStep, t: float) -> RowStep:
         slacks = point.s.copy()
-        slacks[:2] += self.attacked * relief * np.array([[1], [self.k]])
-        return slacks
+        slacks[:2] += self.attacked * (point.t - t) * np.array([[1], [self.k]])
+        return replace(point, t=t, s=slacks)
 
     @property
     def slopes(self) -> Array:

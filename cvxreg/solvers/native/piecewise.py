@@ -9,6 +9,7 @@ row costs
 The multipliers z_j sum to 1. The row's own variable is its slope u, which equals sum_j z_j f_j' only in the limit.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -87,10 +88,17 @@ class PiecewiseRows(Rows):
         self.z = 1 / (self.s * np.sum(1 / self.s, axis=0))
         self.own = np.sum(self.z * self._f.slope, axis=0)
 
-    def loosened(self, point: RowStep, relief: float) -> Array:
-        value = self._pieces.at(point.r, self.attacked * (point.t - relief)).value
+    def boundary(self, r: Array, t: float, u: Array) -> RowStep:
+        f = self._pieces.at(r, self.attacked * t)
+        top = f.value.max(axis=0)
+        s = top - f.value
+        z = 1 / (s + 1e-4 * self.mu)  # shared among the pieces that tie for the top
+        return RowStep(r, t, u, s, z / z.sum(axis=0))
+
+    def loosened(self, point: RowStep, t: float) -> RowStep:
+        value = self._pieces.at(point.r, self.attacked * t).value
         before = self._pieces.at(point.r, self.attacked * point.t).value
-        return point.s + np.maximum(before - value, 0)
+        return replace(point, t=t, s=point.s + np.maximum(before - value, 0))
 
     def linearise(self) -> None:
         """Eliminate e, which centres each piece's slopes in r and t on their mean under the weights W."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxreg.arrays import Array
+from cvxreg.solvers.certificate import lower_bound
 from cvxreg.solvers.native.cones import BoxCone, Cone, ConeStep, L1Cone, L2Cone, NewtonStep
 from cvxreg.solvers.native.mirrored import MirroredRows
 from cvxreg.solvers.native.piecewise import PiecewiseRows
@@ -52,7 +53,7 @@ class Point:
         if careful:
             self._shares = shares = 1 / (len(problem.weights) * problem.weights)
             self.rows.even_out(shares)
-        if start is not None and isinstance(start.state, RowStep) and isinstance(self.cone, L1Cone):
+        if start is not None and start.multiplier > 0 and isinstance(self.cone, L1Cone):
             self._lean_toward(start, self.cone)
         proportional = isinstance(self.cone, L2Cone)
         pivoted = careful and can_pivot(problem)
@@ -77,19 +78,26 @@ class Point:
         return PowerCone(size, t, lam, self.problem.ball.dual_norm) if kind is PowerCone else kind(size, t, lam)
 
     def _lean_toward(self, start: Solution, cone: L1Cone) -> None:
-        """Warm start. A solution lies on the boundary, where steps are short, so stop short of it: the further, the
-        more its dual point now violates |g| <= lam.
-        """
-        radii = self.problem.ball.radii
-        x = radii * start.coef
-        g = self.problem.gradient(start.slopes) / radii
-        share = 1 - max(0.1 * (np.abs(g).max() / start.multiplier - 1), 1e-4)
-        relief = start.state.t - np.abs(x).sum()  # fewer columns, or a smaller radius, loosen the rows' inequalities
-        inside = relief >= -1e-12 * start.state.t or not self.rows.attacked
-        if share > 0 and inside and start.state.s.shape == self.rows.s.shape:
-            self.rows.lean_toward(start.state, relief, share)
-            cone.lean_toward(x, start.multiplier, g, share)
-            self.free = self.free + share * (start.free - self.free)
+        """Warm start. A solution lies near the boundary, where steps are short, so go only a share of the way to it."""
+        problem = self.problem
+        x = problem.ball.radii * start.coef
+        t = float(np.abs(x).sum())
+        if isinstance(start.state, RowStep):  # an interior point; stay further off, the more it now breaks |g| <= lam
+            g = problem.gradient(start.slopes) / problem.ball.radii
+            distance = max(0.1 * (np.abs(g).max() / start.multiplier - 1), 1e-4)
+            # Fewer columns, or a smaller radius, loosen the rows' inequalities. A larger radius may break them.
+            too_far = self.rows.attacked and t > (1 + 1e-12) * start.state.t
+            point = None if too_far or start.state.s.shape != self.rows.s.shape else self.rows.loosened(start.state, t)
+        else:  # another solver's point; stay so far off that the complementarity is well above its gap
+            bound, gradient = lower_bound(problem, start.slopes)
+            g = gradient / problem.ball.radii
+            cold = self.rows.complementarity() + cone.complementarity()
+            distance = max(10 * (problem.value(start) - bound) / cold, 1e-4)
+            point = self.rows.boundary(problem.residuals(start), t, start.slopes) if distance < 1 else None
+        if point is not None and distance < 1:
+            self.rows.lean_toward(point, 1 - distance)
+            cone.lean_toward(x, start.multiplier, g, 1 - distance)
+            self.free = start.free + distance * (self.free - start.free)
 
     def solution(self) -> Solution:
         coef = self.cone.primal()[1] / self.problem.ball.radii

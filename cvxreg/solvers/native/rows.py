@@ -68,8 +68,12 @@ class Rows(ABC):
         """The step toward the last aim that goes with dr and dt."""
 
     @abstractmethod
-    def loosened(self, point: RowStep, relief: float) -> Array:
-        """The slacks that `point` would have if t were smaller by `relief`."""
+    def loosened(self, point: RowStep, t: float) -> RowStep:
+        """An earlier `point`, with the slacks that it would have at the smaller reach t."""
+
+    @abstractmethod
+    def boundary(self, r: Array, t: float, u: Array) -> RowStep:
+        """The point with s z = 0, or nearly, that has the residuals r, the reach t and the slopes u."""
 
     def model_error(self, step: RowStep, length: float) -> float:
         """What the linearised equations would miss after this step, in the units of the objective."""
@@ -82,11 +86,10 @@ class Rows(ABC):
     def point(self) -> RowStep:
         return RowStep(self.r, self.t, self.own, self.s, self.z)
 
-    def lean_toward(self, point: RowStep, relief: float, share: float) -> None:
-        """Go `share` of the way to an earlier point, whose t was larger by `relief`."""
-        ds = self.loosened(point, relief) - self.s
-        dt = point.t - relief - self.t
-        self.move(RowStep(point.r - self.r, dt, point.own - self.own, ds, point.z - self.z), share)
+    def lean_toward(self, point: RowStep, share: float) -> None:
+        """Go `share` of the way to `point`."""
+        step = RowStep(point.r - self.r, point.t - self.t, point.own - self.own, point.s - self.s, point.z - self.z)
+        self.move(step, share)
 
     @property
     def degree(self) -> float:
