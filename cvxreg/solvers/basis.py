@@ -4,12 +4,12 @@ The certificate projects onto this basis, so its span must be that of the user's
 
 - Well-conditioned tall columns need one Cholesky factor of their Gram matrix, and the basis stays a product A T.
 - Well-conditioned wide columns need the eigenvectors of their rows' Gram matrix.
-- All others are made dense, and orthonormalised with compensated products.
+- All others get a dense basis, from their singular vectors and compensated products.
 
 The first two allow for columns or rows that repeat, but check on the data that what they drop is only rounding.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,6 +26,7 @@ _HALF_DIGITS = 1e-8  # the square root of the precision
 _ROUNDING = 4 * EPS  # the relative error of an entry that was worked out from other columns
 _USABLE = 1e-13  # along a weaker direction, coefficients are so large that a prediction keeps under three digits
 _EXACT = 1e-22  # far below what rounding the data could leave, and far above the error of a compensated product
+_COPIES = 4  # of the dense basis, under uneven weights or in a solver
 _LARGEST_GRAM = 10_000  # rows of the dense Gram matrix that sparse columns may cost: 0.8 GB
 
 
@@ -134,24 +135,27 @@ def _from_rows(X: Matrix, offsets: Array, c: Array, fit_intercept: bool) -> Basi
         rest -= U @ (U.T @ times(X, transposed_times(X, rest) / steps**2) / values)
         if np.any(np.abs(transposed_times(X, rest)) > _ROUNDING * (sizes + np.abs(offsets)) * np.abs(rest).sum()):
             return None
-    Q = _weighted(_with_ones(U, fit_intercept), c)
+    Q = _weighted(_with_ones(np.sqrt(n) * U, fit_intercept), c)
     return Basis(Q, lambda v: least_norm(Q @ v))
 
 
 def _from_singular_vectors(X: Matrix, offsets: Array, c: Array, fit_intercept: bool) -> Basis:
     """Q for columns of any condition. The span does not depend on the weights, so the rank is found without them."""
     n, k = X.shape
-    if 8 * 6 * n * k > available_memory():  # six arrays of doubles are alive at once
-        raise _too_large(X, "dense copies, since they are nearly dependent")
-    A = _with_ones(dense(X), True)
-    means = A[:, :-1].mean(axis=0) * fit_intercept
-    centred = A[:, :-1] - means
-    sizes = power_of_two(np.abs(centred).max(axis=0))
-    centred /= sizes
-    values, right = linalg.svd(centred, full_matrices=False, overwrite_a=True)[1:]
-    del centred
+    if 8 * _COPIES * n * k > available_memory():
+        raise _too_large(X, "a dense basis, since they are nearly dependent")
+    means = transposed_times(X, np.full(n, fit_intercept / n))
+    highest = dense(X.max(axis=0)).ravel()
+    lowest = dense(X.min(axis=0)).ravel()
+    sizes = power_of_two(np.maximum(highest - means, means - lowest))
+    triangle = np.zeros((0, k))
+    magnitudes = np.abs(offsets)
+    for block in _dense_blocks(X):
+        triangle = linalg.qr(np.vstack([triangle, (block - means) / sizes]), mode="raw", overwrite_a=True)[1]
+        magnitudes = magnitudes + np.abs(block).sum(axis=0) / n
+    values, right = linalg.svd(triangle, full_matrices=False, overwrite_a=True)[1:]
     T = np.vstack([right.T / sizes[:, None], -right @ (means / sizes)])
-    noise = _ROUNDING * np.sqrt(n) * np.append(np.abs(A[:, :-1]).mean(axis=0) + np.abs(offsets), 0)
+    noise = _ROUNDING * np.sqrt(n) * np.append(magnitudes, 0)
     margins = values / (noise @ np.abs(T))
     kept = (values > _USABLE * values[0]) & (margins > 1)
     clear_rank = bool(np.all(margins[kept] > 1 / _HALF_DIGITS))
@@ -164,26 +168,46 @@ def _from_singular_vectors(X: Matrix, offsets: Array, c: Array, fit_intercept: b
         fitted = np.vstack([least, -means @ least])
     if fit_intercept:
         fitted = np.column_stack([np.append(np.zeros(k), 1), fitted])
-    U, triangle = np.linalg.qr(compensated_product(A, fitted))
+    U, triangle = linalg.qr(_predictions(X, fitted), mode="economic", overwrite_a=True)
+    U *= np.sqrt(n)
     Q = _weighted(U, c)
 
     # Take what the dropped directions add to the span. It is ignored if it is exactly nothing, or if it is within the
     # rounding of the data while all else is far above that.
-    rest = compensated_product(A, T[:, ~kept])
+    rest = _predictions(X, T[:, ~kept])
     for _ in range(2):
-        rest -= U @ (U.T @ rest)
+        rest -= U @ (U.T @ rest / n)
     left, remainders, mixing = np.linalg.svd(rest, full_matrices=False)
     rounding = noise @ np.abs(T[:, ~kept] @ mixing.T)
     doubtful = remainders > rounding * (1 if clear_rank else _EXACT / _ROUNDING)
-    complete = _weighted(np.column_stack([U, left[:, doubtful]])[:, :n], c) if doubtful.any() else None
-    return Basis(Q, lambda v: fitted @ np.linalg.solve(triangle, U.T @ (Q @ v)), complete)
+    complete = _weighted(np.column_stack([U, np.sqrt(n) * left[:, doubtful]])[:, :n], c) if doubtful.any() else None
+    return Basis(Q, lambda v: fitted @ np.linalg.solve(triangle, U.T @ (Q @ v) / np.sqrt(n)), complete)
+
+
+def _predictions(X: Matrix, W: Array) -> Array:
+    """[X, 1] W by compensated products, in the order in which LAPACK can overwrite it."""
+    result = np.empty((X.shape[0], W.shape[1]), order="F")
+    start = 0
+    for block in _dense_blocks(X) if W.size else ():
+        result[start : start + len(block)] = compensated_product(_with_ones(block, True), W)
+        start += len(block)
+    return result
+
+
+def _dense_blocks(X: Matrix) -> Iterator[Array]:
+    """X's rows, in blocks so tall that a triangle stacked on top adds little."""
+    by_rows = sparse.csr_array(X) if sparse.issparse(X) else X
+    n, k = X.shape
+    return (dense(by_rows[rows]).astype(np.float64, copy=False) for rows in blocks(n, k, least=4 * k))
 
 
 def _weighted(U: Array, c: Array) -> Array:
-    """A basis of U's span that is orthonormal under c.
+    """A basis of U's span that is orthonormal under c, given that U is so under even weights.
 
     With the heavy rows first and with pivoting, Householder's method is accurate in each row, however light.
     """
+    if not np.ptp(c):
+        return U
     order = np.argsort(-c)
     root = np.sqrt(c[order])[:, None]
     Q = np.empty_like(U)

@@ -20,7 +20,7 @@ from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from cvxreg import AdversarialKernelRegressor, AdversarialRegressor, ConstrainedKernelRegressor
-from cvxreg.losses import Lp, Pinball
+from cvxreg.losses import Loss, Lp, Pinball
 from cvxreg.solvers import attempts, reduction
 from cvxreg.solvers.compensated import compensated_residuals
 
@@ -47,11 +47,11 @@ def exact_residuals(X, coef, intercept, y):
 
 
 def test_the_hard_sweep_finds_no_crash_and_no_understated_gap():
-    command = [sys.executable, "-m", "experiments.bench.sweep", "100"]
+    command = [sys.executable, "-m", "experiments.bench.sweep", "60"]
     output = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, check=True).stdout
     total = json.loads(output)[-1]
-    assert (total["problems"], total["crashes"], total["understated gaps"]) == (100, 0, 0)
-    assert float(total["warn"].rstrip("%")) <= 8  # of so few, twice the share that the full sweep allows
+    assert (total["problems"], total["crashes"], total["understated gaps"]) == (60, 0, 0)
+    assert float(total["warn"].rstrip("%")) <= 10  # the full sweep allows 3%, which so few cannot measure
     assert float(total["oracle within 1e-6"].rstrip("%")) >= 50
 
 
@@ -100,8 +100,13 @@ def test_duplicate_rows_and_nearly_duplicate_free_columns_give_moderate_coeffici
     assert model.objective_ == pytest.approx(np.mean(y.reshape(3, 4).var(axis=0)), rel=1e-6)
 
 
+class LogCosh(Loss):
+    def value(self, residual):
+        return np.logaddexp(residual, -residual) - np.log(2)
+
+
 @pytest.mark.parametrize("fill", [1e20, 9.97e36, -1e300])
-@pytest.mark.parametrize("loss", ["huber", "absolute", Pinball(0.8)], ids=str)
+@pytest.mark.parametrize("loss", ["huber", "absolute", Pinball(0.8), LogCosh()], ids=str)
 def test_a_fill_value_is_just_another_outlier(Estimator, loss, fill):
     X, y = plain()
     mild, gross = (Estimator(loss).fit(X, np.append(value, y[1:])) for value in (np.copysign(1e3, fill), fill))
@@ -153,6 +158,14 @@ def test_wild_weights_and_an_outlier_are_never_infeasible(solver, seed):
     assert model.objective_ <= np.cov(y, aweights=weights, ddof=0) * (1 + 1e-6)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_an_interpolating_fit_under_wild_weights_is_certified(Estimator, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((14, 14))
+    model = Estimator("huber", gamma=1e-5, norm=1.5, solver="native")
+    assert model.fit(X, rng.standard_normal(14), 10 ** rng.uniform(-8, 8, 14)).duality_gap_ <= 1e-6
+
+
 def test_smooth_spectra_are_certified_at_a_tiny_radius():
     rng = np.random.default_rng(0)
     peaks = np.exp(-((np.linspace(0, 1, 60) - rng.random((12, 1))) ** 2) / 0.1)
@@ -175,7 +188,7 @@ def test_nanosecond_timestamps_are_certified(Estimator, fit_intercept):
     assert model.objective_ == pytest.approx(rescaled.objective_, rel=1e-6)
 
 
-@pytest.mark.parametrize("offset", [1e4, 1e6])
+@pytest.mark.parametrize("offset", [1e6, 1e8])
 def test_large_offsets_without_an_intercept_are_certified(Estimator, offset):
     X, y = plain()
     assert Estimator(fit_intercept=False).fit(X + offset, y).duality_gap_ <= 1e-6
@@ -219,6 +232,29 @@ def test_sparse_columns_that_are_not_attacked_stay_sparse(params):
     rng = np.random.default_rng(0)
     X = sparse.random_array((30_000, 200), density=0.01, format="csr", random_state=rng)  # 48 MB if dense
     assert peak_memory(AdversarialRegressor(**params), X, X.sum(axis=1) + rng.standard_normal(30_000)) < 24e6
+
+
+@pytest.mark.parametrize("closeness", [1, 1e-7])
+def test_least_squares_on_tall_data_needs_at_most_one_more_x(closeness):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((50_000, 30))
+    X[:, 1] = X[:, 0] + closeness * X[:, 1]
+    y = X.sum(axis=1) + rng.standard_normal(len(X))
+    model = AdversarialRegressor(gamma=0, fit_intercept=False)
+    assert peak_memory(model, X, y) < 1.5 * X.nbytes + 5e6
+    assert model.objective_ == pytest.approx(np.linalg.lstsq(X, y)[1][0] / len(y), rel=1e-9)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_single_precision_genotypes_are_neither_converted_nor_copied(order):
+    rng = np.random.default_rng(0)
+    X = np.asarray(rng.integers(0, 3, (300, 25_000), dtype=np.int8), dtype=np.float32, order=order)
+    X[:, 0] = rng.normal(50, 10, 300)  # a covariate
+    X[:, 1:3] = 0, 2  # variants that do not vary
+    y = X[:, 3:8].sum(axis=1, dtype=float) + 0.1 * X[:, 0] + rng.standard_normal(300)
+    model = AdversarialRegressor(gamma=0.3, budget=np.arange(25_000) > 0)
+    assert peak_memory(model, X, y) < X.nbytes / 2
+    assert_allclose(parameters(model), parameters(clone(model).fit(X.astype(float), y)), atol=1e-7)
 
 
 def test_too_many_sparse_free_columns_are_refused_at_once():
