@@ -1,7 +1,7 @@
 """A fitted model behind its preprocessing, as a model file holds it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,11 @@ class TablePipeline(Pipeline):
     def norm(self) -> float:
         """The norm of the attack that a linear model was trained for."""
         return getattr(self[-1], "norm_", self[-1].norm)
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Refit as any Pipeline does. The old fit's record and calibration are dropped."""
+        self.training = Training()
+        return super().fit(X, y, **params)
 
     def predict(self, X: Any, **params: Any) -> Array:
         """The predictions. With missing="drop", an incomplete row keeps its place and gets NaN."""

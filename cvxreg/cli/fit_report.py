@@ -56,7 +56,7 @@ def _settings(pipeline: TablePipeline, recipe: Recipe, data: Dataset, splits: Sp
     if recipe.tolerances:
         pairs = [f"{name} ± {value:g}" for name, value in recipe.tolerances.items() if value]
         exact = counted(data.X.shape[1] - len(pairs), "exact column")
-        attack += f"; tolerances {listing(pairs, quote=False, most=12)}; {exact}"
+        attack += f"; tolerances {listing(pairs, quote=False, most=12) or 'all 0'}; {exact}"
     elif recipe.factors:
         factors = [f"; {name} x {factor:g}" for name, factor in recipe.factors.items()]
         attack += "".join(factors)

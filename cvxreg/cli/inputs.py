@@ -78,6 +78,8 @@ def new_data(options: Namespace, pipeline: TablePipeline, *, labelled: bool) -> 
 
 def tolerances(options: Namespace, columns: Sequence[str]) -> dict[str, float] | None:
     """The pairs and files of --tolerance, under the names of these columns."""
+    if options.tolerance and not columns:
+        raise ValueError("The model has no column names, so --tolerance cannot name any.")
     pairs: list[tuple[str, float]] = []
     for given in options.tolerance:
         if isinstance(given, Path):

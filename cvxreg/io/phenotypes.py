@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvxreg.io.alleles import refuse_shared_ids
-from cvxreg.io.columns import column_names, labels_as_columns
+from cvxreg.io.columns import as_numbers, column_names, labels_as_columns
 from cvxreg.io.dataset import Dataset, Roles, read_features, read_outcomes
 from cvxreg.io.names import Names, counted, listing, name_key, note
 from cvxreg.io.numerals import MissingCodes
@@ -31,7 +31,11 @@ def with_own_phenotypes(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) 
     n_variants = np.count_nonzero([dtype.kind == "f" for dtype in frame.dtypes])
     own = frame.iloc[:, n_variants:]
     if absent := [name for name in roles.outcomes if column_names(own).find(name) is None]:
-        hint = " `target='PHENOTYPE'` takes the phenotype in the PLINK files." if own.shape[1] else ""
+        hint = (
+            " `target='PHENOTYPE'` takes the phenotype in the PLINK files."
+            if own.shape[1] and roles.target in absent
+            else ""
+        )
         raise ValueError(f"Pass `phenotypes`, a table of sample IDs and {listing(absent)}.{hint}")
     roles = replace(replace(roles, id=None).as_in(own), id=roles.id)
     return _dataset(frame.iloc[:, :n_variants], read_outcomes(own, roles, codes), roles)
@@ -76,7 +80,12 @@ def with_covariates(
         places = [j for j in range(n_labels, table.shape[1]) if j not in used and name_key(names.names[j]) not in taken]
     if not places:
         raise ValueError("No column is left to be a covariate.")
-    covariates = read_features(table.iloc[:, places], categorical, codes)
+    covariates = table.iloc[:, places]
+    if columns:  # a model's own, whose Preprocessor knows the levels
+        numbers = as_numbers(covariates.drop(columns=categorical), codes)
+        covariates = pd.concat([numbers, covariates[categorical]], axis=1)
+    else:
+        covariates = read_features(covariates, categorical, codes)
     if clash := [name for name in covariates.columns if name in genotypes.attrs["alleles"]]:
         raise ValueError(f"{listing(clash)} is also the ID of a variant. Rename the covariate.")
     covariates = covariates.reset_index(drop=True).reindex([rows.get(sample, -1) for sample in range(len(genotypes))])

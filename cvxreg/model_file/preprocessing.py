@@ -21,6 +21,10 @@ def section_of(pipeline: TablePipeline) -> dict[str, Any] | None:
     preprocessor = pipeline[0]
     training = pipeline.training
     if training.target_mean is None:
+        if preprocessor.levels_ or preprocessor.alleles_ or preprocessor.standardize:
+            raise ValueError(
+                "A pipeline that was refitted in Python cannot be saved with its levels, alleles or scaling."
+            )
         return None
     columns = list(preprocessor.feature_names_in_)
     return {

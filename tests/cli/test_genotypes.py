@@ -242,6 +242,10 @@ def test_covariates_are_exact_and_unpenalised_in_training_and_prediction(cli):
     joined = genotypes.assign(**match_samples(genotypes, read_table("traits.txt")))
     np.testing.assert_allclose(load_pipeline("m.json").predict(joined), table.height, atol=1e-3)
     assert "on 30 rows" in cli("evaluate m.json g --phenotypes traits.txt --covariates traits.txt").out
+    table.assign(site=["A", "a", *table.site[2:]]).to_csv("spelt.csv", index=False)
+    assert predictions(cli("predict m.json g --covariates spelt.csv")).iloc[0] == pytest.approx(
+        table.height[0], abs=1e-3
+    )
     assert "with --covariates" in cli("predict m.json g", fails=True)
     table.assign(age=table.age.mask(table.index == 5, -9))[1:].to_csv("part.csv", index=False)
     assert "the first in sample 's0'" in cli("predict m.json g --covariates part.csv", fails=True)

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from sklearn.pipeline import Pipeline
 
-from cvxreg import load_pipeline, save_model
+from cvxreg import AdversarialRegressor, load_pipeline, save_model
 from cvxreg.io import read_plink, read_table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -81,3 +81,12 @@ def test_a_damaged_version_2_file_is_refused(tmp_path, key, value):
         (tmp_path / "m.json").write_text(json.dumps(document | {"preprocessing": section}))
         with pytest.raises(ValueError, match="damaged"):
             load_pipeline(tmp_path / "m.json")
+
+
+def test_a_refit_drops_the_old_interval(tmp_path):
+    rows = read_table(RELEASED / "complete.csv")
+    pipeline = load_pipeline(FIXTURES / "fit-v2.json").set_params(model=AdversarialRegressor())
+    pipeline.fit(rows[["soil", "rain", "heat"]], rows["crop"])
+    assert list(pipeline.predict_table(rows)) == ["prediction", "lower", "upper"]
+    with pytest.raises(ValueError, match="refitted"):
+        save_model(pipeline, tmp_path / "m.json")
