@@ -116,7 +116,8 @@ def path() -> list[Row]:
 def tuning(wheat: str | None = None) -> list[Row]:
     if wheat:
         table = pd.read_csv(wheat, index_col=0).to_numpy(float)
-        X, y = scale(table[:, 1:]), table[:, 0]
+        X = scale(table[:, 1:])
+        y = table[:, 0]
     else:
         X, y = mosaic(599, 1279)
 

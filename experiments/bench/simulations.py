@@ -24,8 +24,13 @@ def mosaic(n: int = 454, p: int = 55067, seed: int = 0) -> Data:
     """Inbred lines from 16 founders, with long linkage blocks, 1% of calls flipped and 30 causal variants."""
     rng = np.random.default_rng(seed)
     X = scale(mosaic_calls(n, p, rng).astype(float), copy=False)
-    causal = rng.choice(p, 30, replace=False)
-    return X, scale(scale(X[:, causal] @ rng.standard_normal(30)) + rng.standard_normal(n))
+    return X, trait(X, rng)
+
+
+def trait(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Half of its variance comes from 30 of the variants, and half is noise."""
+    causal = rng.choice(X.shape[1], 30, replace=False)
+    return scale(scale(scale(X[:, causal].astype(float)) @ rng.standard_normal(30)) + rng.standard_normal(len(X)))
 
 
 def mosaic_calls(n: int, p: int, rng: np.random.Generator) -> np.ndarray:

@@ -101,7 +101,7 @@ class _Splitting:
         projection = self._projection
         root = projection.root
         n, k = self._problem.X.shape
-        a, b, v, Av = self._x[:n], self._x[n : n + k], self._x[n + k : n + 2 * k], self._x[n + 2 * k :]
+        a, b, v, Av = np.split(self._x, [n, n + k, n + 2 * k])
         proximal = self._proximal.at(a / root, b / projection.scales)
         r = root * proximal.r
         w = projection.scales * proximal.w

@@ -130,9 +130,8 @@ class SparseProjection(Projection):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._A = sparse.csc_array(problem.X, copy=True)
-        self._A.data *= self.root[self._A.indices] / np.repeat(self.scales, np.diff(self._A.indptr))
-        self._transposed = self._A.T
+        self._X = problem.X
+        self._transposed = problem.X.T
         size = len(self.scales)
         gram = LinearOperator((size, size), lambda x: self.transposed_times(self.times(x.ravel())), dtype=float)
         start = 1 + np.random.default_rng(0).standard_normal(size)
@@ -143,10 +142,10 @@ class SparseProjection(Projection):
         self._values = (1 + _EIGENVALUE_ERROR) * values
 
     def times(self, x: Array) -> Array:
-        return self.without_free(self._A @ x)
+        return self.without_free(self.root * (self._X @ (x / self.scales)))
 
     def transposed_times(self, v: Array) -> Array:
-        return self._transposed @ self.without_free(v)
+        return self._transposed @ (self.root * self.without_free(v)) / self.scales
 
     def factorise(self, rho: float) -> None:
         self._inverses = 1 / (self._values + rho)

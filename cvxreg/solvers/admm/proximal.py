@@ -36,8 +36,8 @@ class Proximal:
         self._shrinkage = float(
             np.max(problem.ball.radii * self._thresholds, initial=0.0)
         )  # of an l2 reach, for lam = 1
-        self._points, slopes = problem.objective.spline.graph
-        self._shifted = self._points + slopes / sigma  # the proximal map takes these to the points
+        self._points, self._slopes = problem.objective.spline.graph
+        self._shifted = self._points + self._slopes / sigma  # the proximal map takes these to the points
         self._multiplier = multiplier
         self._rate = -1.0  # the last slope of the equation in lam, for the next secant
 
@@ -95,7 +95,7 @@ class Proximal:
         r = self._of_loss(a + shift) - shift
         r = np.where((r - crossing) * (a - crossing) > 0, r, crossing)
         u = self._sigma * (a - r)
-        low, high = objective.spline.derivatives(crossing + np.array([-t, t]))[1]
+        low, high = np.interp([crossing - t, crossing + t], self._points, self._slopes)
         if not high > low:
             return r, float(c @ np.abs(u))
         # At the crossing u mixes the slopes low and high, and the slope in t mixes -low and high alike.

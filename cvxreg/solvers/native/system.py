@@ -31,11 +31,16 @@ class NewtonSystem:
     def factorise(self, theta: Array, D: Array, B_w: Array, B_r: Array, C: Array) -> None:
         if self.wide:
             theta, D, B_w, B_r, C = D, theta, B_r, -B_w, -C
-        self._theta, self._D, self._B_w, self._B_r, self._C = theta, D, B_w, B_r, C
+        self._theta = theta
+        self._D = D
+        self._B_w = B_w
+        self._B_r = B_r
+        self._C = C
         self._factor = np.zeros((0, 0))  # the old factor makes room for the new one
         scaled = B_r * D
         matrix, border = self._products(D, scaled)
-        self._factor, self._border = cholesky(matrix, 1 / theta), B_w + border
+        self._factor = cholesky(matrix, 1 / theta)
+        self._border = B_w + border
         self._solved_border = self._backsolve(self._border)
         self._schur = C + scaled @ B_r.T - self._solved_border @ self._border.T
 
@@ -52,7 +57,9 @@ class NewtonSystem:
             miss_a = a - dw / self._theta - nu @ self._A - dz @ self._B_w
             miss_e = e - self._B_w @ dw - self._B_r @ nu - self._C @ dz
             more = self._eliminate(miss_a, 0.0, miss_e)
-            dw, nu, dz = dw + more[0], nu + more[1], dz + more[2]
+            dw = dw + more[0]
+            nu = nu + more[1]
+            dz = dz + more[2]
         return dw, nu, dz
 
     def _eliminate(self, a: Array, b: Array | float, e: Array) -> tuple[Array, Array, Array]:
@@ -63,6 +70,8 @@ class NewtonSystem:
         return dw, self._D * (self._A @ dw + dz @ self._B_r - b), dz
 
     def _backsolve(self, rhs: Array) -> Array:
+        if rhs.ndim == 1 and rhs.size:  # LAPACK's routine is made for matrices, and takes three times as long
+            return blas.dtrsv(self._factor, blas.dtrsv(self._factor, rhs, lower=True), lower=True, trans=True)
         return lapack.dpotrs(self._factor, rhs.T, lower=True)[0].T if rhs.size else rhs
 
     def _products(self, weights: Array, B: Array) -> tuple[Array, Array]:
@@ -114,9 +123,12 @@ def products(A: Matrix, weights: Array, B: Array) -> tuple[Array, Array]:
     """The lower triangle of A' diag(weights) A, and B A, in one pass over A."""
     if sparse.issparse(A):
         return (A.T @ sparse.diags_array(weights) @ A).toarray(order="F"), B @ A
-    size, roots = A.shape[1], np.sqrt(weights)[:, None]
-    gram, BA = np.zeros((size, size), order="F"), np.zeros((len(B), size))
-    used, height = np.flatnonzero(B.any(axis=1)), max(_BLOCK // max(size, 1), 256)
+    size = A.shape[1]
+    roots = np.sqrt(weights)[:, None]
+    gram = np.zeros((size, size), order="F")
+    BA = np.zeros((len(B), size))
+    used = np.flatnonzero(B.any(axis=1))
+    height = max(_BLOCK // max(size, 1), 256)
     for start in range(0, len(A) if size else 0, height):
         rows = slice(start, start + height)
         block = A[rows] * roots[rows]

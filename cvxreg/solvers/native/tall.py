@@ -20,15 +20,18 @@ from cvxreg.solvers.native.interior_point import interior_point
 from cvxreg.solvers.native.system import cholesky, products
 from cvxreg.solvers.problem import Problem, Solution
 
-_STEPS = 12
+_STEPS = 12  # a sound run takes three to six
+_FEWEST_ROWS = 2000  # below which the inner solves cost more than they save
+_ROWS_PER_COLUMN = 20
 
 
 def compressible(problem: Problem) -> bool:
     """Whether the rows are many, and their cost is a function of r alone with L'(0) = 0 and finite L''(0)."""
-    objective, (n, p) = problem.objective, problem.X.shape
+    objective = problem.objective
+    (n, p) = problem.X.shape
     if objective.attacks_rows or not objective.loss.offers("derivatives") or objective.loss.dead_zone:
         return False
-    if not p or n < max(2000, 20 * p):
+    if not p or n < max(_FEWEST_ROWS, _ROWS_PER_COLUMN * p):
         return False
     with np.errstate(all="ignore"):
         slope, curvature = objective.loss.derivatives(np.zeros(1))
@@ -38,14 +41,18 @@ def compressible(problem: Problem) -> bool:
 def solve_compressed(problem: Problem, tol: float, max_iter: int) -> Solution | None:
     """A solution with a certified gap of at most `tol`, or None if a few steps do not reach one."""
     k = problem.free.shape[1]
-    z, r, gap, n_iter = np.zeros(k + problem.X.shape[1]), -problem.y, 1.0, 0
+    z = np.zeros(k + problem.X.shape[1])
+    r = -problem.y
+    gap = 1.0
+    n_iter = 0
     for _ in range(min(_STEPS, max_iter)):
         slopes, curvature = _derivatives(problem, r)
         try:
             R, b = _model(problem, z, slopes, curvature)
         except linalg.LinAlgError:
             return None
-        inner = interior_point(_least_squares(problem, R[k:, k:], b[k:]), max(tol / 10, gap**2 / 1000), max_iter)
+        accuracy = max(tol / 10, gap**2 / 1000)  # Newton's method squares the gap, and the model need do little better
+        inner = interior_point(_least_squares(problem, R[k:, k:], b[k:]), accuracy, max_iter)
         n_iter += inner.n_iter
 
         # R is upper triangular, so v zeroes the first k residuals of the model, whatever w is.
@@ -69,7 +76,8 @@ def _derivatives(problem: Problem, r: Array) -> tuple[Array, Array]:
     side = np.where(r < 0, -(loss.skew or 1.0), 1.0)
     slope, curvature = loss.derivatives(side * r)
     cap = loss.slope_range[1]
-    slopes, curved = side * np.minimum(slope, cap), slope < cap
+    slopes = side * np.minimum(slope, cap)
+    curved = slope < cap
     curvature = side**2 * curvature * curved
     if np.count_nonzero(curved) < 5 * problem.X.shape[1]:
         # Too few rows bend to show the curvature. L'(r) / r, as in reweighted least squares, gives a safe step.
@@ -79,12 +87,16 @@ def _derivatives(problem: Problem, r: Array) -> tuple[Array, Array]:
 
 def _model(problem: Problem, z: Array, slopes: Array, curvature: Array) -> tuple[Array, Array]:
     """R and b."""
-    X, free, c = problem.X, problem.free, problem.weights
-    k, D = free.shape[1], c * curvature
+    X = problem.X
+    free = problem.free
+    c = problem.weights
+    k = free.shape[1]
+    D = c * curvature
     H = np.zeros((len(z), len(z)), order="F")
     scaled = free.T * D
     H[k:, k:], mixed = products(X, D, scaled)
-    H[:k, :k], H[k:, :k] = scaled @ free, mixed.T
+    H[:k, :k] = scaled @ free
+    H[k:, :k] = mixed.T
     R = np.tril(cholesky(H, np.zeros(len(z)))).T
     g = np.append((c * slopes) @ free, problem.gradient(slopes))
     return R, R @ z - linalg.solve_triangular(R, g, trans="T")
@@ -93,13 +105,15 @@ def _model(problem: Problem, z: Array, slopes: Array, curvature: Array) -> tuple
 def _least_squares(problem: Problem, R: Array, b: Array) -> Problem:
     """|R w - b|^2 / 2 + price(t), as a mean of squares."""
     size = len(b)
-    root, objective = np.sqrt(size / 2), replace(problem.objective, loss=Squared())
+    root = np.sqrt(size / 2)
+    objective = replace(problem.objective, loss=Squared())
     return replace(problem, X=root * R, y=root * b, free=R[:, :0], weights=np.full(size, 1 / size), objective=objective)
 
 
 def _backtrack(problem: Problem, z: Array, r: Array, dz: Array, tol: float) -> tuple[Array, Array, float] | None:
     """z, r and the objective after the longest of the steps dz, dz / 2, ... that does not raise the objective."""
-    k, dr = problem.free.shape[1], _apply(problem, dz)
+    k = problem.free.shape[1]
+    dr = _apply(problem, dz)
 
     def value(length: float) -> float:
         return problem.objective.value(r + length * dr, problem.ball.reach((z + length * dz)[k:]), problem.weights)
