@@ -40,7 +40,7 @@ LOSSES = declare(
     whole_diabetes,
     seeds=range(10),
 )
-# Each grid starts about where the coefficients vanish. One that ends too soon warns.
+# The l1 grids start about where the coefficients vanish. A grid that ends too soon warns.
 TUNED = declare(
     {
         "adv-sq": Tuned(ADV_SQ, down_from(0.05)),
