@@ -109,13 +109,13 @@ class ExactTask(KernelTask):
         return (fit, norm) if fit.gap <= self.settings.tol else None
 
     @cached_property
-    def _factor(self) -> tuple[Array, Indices]:
+    def _factor(self) -> tuple[Array, Indices | slice]:
         return factorise(self.K)
 
     def _in_kernel_terms(self, fit: Fit, gamma: float) -> Fit:
         F, pivots = self._factor
         a = np.zeros(len(self.y))
-        a[pivots] = linalg.solve_triangular(F[pivots], fit.coef, trans="T", lower=True)
+        a[pivots] = linalg.solve_triangular(F[pivots], fit.coef, trans="T", lower=True, check_finite=False)
         return self._certified(replace(fit, coef=a), float(np.linalg.norm(fit.coef)), gamma)
 
     def _certified(self, fit: Fit, norm: float, gamma: float) -> Fit:

@@ -168,7 +168,8 @@ class Search:
         if self._is_final(attempt):
             return attempt
         solution = replace(outcome.solution, coef=coef[proof.reduction.columns])
-        return self._with_bound(attempt, y, max(bound, repaired_bound(proof.to_certify, solution)))
+        repaired = repaired_bound(proof.to_certify, solution, value, self.settings.tol)
+        return self._with_bound(attempt, y, max(bound, repaired))
 
     def _with_bound(self, attempt: Attempt, y: Array, bound: float) -> Attempt:
         gap = relative_gap(attempt.value, bound, 0.0)

@@ -26,6 +26,7 @@ _HALF_DIGITS = 1e-8  # the square root of the precision
 _ROUNDING = 4 * EPS  # the relative error of an entry that was worked out from other columns
 _USABLE = 1e-13  # along a weaker direction, coefficients are so large that a prediction keeps under three digits
 _EXACT = 1e-22  # far below what rounding the data could leave, and far above the error of a compensated product
+_UNDERFLOW = 1e-150  # the square of anything smaller loses digits
 _COPIES = 4  # of the dense basis, under uneven weights or in a solver
 _LARGEST_GRAM = 10_000  # rows of the dense Gram matrix that sparse columns may cost: 0.8 GB
 
@@ -65,7 +66,7 @@ def _from_columns(X: Matrix, offsets: Array, c: Array, fit_intercept: bool) -> B
     means = transposed_times(X, c) * fit_intercept
     gram = np.block([[_gram(X, c), means[:, None]], [means, 1.0]])
     sizes = np.sqrt(gram.diagonal())
-    if not np.all(np.isfinite(sizes) & (sizes > _HALF_DIGITS * np.abs(np.append(offsets, 0)) + 1e-150)):
+    if not np.all(np.isfinite(sizes) & (sizes > _HALF_DIGITS * np.abs(np.append(offsets, 0)) + _UNDERFLOW)):
         return None
     width = X.shape[1] + fit_intercept
     gram /= sizes
@@ -75,7 +76,7 @@ def _from_columns(X: Matrix, offsets: Array, c: Array, fit_intercept: bool) -> B
     T = np.zeros((len(sizes), rank))
     T[pivots] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0]) / sizes[pivots, None]
     noise = _ROUNDING * (sizes + np.abs(np.append(offsets, 0)))
-    if (noise @ np.abs(T)).max() > _HALF_DIGITS / 100:
+    if (noise @ np.abs(T)).max() > _HALF_DIGITS / 100:  # the span would keep under ten digits
         return None
 
     def predict(w: Array) -> Array:
@@ -114,7 +115,7 @@ def _from_rows(X: Matrix, offsets: Array, c: Array, fit_intercept: bool) -> Basi
     scale = np.trace(gram) / n
     gram -= mean @ gram
     gram -= (gram @ mean)[:, None]
-    if not np.isfinite(gram).all() or not np.all(sizes > _HALF_DIGITS * np.abs(offsets) + 1e-150):
+    if not np.isfinite(gram).all() or not np.all(sizes > _HALF_DIGITS * np.abs(offsets) + _UNDERFLOW):
         return None
     values, vectors = linalg.eigh(gram, overwrite_a=True)
     kept = values > _HALF_DIGITS * max(values[-1], scale)
@@ -221,7 +222,7 @@ def _steps(sizes: Array) -> Array:
 
     So comparable columns get the textbook solution of least norm, and a tiny one does not pass for rounding.
     """
-    return 1e4 ** np.ceil(np.log10(np.maximum(sizes / sizes.max(), 1e-150)) / 4)
+    return 1e4 ** np.ceil(np.log10(np.maximum(sizes / sizes.max(), _UNDERFLOW)) / 4)
 
 
 def _gram(A: Matrix, weights: Array) -> Array:

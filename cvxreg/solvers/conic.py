@@ -55,7 +55,11 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
 def _solve(
     problem: Problem, r_unit: float, t_unit: float, tol: float, max_iter: int, size: float = math.inf
 ) -> Solution:
-    X, y, c, ball, y_unit = problem.X, problem.y, problem.weights, problem.ball, problem.unit
+    X = problem.X
+    y = problem.y
+    c = problem.weights
+    ball = problem.ball
+    y_unit = problem.unit
     w_unit = 1 / np.hypot(_spreads(problem) / y_unit, ball.radii / t_unit)
     equation_unit = np.sqrt(y_unit * r_unit)  # its terms are of y's size, but an error in it counts against r's
 
@@ -77,9 +81,11 @@ def _solve(
     coef, free = (np.zeros(0) if x is None else x.value for x in (w, v))
     if (used := ball.reach(coef)) > problem.objective.limit:  # Clarabel meets constraints only to its tolerance
         coef = coef * (problem.objective.limit / used)
-    slopes, multiplier = residuals.dual_value * scale / (equation_unit * c), float(reach.dual_value * scale / t_unit)
+    slopes = residuals.dual_value * scale / (equation_unit * c)
+    multiplier = float(reach.dual_value * scale / t_unit)
     # Dividing by a tiny weight magnifies the solver's error. Chords on either side of r ± t enclose the true slope.
-    L, step = problem.objective.loss.value, t.value + r_unit
+    L = problem.objective.loss.value
+    step = t.value + r_unit
     with np.errstate(all="ignore"):
         low, high = ((L(r.value + 2 * h) - L(r.value + h)) / h for h in (-step, step))
     return Solution(coef, free, np.fmin(np.fmax(slopes, low), high), multiplier, n_iter, status)
@@ -89,15 +95,17 @@ def _spreads(problem: Problem) -> Array:
     """The root mean square of each column, less the part that the free columns can cancel."""
     squares = weighted_squares(problem.X, problem.weights)
     cancelled = np.sum(((problem.free.T * problem.weights) @ problem.X) ** 2, axis=0)
-    return np.sqrt(np.maximum(squares - cancelled, 1e-12 * squares))
+    return np.sqrt(np.maximum(squares - cancelled, 1e-12 * squares))  # anything less is the subtraction's rounding
 
 
 def _units(problem: Problem, value: float) -> tuple[float, float]:
     """The sizes that r and t would have if each alone made up the objective's `value`."""
-    objective, sides, halves = problem.objective, np.array([-1.0, 1.0]), np.array([0.5, 0.5])
+    objective = problem.objective
+    sides = np.array([-1.0, 1.0])
+    halves = np.array([0.5, 0.5])
     if objective.value(0 * sides, 0.0, halves) > value:  # a loss that is not least at 0 gives no hint
         return problem.unit, problem.unit
-    sizes = problem.unit * np.geomspace(1e-9, 1, 28)
+    sizes = problem.unit * np.geomspace(1e-9, 1, 28)  # three to a decade, down to the solvers' resolution
     r = next((size for size in sizes if objective.value(size * sides, 0.0, halves) >= value), problem.unit)
     t = next((size for size in sizes if objective.value(0 * sides, size, halves) >= value), problem.unit)
     return r, min(t, objective.limit)

@@ -10,11 +10,12 @@ from scipy import sparse
 
 from cvxreg.parameters import check_choice, check_count, check_number
 from cvxreg.solvers.admm import solve_admm
-from cvxreg.solvers.certificate import gap_of
+from cvxreg.solvers.certificate import gap_of, relative_gap
 from cvxreg.solvers.conic import solve_conic
 from cvxreg.solvers.costs import admm_allowance
 from cvxreg.solvers.native import solve_native
 from cvxreg.solvers.problem import MARGIN, Problem, Solution, Solver, SolverError
+from cvxreg.solvers.repair import repaired_bound
 from cvxreg.solvers.working_set import solve_on_working_set
 from cvxreg.solvers.zeros import with_exact_zeros
 
@@ -92,7 +93,10 @@ def solve(problem: Problem, settings: Settings, start: Solution | None = None) -
         return Outcome(zero, first, problem.objective.least)
     best = _attempt(problem, first, settings, start)
     for name in others:
-        if gap_of(problem, best.solution, best.bound) <= settings.tol:
+        value = problem.value(best.solution)
+        if relative_gap(value, best.bound, problem.negligible) > settings.tol:  # often only the dual point is poor
+            best = replace(best, bound=max(best.bound, repaired_bound(problem, best.solution, value, settings.tol)))
+        if relative_gap(value, best.bound, problem.negligible) <= settings.tol:
             break
         _log.info("the %s solver's answer is not certified; trying the %s solver", best.solver, name)
         try:

@@ -19,12 +19,25 @@ _HUGE = 1e10  # the rounding of larger kernel values could hide a whole feature 
 _SETTLED = 1e-9  # a gap that is not worth a second factorisation
 
 
-def factorise(K: Array) -> tuple[Array, Indices]:
+def factorise(K: Array) -> tuple[Array, Indices | slice]:
     """F with K = F F', and the rows at which F is lower triangular.
 
-    Pivoted Cholesky stops at the numerical rank, so duplicate rows and wide kernels, which make K indefinite by
-    rounding, only make F narrower.
+    Plain Cholesky is four times as fast as pivoted, and will do if every pivot is clearly above rounding.
     """
+    upper, failed = lapack.dpotrf(K.T, clean=True)
+    F = upper.T
+    pivots: Indices | slice = slice(None)
+    if failed or not np.all(F.diagonal() ** 2 > _HALF_DIGITS * K.diagonal()):
+        del upper, F
+        F, pivots = _pivoted_cholesky(K)
+    probe = np.random.default_rng(0).standard_normal(len(K))
+    if np.abs(K @ probe - F @ (F.T @ probe)).max() > _ROUNDING * np.abs(K.diagonal()).max() * np.linalg.norm(probe):
+        raise ValueError("The kernel matrix is not symmetric positive semidefinite, so the problem is not convex.")
+    return F, pivots
+
+
+def _pivoted_cholesky(K: Array) -> tuple[Array, Indices]:
+    """It stops at the numerical rank, so duplicate rows and wide kernels, which make K singular, only narrow F."""
     sizes = np.sqrt(np.abs(K.diagonal()))
     sizes[sizes == 0] = 1
     # With a unit diagonal, the rank is judged against each row's own rounding, not the largest row's.
@@ -32,9 +45,6 @@ def factorise(K: Array) -> tuple[Array, Indices]:
     order = order - 1
     F = np.empty((len(K), rank))
     F[order] = np.tril(factor[:, :rank]) * sizes[order, None]
-    probe = np.random.default_rng(0).standard_normal(len(K))
-    if np.abs(K @ probe - F @ (F.T @ probe)).max() > _ROUNDING * np.abs(K.diagonal()).max() * np.linalg.norm(probe):
-        raise ValueError("The kernel matrix is not symmetric positive semidefinite, so the problem is not convex.")
     return F, order[:rank]
 
 
@@ -81,7 +91,8 @@ def certified(
 
     if (gamma == 0 or norm < objective.limit < np.inf) and _has_clear_rank(K):
         bound = max(bound, fit.objective - fit.gap * abs(fit.objective))
-    terms = np.sqrt(np.abs(K.diagonal())) * (np.sqrt(np.abs(K.diagonal())) @ np.abs(fit.coef))  # at least |K| |a|
+    sizes = np.sqrt(np.abs(K.diagonal()))
+    terms = sizes * (sizes @ np.abs(fit.coef))  # at least |K| |a|
     error = 4 * EPS * np.abs(y + origin) + np.minimum(EPS * terms, _HALF_DIGITS * np.median(np.abs(y)))
     gap = gap_beyond_rounding(objective, r, error, gamma * norm, c, bound)
     advice = "The kernel matrix is singular to rounding. Try standardised features, or hold the norm of f down more"
@@ -96,4 +107,4 @@ def _has_clear_rank(K: Array) -> bool:
     F, pivots = factorise(K)
     squares = F[pivots].diagonal() ** 2
     leaps = np.all(squares > _HALF_DIGITS * K.diagonal()[pivots]) and K.diagonal().max() < _HUGE
-    return len(pivots) == len(K) or bool(leaps)
+    return F.shape[1] == len(K) or bool(leaps)

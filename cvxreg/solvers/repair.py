@@ -20,8 +20,11 @@ _COMPENSATED_EPS = 1e-10 * EPS
 _ERRORS = (1e-9, 1e-6, 1e-3)  # guesses at the relative error of a solver's slopes
 
 
-def repaired_bound(problem: Problem, solution: Solution) -> float:
-    """A lower bound on the optimum from slopes near the solution's, or -inf if there is nothing to try."""
+def repaired_bound(problem: Problem, solution: Solution, value: float, tol: float) -> float:
+    """A lower bound on the optimum from slopes near the solution's, or -inf if there is nothing to try.
+
+    The search ends at the first bound that is within a relative `tol` of `value`.
+    """
     if not isinstance(problem.free, np.ndarray):
         return -np.inf
     c = problem.weights
@@ -40,6 +43,8 @@ def repaired_bound(problem: Problem, solution: Solution) -> float:
                 gradient = problem.gradient(slopes)
                 gradient[columns] = reached[: len(columns)]
                 best = np.fmax(best, problem.objective.dual(slopes, problem.ball.gauge(gradient), problem.y, c))
+            if value - best <= tol * abs(value):
+                return float(best)
     return float(best)
 
 
