@@ -101,7 +101,7 @@ def plot_cv(model: Any, *, ax: Axes | None = None) -> Axes:
     >>> from sklearn.datasets import load_diabetes
     >>> from cvxreg import AdversarialRegressorCV
     >>> from cvxreg.plots import plot_cv
-    >>> plot_cv(AdversarialRegressorCV(cv=3).fit(*load_diabetes(return_X_y=True))).get_ylabel()
+    >>> plot_cv(AdversarialRegressorCV(cv=2).fit(*load_diabetes(return_X_y=True))).get_ylabel()
     'cross-validated error'
     """
     check_is_fitted(model)

@@ -154,7 +154,7 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
     >>> rng = np.random.default_rng(0)
     >>> X = rng.standard_normal((40, 20))
     >>> y = X[:, 0] - X[:, 1] + 0.3 * rng.standard_normal(40)
-    >>> AdversarialRegressorCV(norm=[2, np.inf], cv=3).fit(X, y).norm_
+    >>> AdversarialRegressorCV(gammas=8, norm=[2, np.inf], cv=3).fit(X, y).norm_
     inf
     """
 
