@@ -20,6 +20,7 @@ from cvxreg.arrays import Array
 from cvxreg.losses import Loss
 from cvxreg.losses.conjugate import conjugate_bound, proven_slopes
 from cvxreg.losses.spline import Spline
+from cvxreg.losses.survey import evaluate
 from cvxreg.losses.worst_case import WorstCaseDual
 
 
@@ -46,7 +47,7 @@ class Objective(ABC):
 
     def value(self, r: Array, t: float, c: Array) -> float:
         linear, quadratic = self.price
-        return float(c @ self.loss.value(r)) + (linear + quadratic * t) * t
+        return float(c @ evaluate(self.loss, r)) + (linear + quadratic * t) * t
 
     @abstractmethod
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
@@ -123,7 +124,7 @@ class Adversarial(Objective):
     attacks_rows = True
 
     def value(self, r: Array, t: float, c: Array) -> float:
-        return float(c @ np.maximum(self.loss.value(r + t), self.loss.value(r - t)))
+        return float(c @ np.maximum(evaluate(self.loss, r + t), evaluate(self.loss, r - t)))
 
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         L = self.loss.expression

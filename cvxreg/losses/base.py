@@ -45,7 +45,12 @@ class Loss(ABC):  # noqa: B024 (either of two methods will do, so neither is abs
     def value(self, residual: Array) -> Array:
         """L(r), elementwise, in NumPy."""
         residual = np.asarray(residual, dtype=float)
-        return np.reshape(self.expression(cp.Constant(residual.ravel())).value, residual.shape)
+        expression = self.expression(cp.Constant(residual.ravel()))
+        values = np.ravel(expression.value)
+        for constraint in expression.domain:  # CVXPY would evaluate inv_pos(-1) as -1
+            if constraint.shape == values.shape:
+                values = np.where(constraint.residual > 0, np.inf, values)
+        return values.reshape(residual.shape)
 
     def expression(self, residual: cp.Expression) -> cp.Expression:
         """L(r), elementwise, as a convex CVXPY expression."""

@@ -12,6 +12,8 @@ from cvxreg.losses.survey import evaluate
 
 _SIZES = np.geomspace(1e-3, 30, 24)
 _RESIDUALS = np.concatenate([-_SIZES[::-1], [0.0], _SIZES])
+_NEAR_ZERO = np.abs(_RESIDUALS) <= _SIZES[0]  # further out, an exponential may overflow
+_FAR = np.geomspace(30, 1e30, 300)
 _FINE = np.geomspace(1e-6, 1e6, 10_000)  # 0.3% apart
 
 
@@ -19,7 +21,7 @@ def check_loss(loss: Loss) -> None:
     """Raise an error that names the fault, unless a loss is convex, elementwise and consistent with itself.
 
     For a loss with an `expression`, convexity is proved by CVXPY's rules. For one with only a `value` it is tested, at
-    over 20,000 residuals from 1e-21 to 1e39 in size. The rest is tested on a grid in [-30, 30].
+    over 20,000 residuals from 1e-21 to 1e39 in size. The rest is tested on coarser grids.
 
     Parameters
     ----------
@@ -49,6 +51,8 @@ def check_loss(loss: Loss) -> None:
         if loss.offers("expression"):
             values = _check_expression(loss)
             _agree(loss, "value and expression disagree", _RESIDUALS, loss.value(_RESIDUALS), values)
+            if loss.offers("value"):
+                _check_far_out(loss)
         else:
             _check_value(loss)
         if loss.skew is not None:
@@ -84,20 +88,30 @@ def _check_expression(loss: Loss) -> Array:
     values = at(_RESIDUALS)
     # CVXPY evaluates power(r, 3) at r < 0, but a solver would silently be held to r >= 0.
     inside = all(np.all(constraint.violation() <= 0) for constraint in expression.domain)
-    if not inside or np.isnan(values).any() or not np.isfinite(values[np.abs(_RESIDUALS) <= 1]).all():
+    if not inside or np.isnan(values).any() or not np.isfinite(values[_NEAR_ZERO]).all():
         raise ValueError(f"{loss!r} is not defined for every residual; cp.power, for one, needs cp.abs inside.")
     _check_elementwise(loss, at, values)
     return values
 
 
+def _check_far_out(loss: Loss) -> None:
+    """A `value` that parts from an inherited `expression` would also part from the inherited shortcuts."""
+    points = np.r_[-_FAR, _FAR]
+    values = evaluate(loss, points)
+    finite = np.isfinite(values)
+    _agree(loss, "value and expression disagree", points[finite], values[finite], Loss.value(loss, points[finite]))
+
+
 def _check_value(loss: Loss) -> None:
     try:
-        values = np.asarray(loss.value(_RESIDUALS.copy()), dtype=float)
+        values = loss.value(_RESIDUALS.copy())
     except Exception as error:
         raise ValueError(f"{loss!r}.value failed on a NumPy array; use NumPy's functions: {error}") from error
-    if values.shape != _RESIDUALS.shape:
-        raise ValueError(f"{loss!r} is not elementwise: it maps shape {_RESIDUALS.shape} to shape {values.shape}.")
-    undefined = np.isnan(values) | (np.isinf(values) & (np.abs(_RESIDUALS) <= 1))
+    if np.shape(values) != _RESIDUALS.shape:
+        raise ValueError(f"{loss!r} is not elementwise: it maps shape {_RESIDUALS.shape} to shape {np.shape(values)}.")
+    if not isinstance(values, np.ndarray):
+        raise ValueError(f"{loss!r}.value must return a NumPy array, got {type(values).__name__}.")
+    undefined = np.isnan(values) | (np.isinf(values) & _NEAR_ZERO)
     if undefined.any():
         raise ValueError(f"{loss!r} is not defined for every residual, such as r = {_RESIDUALS[undefined][-1]:.4g}.")
     _check_elementwise(loss, loss.value, values)

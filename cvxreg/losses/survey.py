@@ -19,6 +19,7 @@ class Survey:
     """A loss on the `points` centre and centre ± 2^k, as far as it is finite.
 
     `rounding[i]` estimates the error of the loss's formula near `points[i]`, and grows away from the centre.
+    `scatter` is the part of it that was seen within short windows, and so cannot be a fault in convexity.
     """
 
     loss: Loss
@@ -26,12 +27,14 @@ class Survey:
     points: Array
     values: Array
     rounding: Array
+    scatter: Array
 
     @classmethod
     def of(cls, loss: Loss) -> "Survey":
         """The survey centred where `loss` is least. Raises ValueError if the points show that it is not convex."""
         survey = cls._around(loss, 0.0)
-        least = int(np.argmin(survey.values))
+        ties = np.flatnonzero(survey.values == survey.values.min())
+        least = ties[np.argmin(np.abs(survey.points[ties]))]  # the inner end of a flat tail
         monotone = least in (0, len(survey.points) - 1)
         if monotone or survey.central_value - survey.values[least] <= survey.rounding[least]:
             return survey
@@ -42,7 +45,7 @@ class Survey:
         distances = _DISTANCES[1e4 * EPS * abs(centre) < _DISTANCES]  # nearer points would round to the centre
         left, right = (_side(loss, centre, sign * distances) for sign in (-1, 1))
         value = evaluate(loss, np.array([centre]))[0]
-        middle = np.array([[centre], [value], [max(left[2, 0], right[2, 0])]])
+        middle = np.array([[centre], [value], *np.maximum(left[2:, :1], right[2:, :1])])
         survey = cls(loss, centre, *np.hstack([left[:, ::-1], middle, right]))
         survey.require_convex(survey.points, survey.values)
         return survey
@@ -54,11 +57,13 @@ class Survey:
     @cached_property
     def least(self) -> float:
         """min L; or minus infinity for a loss that only rises or only falls."""
-        return -np.inf if np.argmin(self.values) in (0, len(self.values) - 1) and self._sloped else self.central_value
+        return -np.inf if self.values[[0, -1]].min() < self.values[1:-1].min() else self.central_value
 
-    @property
-    def _sloped(self) -> bool:
-        return bool(self.values.min() < self.central_value)
+    def blur(self, deviations: Array, c: Array) -> float:
+        """The formula's rounding at its minimum, as a share of its mean rise over these deviations from there."""
+        rounding = float(self.scatter.min())
+        rise = float(c @ evaluate(self.loss, self.centre + deviations)) - self.central_value
+        return rounding / max(rise, rounding) if rounding and deviations.any() else 0.0
 
     def rounding_at(self, points: Array, values: Array) -> Array:
         """The rounding in `values`. It is interpolated by height, since exp(r) is far from straight between points."""
@@ -73,9 +78,12 @@ class Survey:
 
     def require_convex(self, points: Array, values: Array) -> None:
         """Raise ValueError if a value lies above its neighbours' chord. The points increase along the first axis."""
+        if self.loss.offers("expression"):  # CVXPY's rules have proved it
+            return
         size = np.maximum(np.abs(values[:-2]), np.abs(values[2:]))
         excess = _above_chord(points, values)
-        wrong = excess > _NOT_ROUNDING * (size + self._typical_value) + 8 * EPS * abs(self.centre) * self._steepness
+        rounding = np.interp(points[1:-1], self.points, self.scatter) + EPS * abs(self.centre) * self._steepness
+        wrong = excess > _NOT_ROUNDING * (size + self._typical_value) + 32 * rounding
         if not wrong.any():
             return
         # The worst case for the loss's size is the easiest for a reader to check.
@@ -104,7 +112,7 @@ def evaluate(loss: Loss, points: Array) -> Array:
 
 
 def _side(loss: Loss, centre: float, offsets: Array) -> Array:
-    """The rows points, values and rounding on one side of the centre, going outward while the loss is finite."""
+    """The rows points, values, rounding and scatter, going outward from the centre while the loss is finite."""
     # Over so short a window a smooth function's sixth difference is nothing but rounding. There are two windows, since
     # one may hold a kink. Their steps are not round numbers, at which many formulas are exact.
     steps = np.array([[1.13e-4], [-1.71e-4]]) * np.arange(8)
@@ -115,15 +123,12 @@ def _side(loss: Loss, centre: float, offsets: Array) -> Array:
     points = centre + offsets[finite]
     values = samples[finite, 0, 0]
     scatter = np.abs(np.diff(samples[finite], 6)).max(axis=2).min(axis=1) / 8
-    # Where a formula has cancelled all its digits, it is constant on a window, and its steps show only between them.
+    # A formula that cancels most of its digits does so further in too, where it is constant on a window.
+    cancelled = scatter > 1e-6 * np.abs(values - values[0])
+    scatter = np.maximum(np.maximum.accumulate(scatter), scatter.max(where=cancelled, initial=0.0))
     stairs = np.r_[0.0, _above_chord(points, values), 0.0][: len(points)]
     rounding = np.maximum.accumulate(np.maximum.reduce([scatter, 4 * stairs, EPS * np.abs(values)]))
-    # Inside its first step it shows no rounding at all. A dead zone looks alike, but ends in a rise far above rounding.
-    first = int(np.argmax(values != values[0]))
-    beyond = rounding[min(first + 8, len(points) - 1)]
-    if abs(values[first] - values[0]) < 1e4 * beyond:
-        rounding = np.maximum(rounding, beyond)
-    return np.array([points, values, rounding])
+    return np.array([points, values, rounding, scatter])
 
 
 def _above_chord(points: Array, values: Array) -> Array:

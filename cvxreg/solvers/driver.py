@@ -21,6 +21,7 @@ from cvxreg.solvers.zeros import with_exact_zeros
 
 _log = logging.getLogger("cvxreg.solvers")
 _LARGEST_DENSE_FACTOR = 8000  # rows of the native solver's Cholesky factor that sparse data may cost: 0.5 GB
+_FINEST_TOL = 1e-12  # whose aim is the last digit of a double
 _LARGEST_NATIVE_NORM = 4  # beyond it |w|_q is nearly kinked at 0, and on wide data the native solver often diverges
 
 
@@ -89,9 +90,12 @@ def solve(problem: Problem, settings: Settings, start: Solution | None = None) -
     first, *others = _ranked(problem, settings.solver)
     # If y is already fitted, as a constant is by the intercept, no solver could improve on w = 0 in relative terms.
     zero = Solution(np.zeros(problem.X.shape[1]), np.zeros(problem.free.shape[1]), np.zeros_like(problem.y), 0.0)
-    if gap_of(problem, zero, problem.objective.least) == 0:
+    room = gap_of(problem, zero, problem.objective.least)
+    if room == 0:
         return Outcome(zero, first, problem.objective.least)
-    best = _attempt(problem, first, settings, start)
+    # A large constant in the loss makes every model look nearly optimal, so the solvers are asked for more digits.
+    strict = replace(settings, tol=max(settings.tol * room, min(settings.tol, _FINEST_TOL))) if room < 0.1 else settings
+    best = _attempt(problem, first, strict, start)
     for name in others:
         value = problem.value(best.solution)
         if relative_gap(value, best.bound, problem.negligible) > settings.tol:  # often only the dual point is poor
@@ -100,7 +104,7 @@ def solve(problem: Problem, settings: Settings, start: Solution | None = None) -
             break
         _log.info("the %s solver's answer is not certified; trying the %s solver", best.solver, name)
         try:
-            other = _attempt(problem, name, settings, best.solution)
+            other = _attempt(problem, name, strict, best.solution)
         except SolverError:
             if best.bound == -math.inf:  # nothing shows that there is an optimum at all
                 raise

@@ -76,9 +76,13 @@ class Task:
         if not np.isfinite(best.value):
             raise ValueError(f"The objective overflows on this data. {self._advice(best) or 'Scale y down'}.")
         solution = best.outcome.solution
-        gap = best.gap
-        fit = Fit(best.coef, best.intercept, best.value, gap, best.outcome.solver, solution.n_iter, solution.slopes)
+        fit = Fit(
+            best.coef, best.intercept, best.value, best.gap, best.outcome.solver, solution.n_iter, solution.slopes
+        )
         fit = replace(fit, status=solution.status)
+        if self._blur > max(best.gap, self.settings.tol):  # the loss as computed is flat, and any model looks optimal
+            advice = "The loss's formula loses its digits at residuals this small. Scale y up, or rewrite the formula"
+            return replace(fit, gap=self._blur, advice=advice)
         return fit if best.gap <= self.settings.tol else replace(fit, advice=self._advice(best) or fit.advice)
 
     def zero_threshold(self) -> float:
@@ -137,6 +141,13 @@ class Task:
         if (row := grossest_row(self.y, self.weights)) is not None:
             return f"The target in row {row}, {self.y[row]:.3g}, dwarfs the others. If it is a fill value, drop the row"
         return None
+
+    @cached_property
+    def _blur(self) -> float:
+        if self.objective.loss.offers("conjugate"):
+            return 0.0
+        y = self.y[self._data.rows]
+        return self.objective.spline.survey.blur(self.fit_intercept * np.median(y) - y, self.weights[self._data.rows])
 
     @cached_property
     def _targets(self) -> list[Array]:

@@ -174,12 +174,50 @@ def test_a_loss_that_is_not_convex_is_refused_with_points_that_show_it(formula, 
         (lambda r: (r - r.mean()) ** 2, "not elementwise"),
         (lambda r: r**1.5, "not defined for every residual"),
         (lambda r: r if r > 0 else -r, "use NumPy's functions"),
+        (lambda r: [x * x for x in r], "must return a NumPy array"),
         (lambda r: np.square(r, out=r), "overwrites its argument"),
     ],
 )
 def test_a_faulty_value_is_named(formula, message):
     with pytest.raises(ValueError, match=message):
         check_loss(by_value(formula))
+
+
+@pytest.mark.parametrize(
+    ("loss", "size"),
+    [
+        (by_value(lambda r: 1e8 * (np.sqrt(1 + (r / 1e4) ** 2) - 1)), 1e4),
+        (by_value(lambda r: 1e8 * np.log(np.cosh(r / 1e4))), 1e4),
+        (by_value(lambda r: np.exp(1e3 * r) - 1e3 * r - 1), 1e-3),
+        (by_value(lambda r: np.maximum(r + 1, 0)), 1),
+        (by_value(lambda r: np.where(r > 0, r**1.5, -r)), 1),
+        (by_expression(lambda r: 2e8 * (cp.exp(1e-4 * r) - 1e-4 * r - 1)), 1e4),
+        (by_expression(lambda r: 1e5 * (cp.inv_pos(50 - r) + cp.inv_pos(50 + r))), 1),
+    ],
+)
+def test_a_convex_loss_that_cancels_overflows_or_lies_flat_is_certified(loss, size, make_data):
+    X, y = make_data()
+    assert cvxreg.regularization_path(SmoothAdversarialRegressor(loss), X, size * y, 2).coefs.shape == (2, 6)
+    assert SmoothAdversarialRegressor(loss, gamma=0.1).fit(X, size * y).duality_gap_ <= 1e-6
+
+
+def test_a_constant_in_the_loss_leaves_the_fit_alone(make_data):
+    shifted = AdversarialRegressor(by_value(lambda r: r * r + 1e8), gamma=0.1).fit(*make_data())
+    assert_allclose(shifted.coef_, AdversarialRegressor(gamma=0.1).fit(*make_data()).coef_, atol=5e-3)
+
+
+def test_a_formula_with_no_digits_left_warns(make_data):
+    X, y = make_data()
+    model = AdversarialRegressor(by_value(lambda r: np.log(np.cosh(r))))
+    with pytest.warns(ConvergenceWarning, match="loses its digits"):
+        model.fit(X, 1e-9 * y)
+    assert model.fit(X, np.ones(40)).duality_gap_ == 0
+
+
+def test_a_value_that_leaves_the_inherited_formula_far_out_is_refused():
+    Mine = type("Mine", (Squared,), {"value": lambda self, r: r**2 + np.maximum(np.abs(r) - 50, 0) ** 2})
+    with pytest.raises(ValueError, match="value and expression disagree"):
+        check_loss(Mine())
 
 
 def test_cvxpy_says_that_it_needs_an_expression(make_data):
