@@ -192,7 +192,7 @@ def hard() -> list[Row]:
 
 
 def forced() -> list[Row]:
-    return [{"solver": solver} | sweep(2000, solver)[-1] for solver in ("native", "admm", "cvxpy")]
+    return [{"solver": solver} | sweep(300, solver)[-1] for solver in ("native", "admm", "cvxpy")]
 
 
 def _against_skglm(label: str, data: Data, methods: list[tuple[str, float]]) -> list[Row]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-_PATIENCE = 30.0  # seconds after which a race starts no further round; such long runs vary little
+_PATIENCE = 10.0  # seconds after which a race starts no further round; such long runs vary little
 
 
 @dataclass(frozen=True)
