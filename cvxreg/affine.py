@@ -91,9 +91,12 @@ class _Probe:
         a, b = self.steps * np.random.default_rng(0).uniform(-1, 1, (2, *start.shape))
         refusal = (
             f"The predictions of this {type(self.model).__name__} are not affine in the attacked columns, so their "
-            "worst case is not known. Give a budget of 0 to each column that enters in another way."
+            "worst case is not known. Give a budget of 0 to each column that enters in another way, and "
+            "write missing values as NaN, not as a code such as -200."
         )
         clean = self._predict(rows, start)
+        if np.isnan(clean).any():
+            raise ValueError(f"The model predicts NaN for row {rows[np.isnan(clean)][0]}. Drop the incomplete rows.")
         try:
             with np.errstate(all="ignore"):
                 by_a, by_b, by_both = (self._predict(rows, start + move) - clean for move in (a, b, a + b))

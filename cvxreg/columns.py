@@ -47,6 +47,7 @@ def with_columns(table: Any, columns: Indices, values: Array) -> Any:
         others = np.setdiff1d(np.arange(table.shape[1]), columns)
         replaced = pd.DataFrame(values, table.index, table.columns[columns])
         joined = pd.concat([table.iloc[:, others], replaced], axis=1)
+        joined.attrs = table.attrs  # genotypes carry their alleles there
         return joined.iloc[:, np.argsort(np.concatenate([others, columns]))]
     if isinstance(table, np.ndarray):
         copy = table.astype(object if table.dtype == object else float)

@@ -66,6 +66,7 @@ class TablePipeline(Pipeline):
         `interval_lower` and `interval_upper`, prediction ∓ (q + t), which a calibrated model adds.
         """
         features, complete = self.features(X)
+        tolerances = None if tolerances is None else dict(tolerances)  # a Series has no truth value
         gamma = 1.0 if gamma is None and tolerances else gamma
         prediction, lower, upper = self._bounds(features, gamma, norm, self[0].budget(tolerances=tolerances))
         columns = {"prediction": prediction, "lower": lower, "upper": upper}

@@ -145,6 +145,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         columns = self._columns()
+        factors, tolerances = (None if given is None else dict(given) for given in (factors, tolerances))
         if tolerances:
             if factors:
                 raise ValueError("Give factors or tolerances, not both.")

@@ -159,6 +159,8 @@ def _caption(data: Dataset, positions: Positions, options: Namespace) -> str:
         if options.tune
         else "Lasso and ridge are tuned on the training rows for the clean error, and the others train at gamma."
     )
+    if options.tolerance or options.covariates:
+        tuning += " Lasso and ridge also shrink the exact columns, which the others leave free."
     return (
         f"Test mean squared error for {data.roles.target} in {options.data.name}: mean ± standard deviation over "
         f"{counted(len(positions), kind)}, each with {held_out} of {len(data.y):,} rows held out. "

@@ -8,7 +8,7 @@ import pytest
 from bed_reader import to_bed
 from sklearn.linear_model import LinearRegression
 
-from cvxreg import load_model, load_pipeline, preprocessing
+from cvxreg import load_model, load_pipeline, preprocessing, robust_mse
 from cvxreg.io import match_samples, read_plink, read_table
 
 RNG = np.random.default_rng(0)
@@ -241,6 +241,9 @@ def test_covariates_are_exact_and_unpenalised_in_training_and_prediction(cli):
     genotypes = read_plink("g.bed")
     joined = genotypes.assign(**match_samples(genotypes, read_table("traits.txt")))
     np.testing.assert_allclose(load_pipeline("m.json").predict(joined), table.height, atol=1e-3)
+    attacked = robust_mse(load_pipeline("m.json"), joined, table.height, gamma=1, budget={"age": 2}, on="input")
+    older = load_pipeline("m.json").predict(joined.assign(age=joined.age + 2))
+    assert attacked == pytest.approx(np.mean((older - table.height) ** 2), rel=0.01)
     assert "on 30 rows" in cli("evaluate m.json g --phenotypes traits.txt --covariates traits.txt").out
     table.assign(site=["A", "a", *table.site[2:]]).to_csv("spelt.csv", index=False)
     assert predictions(cli("predict m.json g --covariates spelt.csv")).iloc[0] == pytest.approx(

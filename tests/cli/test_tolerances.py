@@ -248,3 +248,13 @@ def test_errors_name_flags_and_keep_the_old_output(cli, field, arguments, cause)
     Path("m.json").write_text("old")
     assert cause in cli(f"{FIT} {arguments}", fails=True)
     assert Path("m.json").read_text() == "old"
+
+
+def test_a_pipeline_takes_a_series_of_tolerances_and_names_a_row_that_it_cannot_attack(cli, field):
+    cli(f"{FIT} --gamma 0.1 --missing drop")
+    pipeline, given = load_pipeline("m.json"), {"rain": 20, "heat": 1}
+    by_series = pipeline.predict_table(field, tolerances=pd.Series(given))
+    pd.testing.assert_frame_equal(by_series, pipeline.predict_table(field, tolerances=given))
+    field.loc[3, "nitrogen"] = np.nan
+    with pytest.raises(ValueError, match="NaN for row 3"):
+        cvxreg.robust_mse(pipeline, field, field.crop, gamma=1, budget=given, on="input")
