@@ -13,6 +13,7 @@ from cvxreg.solvers.admm.iteration import ITERATIONS_IN_A_STEP
 from cvxreg.solvers.problem import Problem, Solution
 
 _NATIVE_STEPS = 12  # in a typical round
+_FEWEST_ADMM_STEPS = 3
 _ADMM_SET_UP = 1e7  # the loss's spline, the scaled copy of X and the first certificate
 _FLOP = 0.05  # in a product or a factorisation of dense matrices
 _DENSE_ENTRY = 0.7  # in a product of a matrix and a vector, in double precision; half of that in single
@@ -23,16 +24,18 @@ _SPARSE_FLOP = 10.0
 def admm_allowance(problem: Problem, start: Solution | None) -> int:
     """The ADMM steps that a round of the interior-point method would pay for, or 0 if they are unlikely to do."""
     allowance = int((_NATIVE_STEPS * interior_point_step(problem) - _ADMM_SET_UP) / admm_step(problem))
-    return allowance if problem.X.shape[1] and allowance >= 2 * _likely_admm_steps(problem, start) else 0
+    possible = problem.X.shape[1] and allowance >= 2 * _FEWEST_ADMM_STEPS  # which spares small problems the spline
+    return allowance if possible and allowance >= 2 * _likely_admm_steps(problem, start) else 0
 
 
 def _likely_admm_steps(problem: Problem, start: Solution | None) -> float:
     """A few; but ever more as the support nears the number of rows, and its columns become nearly dependent."""
     if problem.ball.norm != math.inf:
-        return 3
+        return _FEWEST_ADMM_STEPS
     support = 0 if start is None else np.count_nonzero(start.coef)
     odds = support / max(len(problem.y) - support, 1)
-    return 10 + 4 * odds**2 if problem.objective.attacks_rows else 5 + odds**2
+    kinked = problem.objective.attacks_rows or problem.objective.spline.kinks.size  # rows then settle one by one
+    return 10 + 4 * odds**2 if kinked else 5 + odds**2
 
 
 def interior_point_step(problem: Problem) -> float:
