@@ -121,11 +121,21 @@ def test_an_outlier_that_a_column_explains_is_not_pulled_in():
     assert_allclose(model.coef_, [1, 2, 3, 1e7], rtol=0.05)
 
 
+def test_a_huge_target_with_a_column_of_its_own_leaves_the_other_rows_fit():
+    X, y = plain()
+    others = np.arange(100) != 7
+    expected = AdversarialRegressor("huber", gamma=0).fit(X[others], y[others]).coef_
+    y[7] = 1e20
+    model = AdversarialRegressor("huber", gamma=0).fit(np.column_stack([X, 0.3 * ~others]), y)
+    assert_allclose(model.coef_, [*expected, 1e20 / 0.3], rtol=1e-4)
+
+
 def test_a_target_that_leaves_no_digits_is_named():
     X, y = plain()
     y[7] = 1e20
+    model = AdversarialRegressor("huber", gamma=0, tol=1e-14)  # more digits than that row leaves
     with pytest.warns(ConvergenceWarning, match="row 7"):
-        AdversarialRegressor("huber", gamma=0).fit(np.column_stack([X, 0.3 * (np.arange(100) == 7)]), y)
+        model.fit(np.column_stack([X, 0.3 * (np.arange(100) == 7)]), y)
 
 
 def test_an_objective_that_overflows_is_refused(Estimator):
