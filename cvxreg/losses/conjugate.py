@@ -7,9 +7,9 @@ side; and once the outermost chords slope away, nothing beyond them is higher. A
 
 import numpy as np
 
-from cvxreg.arrays import Array, Mask
+from cvxreg.arrays import EPS, Array, Mask
 from cvxreg.losses.spline import Spline
-from cvxreg.losses.survey import EPS, Survey, evaluate
+from cvxreg.losses.survey import Survey, evaluate
 
 _FIRST_RUNG = 1e-7  # relative to the guess's distance from the centre: near sqrt(EPS), where chords are most telling
 _RATIO = 8.0  # between rungs. Extending a chord magnifies its rounding by as much.

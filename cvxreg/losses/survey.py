@@ -5,10 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.arrays import EPS, Array
 from cvxreg.losses.base import Loss
 
-EPS = float(np.finfo(float).eps)
 _DISTANCES = 2.0 ** np.arange(-70, 131)  # 1e-21 to 1e39, which is past the largest fill values in use
 _LARGEST = 1e120  # a value whose square, and whose slope's, is still finite
 _NOT_ROUNDING = 1e-8  # a formula that is off by more than this share has lost half its digits
