@@ -201,6 +201,12 @@ def test_a_polars_frame_gives_a_polars_frame(model):
     assert_allclose(moved.to_numpy(), attack(model, X, y, gamma=1, budget=BUDGET, on="input"))
 
 
+def test_a_model_predicts_from_its_attacked_polars_frame():
+    frame = pl.DataFrame(X.to_dict("list"))
+    model = AdversarialRegressor(gamma=0.1).fit(frame, y)
+    assert np.mean((model.predict(attack(model, frame, y)) - y) ** 2) == pytest.approx(model.objective_)
+
+
 WEIGHTS = np.arange(1.0, 41.0)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import huber
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
@@ -98,6 +99,20 @@ def test_duplicate_rows_and_nearly_duplicate_free_columns_give_moderate_coeffici
     model = AdversarialRegressor(gamma=1e-3, budget=10.0 ** rng.uniform(-9, 0, 8) * (np.arange(8) > 3)).fit(X, y)
     assert np.abs(model.coef_).max() < 1e4
     assert model.objective_ == pytest.approx(np.mean(y.reshape(3, 4).var(axis=0)), rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", [9, 15, 24, 40])
+def test_duplicate_rows_under_wild_weights_and_budgets_give_moderate_coefficients(seed):
+    rng = np.random.default_rng(seed)
+    X = np.tile(rng.standard_normal((3, 8)), (3, 1))
+    X[:, 1] = X[:, 0] + 1e-9 * X[:, 1]
+    y = rng.standard_normal(9)
+    weights = 10 ** rng.uniform(-8, 8, 9)
+    budget = 10.0 ** rng.uniform(-18, 0, 8) * (np.arange(8) > 3)
+    model = AdversarialRegressor("huber", gamma=1e-3, budget=budget, solver="native").fit(X, y, weights)
+    assert np.abs(model.coef_).max() < 1e4
+    losses = huber(0.2, exact_residuals(X, model.coef_, model.intercept_, y))
+    assert model.objective_ == pytest.approx(np.average(losses, weights=weights), rel=1e-6)
 
 
 class LogCosh(Loss):

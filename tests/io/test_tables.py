@@ -69,6 +69,7 @@ SAVED = {
     "spaces and tabs": "name body_weight\ty\nZoë\t1.5 -2\n007 1234.25\t3\nNA\t0.125\t 4\n",
     "spaces over tabs": "name body_weight y\n" + CLEAN.partition("\n")[2].replace(",", "\t"),
     "a tab, then spaces": "name\tbody_weight y\nZoë\t1.5 -2\n007\t1234.25 3\nNA\t0.125 4\n",
+    "spaces, then a tab": "name body_weight\ty\nZoë 1.5\t-2\n007 1234.25\t3\nNA 0.125\t4\n",
     "spaces and decimal commas": EUROPEAN.replace("body weight", "body_weight").replace(";", " "),
     "three words over tabs": "Weights of animals\n" + CLEAN.replace(" ", "_").replace(",", "\t"),
     "reset_index": prefixed("index,", "0,", "1,", "2,"),
