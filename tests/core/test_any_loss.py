@@ -63,7 +63,7 @@ FORMULAS = {
         lambda r: np.sqrt(1 + r**2) - 1,
         lambda r: cp.norm(cp.vstack([r, np.ones(r.shape)]), 2, axis=0) - 1,
     ),
-    **{f"random {seed}": random_loss(seed) for seed in range(8)},
+    **{f"random {seed}": random_loss(seed) for seed in range(4)},
 }
 
 

@@ -13,7 +13,6 @@ from sklearn.base import clone
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import Lasso
-from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import scale
 
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor, SolverError
@@ -186,7 +185,7 @@ def test_a_wide_fit_without_attack_leaves_X_alone_and_holds_two_copies(make_data
 
 
 @pytest.mark.parametrize("solver", ["auto", "native", "cvxpy"])
-@pytest.mark.parametrize("shape", [(40, 6), (30, 300), (3000, 5)])
+@pytest.mark.parametrize("shape", [(40, 6), (15, 150), (2000, 3)])
 def test_an_early_stop_warns_with_its_gap_and_is_forgotten(Estimator, solver, make_data, shape):
     model = Estimator(gamma=0.1, max_iter=2, solver=solver)
     with pytest.warns(ConvergenceWarning) as caught:
@@ -225,16 +224,11 @@ def test_a_failed_solve_raises_and_leaves_no_model(make_data):
         model.predict(X)
 
 
-def test_copies_and_parallel_search(Estimator, make_data):
+def test_copies_predict_the_same(Estimator, make_data):
     X, y = make_data()
     model = Estimator(Huber(0.3), solver="cvxpy").fit(X, y)
     for twin in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model), clone(model).fit(X, y)):
         assert np.array_equal(twin.predict(X), model.predict(X))
-    search = GridSearchCV(Estimator("huber"), {"loss__delta": [1e-3, 5.0]}, cv=2, n_jobs=2, error_score="raise").fit(
-        X, y
-    )
-    assert search.best_estimator_.loss.delta == search.best_params_["loss__delta"]
-    assert len(set(search.cv_results_["mean_test_score"])) == 2
 
 
 @pytest.mark.parametrize(

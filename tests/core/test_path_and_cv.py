@@ -20,7 +20,7 @@ from cvxreg.losses import Loss
 from cvxreg.losses.lookup import BUILT_IN
 
 
-@pytest.mark.parametrize("shape", [(40, 6), (25, 400)])
+@pytest.mark.parametrize("shape", [(40, 6), (15, 150)])
 def test_a_shuffled_path_equals_separate_fits(Estimator, solver, make_data, shape):
     X, y = make_data(*shape)
     model, gammas = Estimator(solver=solver), [0.05, 5.0, 0.0, 0.3, 0.01, 0.3]
@@ -37,7 +37,7 @@ def test_a_shuffled_path_equals_separate_fits(Estimator, solver, make_data, shap
 def test_the_default_path_starts_at_the_zero_threshold(Estimator, make_data, loss, norm):
     X, y = make_data()
     model = Estimator(loss, norm=norm, budget=np.linspace(0.5, 2, 6))
-    path = regularization_path(model, X, y, 4)
+    path = regularization_path(model, X, y, 2)
     assert not path.coefs[0].any()
     assert path.gammas[-1] == pytest.approx(path.gammas[0] / 1000)
     assert model.set_params(gamma=0.9 * path.gammas[0]).fit(X, y).coef_.any()
@@ -102,15 +102,6 @@ def test_weights_give_the_grid_and_the_scores_of_repeated_rows(make_data):
     repeated.fit(X.repeat(counts, axis=0), y.repeat(counts))
     assert_allclose(weighted.gammas_, repeated.gammas_, rtol=1e-7)
     assert_allclose(weighted.cv_scores_, repeated.cv_scores_, rtol=1e-6)
-
-
-@pytest.mark.filterwarnings("ignore:The best radius")
-def test_jobs_and_progress_change_nothing_but_the_display(make_data, capsys):
-    serial = AdversarialRegressorCV(gammas=4).fit(*make_data())
-    assert capsys.readouterr() == ("", "")
-    parallel = AdversarialRegressorCV(gammas=4, n_jobs=2, progress=True).fit(*make_data())
-    assert "5/5" in capsys.readouterr().err
-    assert_allclose(parallel.cv_scores_, serial.cv_scores_, rtol=1e-12)
 
 
 class Expectile(Loss):

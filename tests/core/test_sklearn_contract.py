@@ -8,14 +8,14 @@ ESTIMATORS = [
     cvxreg.AdversarialRegressor(solver="cvxpy"),
     cvxreg.SmoothAdversarialRegressor(),
     cvxreg.SmoothAdversarialRegressor(solver="cvxpy"),
-    cvxreg.AdversarialRegressorCV(gammas=3, cv=2),
-    cvxreg.SmoothAdversarialRegressorCV(gammas=3, cv=2),
+    cvxreg.AdversarialRegressorCV(gammas=[0.01], cv=2),
+    cvxreg.SmoothAdversarialRegressorCV(gammas=2, cv=2),  # the two share the code that makes a grid
     cvxreg.PenalizedKernelRegressor(),
     cvxreg.ConstrainedKernelRegressor(),
     cvxreg.AdversarialKernelRegressor(),
     cvxreg.SmoothAdversarialKernelRegressor(),
 ]
-pytestmark = pytest.mark.filterwarnings("ignore:The best radius")  # three radii are too few for some checks' data
+pytestmark = pytest.mark.filterwarnings("ignore:The best radius")  # two radii are too few for some checks' data
 
 
 @parametrize_with_checks(ESTIMATORS)

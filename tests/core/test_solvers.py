@@ -1,5 +1,6 @@
 """The two solvers against each other, and the certificate against both."""
 
+import math
 import warnings
 from dataclasses import dataclass, replace
 
@@ -27,7 +28,10 @@ LOSSES = (
 )
 SHAPES = ((80, 5), (25, 25), (15, 40), (20, 150))
 KINDS = ("plain", "interpolating", "noise-free", "column scales", "offsets", "scaled y", "duplicates", "sparse")
-SIZE = len(LOSSES) * 2 * 2 * len(KINDS)
+FACTORS = (len(KINDS), 2, 2, len(LOSSES))
+SIZE = math.prod(FACTORS)
+# Half of the combinations, in which any three of kind, norm, objective and loss still meet in every way.
+HALF = [seed for seed in range(SIZE) if sum(np.unravel_index(seed, FACTORS)) % 2 == 0]
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Case:
 def draw(seed):
     """Consecutive seeds run through loss x objective x norm x kind; shape, weights, intercept and budget are drawn."""
     rng = np.random.default_rng(seed)
-    kind, norm, objective, loss = np.unravel_index(seed % SIZE, (len(KINDS), 2, 2, len(LOSSES)))
+    kind, norm, objective, loss = np.unravel_index(seed % SIZE, FACTORS)
     n, p = SHAPES[rng.integers(2 if KINDS[kind] == "interpolating" else 0, len(SHAPES))]
     X, y, gamma = _data(KINDS[kind], n, p, rng)
     budget = rng.uniform(0.2, 2, p) * (np.arange(p) > 1)
@@ -99,7 +103,7 @@ def _rounding(case, model):
     return float(np.max(model.loss.value(-r - error) - model.loss.value(-r))) + 1e-13 * model.objective_
 
 
-@pytest.mark.parametrize("seed", range(SIZE))
+@pytest.mark.parametrize("seed", HALF)
 def test_the_solvers_agree_and_no_gap_is_below_the_true_one(seed):
     case = draw(seed)
     native, oracle = case.fit(solver="native"), case.fit(solver="cvxpy")

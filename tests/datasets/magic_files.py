@@ -24,7 +24,8 @@ def population(n_lines, n_snps):
     """The two members, and the X and y that they stand for. The two files list the lines in different orders."""
     rng = np.random.default_rng(0)
     names = [f"A{number}" for number in range(n_lines)]
-    calls = rng.choice(np.uint8([0, 1, 2, MISSING]), (n_lines, n_snps), p=[0.6, 0.03, 0.35, 0.02])
+    hundred_calls = np.repeat(np.uint8([0, 1, 2, MISSING]), [60, 3, 35, 2])
+    calls = hundred_calls[rng.integers(100, size=(n_lines, n_snps), dtype=np.uint8)]
     trait = np.round(80 + 5 * (calls[:, 0] == 2) + 3 * rng.standard_normal(n_lines), 2)
     trait[1] = np.nan
     order = rng.permutation(n_lines)

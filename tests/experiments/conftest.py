@@ -19,3 +19,9 @@ def server(monkeypatch, tmp_path):
 @pytest.fixture
 def small_wheat(monkeypatch):
     monkeypatch.setattr(data, "simulate_magic", partial(simulate_magic, n_snps=400))
+
+
+@pytest.fixture
+def few_features(monkeypatch):
+    """For tests that compare runs with each other, and not with the published numbers."""
+    monkeypatch.setattr(data, "N_FEATURES", 30)

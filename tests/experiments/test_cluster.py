@@ -90,36 +90,6 @@ def loss(tmp_path):
     return f"{tmp_path / 'berhu.py'}:Berhu"
 
 
-def test_tables_equal_the_serial_ones_although_a_worker_is_killed(cluster, client, loss, tmp_path, small_wheat):
-    def tables(name, where):
-        reproduce.main(
-            ["--offline", "--gammas=0.01", "--seeds=0,1", f"--loss={loss}", f"--out={tmp_path / name}", where]
-        )
-        return {path.name: path.read_text() for path in (tmp_path / name).glob("table*")}
-
-    serial, deaths = tables("serial", "--jobs=1"), cluster.deaths()
-    cluster.trap.touch()
-    assert tables("cluster", f"--scheduler={client.scheduler.address}") == serial
-    assert cluster.deaths() == deaths + 1
-    assert "Berhu,0.01," in serial["table2.csv"]
-
-
-@pytest.mark.parametrize(("kind", "kill"), [(AdversarialRegressorCV, False), (SmoothAdversarialRegressorCV, True)])
-def test_cross_validation_under_joblibs_dask_backend(cluster, client, loss, kind, kill):
-    X, y = diabetes().X[:200], diabetes().y[:200]
-    serial, deaths = kind(load_loss(loss), gammas=3, cv=4).fit(X, y / 100), cluster.deaths()
-    model = kind(load_loss(loss), gammas=3, cv=4, n_jobs=-1)
-    if kill:
-        cluster.trap.touch()
-    before = executed(client)
-    with parallel_config(backend="dask", client=client):
-        model.fit(X, y / 100)
-    assert executed(client) > before
-    assert cluster.deaths() == deaths + kill
-    np.testing.assert_allclose(model.cv_scores_, serial.cv_scores_, rtol=1e-9)
-    np.testing.assert_allclose(model.coef_, serial.coef_, rtol=1e-9)
-
-
 def executed(client):
     """How many tasks the cluster has finished."""
     return client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
@@ -148,3 +118,35 @@ def test_workers_with_other_versions_are_refused(client, monkeypatch):
     monkeypatch.setattr(cluster_module, "library_versions", lambda: {"numpy": str(os.getpid())})
     with pytest.raises(RuntimeError, match="another version of numpy"):
         run_doomed(client)
+
+
+# The tests that kill a worker come last, so that only one has to be replaced.
+@pytest.mark.parametrize(("kind", "kill"), [(AdversarialRegressorCV, False), (SmoothAdversarialRegressorCV, True)])
+def test_cross_validation_under_joblibs_dask_backend(cluster, client, loss, kind, kill):
+    X, y = diabetes().X[:80], diabetes().y[:80]
+    serial, deaths = kind(load_loss(loss), gammas=[0.01, 0], cv=3).fit(X, y / 100), cluster.deaths()
+    model = kind(load_loss(loss), gammas=[0.01, 0], cv=3, n_jobs=-1)
+    if kill:
+        cluster.trap.touch()
+    before = executed(client)
+    with parallel_config(backend="dask", client=client):
+        model.fit(X, y / 100)
+    assert executed(client) > before
+    assert cluster.deaths() == deaths + kill
+    np.testing.assert_allclose(model.cv_scores_, serial.cv_scores_, rtol=1e-9)
+    np.testing.assert_allclose(model.coef_, serial.coef_, rtol=1e-9)
+
+
+@pytest.mark.usefixtures("small_wheat", "few_features")
+def test_tables_equal_the_serial_ones_although_a_worker_is_killed(cluster, client, loss, tmp_path):
+    def tables(name, where):
+        reproduce.main(
+            ["--offline", "--gammas=0.01", "--seeds=0,1", f"--loss={loss}", f"--out={tmp_path / name}", where]
+        )
+        return {path.name: path.read_text() for path in (tmp_path / name).glob("table*")}
+
+    serial, deaths = tables("serial", "--jobs=1"), cluster.deaths()
+    cluster.trap.touch()
+    assert tables("cluster", f"--scheduler={client.scheduler.address}") == serial
+    assert cluster.deaths() == deaths + 1
+    assert "Berhu,0.01," in serial["table2.csv"]

@@ -1,8 +1,7 @@
 import json
 import re
-import subprocess
+import runpy
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -84,7 +83,7 @@ def test_downloaded_wheat_gives_table_1(server, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("options", "requests"), [(["--offline"], 0), ([], 1)], ids=["offline", "failed-download"])
-def test_simulated_wheat_is_labelled_and_kept_apart(server, tmp_path, capsys, options, requests):
+def test_simulated_wheat_is_labelled_and_kept_apart(server, tmp_path, capsys, few_features, options, requests):
     server.body = b"<html>Not found</html>"
     (tmp_path / "table1.md").write_text("the real table")
     tables = run(tmp_path, *options)
@@ -97,16 +96,17 @@ def test_simulated_wheat_is_labelled_and_kept_apart(server, tmp_path, capsys, op
     assert "MAGIC=path" in capsys.readouterr().err
 
 
-def test_wrong_path_is_one_message_and_no_fallback(tmp_path):
+def test_wrong_path_is_one_message_and_no_fallback(tmp_path, monkeypatch, capsys):
     options = ["--offline", f"--magic={tmp_path / 'absent'}", f"--out={tmp_path / 'out'}"]
-    program = [sys.executable, "-m", "experiments.reproduce", *options]
-    result = subprocess.run(program, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-    assert result.returncode == 1
-    assert result.stderr.startswith(f"error: {tmp_path / 'absent'} does not exist.")
+    monkeypatch.setattr(sys, "argv", ["reproduce", *options])
+    with pytest.raises(SystemExit) as stop:  # given text, Python prints it and exits with status 1
+        runpy.run_path(reproduce.__file__, run_name="__main__")
+    assert stop.value.code.startswith(f"error: {tmp_path / 'absent'} does not exist.")
+    assert capsys.readouterr() == ("", "")
     assert not (tmp_path / "out").exists()
 
 
-def test_users_loss_joins_both_tables_and_is_read_anew(tmp_path):
+def test_users_loss_joins_both_tables_and_is_read_anew(tmp_path, few_features):
     (tmp_path / "loss.py").write_text(TWICE_SQUARED)
     run(tmp_path / "half", "--offline", "--tau=0.5")
     options = "--offline", f"--loss={tmp_path / 'loss.py'}:Doubled"
@@ -119,7 +119,7 @@ def test_users_loss_joins_both_tables_and_is_read_anew(tmp_path):
     assert run(tmp_path / "own", *options)["table2.csv"] != before["table2.csv"]
 
 
-def test_two_losses_in_both_objectives_give_seven_rows_for_each_gamma(tmp_path):
+def test_two_losses_in_both_objectives_give_seven_rows_for_each_gamma(tmp_path, few_features):
     (tmp_path / "loss.py").write_text(TWICE_SQUARED)
     options = f"--loss={tmp_path / 'loss.py'}:Doubled,huber(delta=1)", "--method=both", "--gammas=0.005,0.01"
     tables = run(tmp_path, "--offline", *options)
@@ -139,7 +139,7 @@ def test_a_method_without_a_loss_is_refused(tmp_path):
         run(tmp_path, "--offline", "--method=both")
 
 
-def test_overrides_never_reach_the_committed_tables(tmp_path):
+def test_overrides_never_reach_the_committed_tables(tmp_path, few_features):
     command.TABLES.mkdir(parents=True)
     (tmp_path / "link").symlink_to(command.TABLES)
     for out in (command.TABLES, command.TABLES / "absent" / "..", tmp_path / "link"):

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*The weakest strength:UserWarni
 
 
 @pytest.fixture
-def quick(monkeypatch):
+def quick(monkeypatch, few_features):
     def cut(method):
         return replace(method, strengths=method.strengths[:7:3], cv=2) if isinstance(method, Tuned) else method
 

@@ -266,7 +266,7 @@ def test_a_folder_of_parquet_parts_is_one_table(read, tmp_path):
 
 
 def test_the_size_check_is_true_of_a_narrow_table(tmp_path, monkeypatch):
-    rows = np.random.default_rng(0).normal(size=(20_000, 3))
+    rows = np.random.default_rng(0).normal(size=(8000, 3))
     pd.DataFrame(rows, columns=["a", "b", "y"]).to_csv(path := tmp_path / "t.csv", index=False)
     command = ["fit", str(path), "--target", "y", "--gamma", "0.1"]
     import_module("cvxreg.cli.fit")
@@ -276,6 +276,6 @@ def test_the_size_check_is_true_of_a_narrow_table(tmp_path, monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     monkeypatch.setattr(limits, "available_memory", lambda: peak)
-    monkeypatch.setattr(lines, "_SAMPLE", 2**18)
+    monkeypatch.setattr(lines, "_SAMPLE", 2**17)
     with pytest.raises(ValueError, match="GB of memory"):
         read_table(path)

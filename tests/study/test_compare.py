@@ -8,7 +8,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVR
@@ -50,11 +50,12 @@ def test_every_model_meets_the_same_ball_on_x_itself(norm, dual, budget):
     }
     result = compare(estimators, X, Y, gamma=[0.2, 0.05], norm=norm, budget=budget, cv=3)
     assert len(result.records) == 4 * 2 * 3
+    scoring = {str(radius): worst_case(radius, 1.0 if budget is None else budget, dual) for radius in (0, 0.2, 0.05)}
+    scores = {name: cross_validate(model, X, Y, cv=3, scoring=scoring) for name, model in estimators.items()}
     for (name, gamma), rows in result.records.groupby(["method", "gamma"]):
         assert rows.split.tolist() == [0, 1, 2]
-        for error, radius in (("clean", 0), ("robust", gamma)):
-            scoring = worst_case(radius, 1.0 if budget is None else budget, dual)
-            np.testing.assert_allclose(rows[error], -cross_val_score(estimators[name], X, Y, cv=3, scoring=scoring))
+        np.testing.assert_allclose(rows.clean, -scores[name]["test_0"])
+        np.testing.assert_allclose(rows.robust, -scores[name][f"test_{gamma}"])
 
 
 def test_frames_named_budgets_and_sparse_matrices_agree_with_arrays():

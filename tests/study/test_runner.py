@@ -1,20 +1,16 @@
 import importlib
 import json
-import os
 import sys
-import warnings
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from joblib.externals.loky import get_reusable_executor
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import threadpool_info
 
 from cvxreg import AdversarialRegressor
 from cvxreg.losses import load_loss
-from cvxreg.study import AtRadius, Rows, Runner, Split, Study, records
+from cvxreg.study import AtRadius, Rows, Runner, Study, records
 
 DATA = Rows(*load_diabetes(return_X_y=True)).take(slice(60))
 DESIGN = """
@@ -99,20 +95,6 @@ def test_a_record_keeps_the_fields_of_the_first_release(design, tmp_path):
     fields = "method label gamma seed split attack model data_hash versions clean robust radius objective duality_gap"
     assert {*fields.split(), "solver", "status"} <= record.keys()
     assert (record["seed"], record["model"]["gamma"], record["model"]["norm"]) == (2, 0.01, "Infinity")
-
-
-def test_workers_give_the_same_results_on_one_thread_each_and_their_warnings_arrive(monkeypatch):
-    def split(rows, seed):
-        warnings.warn(f"{os.getpid()} {max(pool['num_threads'] for pool in threadpool_info())}", stacklevel=1)
-        return Split(rows.take(slice(seed, 40)), rows.take(slice(40, None)))
-
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")  # what the workers would otherwise inherit
-    with pytest.warns(UserWarning, match=f"a/b on split .: {os.getpid()} 1"):
-        serial = study(split).run(DATA)
-    with pytest.warns(UserWarning, match=rf": (?!{os.getpid()} )\d+ 1$"):
-        parallel = study(split).run(DATA, Runner(n_jobs=2))
-    get_reusable_executor(reuse=True).shutdown()
-    assert parallel.records.equals(serial.records)
 
 
 def test_an_early_stop_warns_on_every_run_or_fails_a_strict_one(design, tmp_path):

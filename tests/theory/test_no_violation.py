@@ -27,7 +27,7 @@ FAMILIES = {
 }
 
 
-@dataclass
+@dataclass(eq=False)
 class Case:
     """A symmetric distribution, a loss, a hypothesis h and how far an attack moves it."""
 
@@ -75,6 +75,7 @@ def cases(family):
     return [draw(family, seed) for seed in range(CASES)]
 
 
+@cache
 def returned(case):
     outcomes = case.mean[:, None] + case.noise
     p_min = FiniteDistribution(outcomes, case.probabilities, bound=case.B, weights=case.weights).p_min(case.loss)
