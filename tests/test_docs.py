@@ -55,7 +55,9 @@ def test_the_site_builds_without_warnings(tmp_path):
 
 def test_the_readmes_commands_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    load_diabetes(as_frame=True).frame.rename(columns={"target": "y"}).to_csv("data.csv", index=False)
+    load_diabetes(as_frame=True).frame[["bmi", "bp", "target"]].rename(columns={"target": "y"}).to_csv(
+        "data.csv", index=False
+    )
     for command in re.findall(r"(?m)^cvxreg ((?:fit|evaluate|predict) .*)", README):
         assert main(shlex.split(command)) == 0
     assert "prediction,lower,upper" in capsys.readouterr().out

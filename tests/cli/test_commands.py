@@ -147,7 +147,10 @@ def test_index_and_id_like_columns_are_pointed_out(cli, field):
 def test_user_text_stays_text(cli, field):
     field.assign(plot="=1+1").rename(columns={"crop": r"$\x$_%|"}).to_csv("field.csv", index=False)
     data = r"field.csv --target $\x$_%| --id plot --gamma 0.1"
-    assert r"\$\textbackslash{}x\$\_\%\textbar{}" in cli(f"compare {data} --repeats 1 --format tex --plot c.svg").out
+    assert (
+        r"\$\textbackslash{}x\$\_\%\textbar{}"
+        in cli(f"compare {data} --repeats 1 --folds 2 --format tex --plot c.svg").out
+    )
     cli(f"fit {data} -o m.json")
     assert cli("predict m.json field.csv").out.splitlines()[1].startswith("'=1+1,")
 

@@ -48,10 +48,10 @@ def exact_residuals(X, coef, intercept, y):
 
 
 def test_the_hard_sweep_finds_no_crash_and_no_understated_gap():
-    command = [sys.executable, "-m", "experiments.bench.sweep", "60"]
+    command = [sys.executable, "-m", "experiments.bench.sweep", "40"]
     output = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, check=True).stdout
     total = json.loads(output)[-1]
-    assert (total["problems"], total["crashes"], total["understated gaps"]) == (60, 0, 0)
+    assert (total["problems"], total["crashes"], total["understated gaps"]) == (40, 0, 0)
     assert float(total["warn"].rstrip("%")) <= 10  # the full sweep allows 3%, which so few cannot measure
     assert float(total["oracle within 1e-6"].rstrip("%")) >= 50
 

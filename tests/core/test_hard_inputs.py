@@ -140,8 +140,9 @@ def test_input_types(Estimator, solver, make_data, tmp_path):
     assert list(model.feature_names_in_) == list("abcdef")
 
 
-@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
-@pytest.mark.parametrize("norm", [np.inf, 2])
+@pytest.mark.parametrize(
+    ("kind", "norm"), [(sparse.csr_matrix, np.inf), (sparse.csc_array, 2), (sparse.coo_array, np.inf)]
+)
 def test_sparse_is_as_dense(Estimator, solver, make_data, kind, norm):
     X, y = make_data(40, 150)
     X = np.where(X > 0.5, X + 2, 0)

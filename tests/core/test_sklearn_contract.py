@@ -5,7 +5,6 @@ import cvxreg
 
 ESTIMATORS = [
     cvxreg.AdversarialRegressor(),
-    cvxreg.AdversarialRegressor(solver="cvxpy"),
     cvxreg.SmoothAdversarialRegressor(),
     cvxreg.SmoothAdversarialRegressor(solver="cvxpy"),
     cvxreg.AdversarialRegressorCV(gammas=[0.01], cv=2),

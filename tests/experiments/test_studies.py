@@ -65,11 +65,13 @@ def test_real_wheat_is_not_called_simulated(tmp_path, quick, server, monkeypatch
 
 
 def test_as_stated_has_none_of_the_conventions():
-    records = replace(studies.AS_STATED, gammas=(0.01,)).run(diabetes()).records
+    study = replace(studies.AS_STATED, gammas=(0.01,))
+    records = replace(study, seeds=[0]).run(diabetes()).records
     assert set(records.radius) == {0.01}
     assert set(records.tau.dropna()) == {1}
     # tau = 1 at this gamma is the published tau = 2 at gamma = 0.005, whose clean error is 0.80.
-    assert records.query("method == 'l2'").clean.mean() == pytest.approx(0.8, abs=0.005)
+    l2 = replace(study, methods={"l2": study.methods["l2"]}).run(diabetes()).records
+    assert l2.clean.mean() == pytest.approx(0.8, abs=0.005)
 
 
 def test_every_built_in_loss_is_studied_in_both_objectives():

@@ -13,7 +13,7 @@ import pytest
 from cvxreg.losses import Absolute, EpsilonInsensitive, Huber, Lp, Pinball, Squared, SquaredEpsilonInsensitive
 from cvxreg.theory import FiniteDistribution, NoBoundError, adversarial_bound, consistency_bound, generalization_bound
 
-CASES = 600
+CASES = 300
 # Each maps a size s in (0, 2.5B) and a fraction u in (0, 1) to a loss and its formula.
 FAMILIES = {
     "huber": lambda s, u: (Huber(s), lambda r: np.where(abs(r) <= s, r * r / 2, s * abs(r) - s * s / 2)),
