@@ -152,12 +152,18 @@ class Huber(Loss):
 class _Insensitive(Loss):
     """A loss that ignores residuals up to epsilon."""
 
+    skew = 1.0
+
     def __init__(self, epsilon: float = 0.1) -> None:
         self.epsilon = epsilon
         self.validate()
 
     def validate(self) -> None:
         check_number("epsilon", self.epsilon)
+
+    @property
+    def dead_zone(self) -> float:
+        return self.epsilon
 
 
 class EpsilonInsensitive(_Insensitive):
@@ -175,12 +181,7 @@ class EpsilonInsensitive(_Insensitive):
     [1.0, 0.0]
     """
 
-    skew = 1.0
     slope_range = (-1.0, 1.0)
-
-    @property
-    def dead_zone(self) -> float:
-        return self.epsilon
 
     def expression(self, residual: cp.Expression) -> cp.Expression:
         return cp.pos(cp.abs(residual) - self.epsilon)
@@ -209,12 +210,6 @@ class SquaredEpsilonInsensitive(_Insensitive):
     >>> SquaredEpsilonInsensitive(epsilon=1).value([-2.0, 0.5]).tolist()
     [3.0, 0.0]
     """
-
-    skew = 1.0
-
-    @property
-    def dead_zone(self) -> float:
-        return self.epsilon
 
     def expression(self, residual: cp.Expression) -> cp.Expression:
         # With e = max(|r| - epsilon, 0) the loss is e^2 + 2 epsilon e, which keeps the problem a quadratic program.
