@@ -1,5 +1,8 @@
 import gc
 import os
+import tracemalloc
+
+import pytest
 
 # Tests run in two processes, and their matrices are too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -9,3 +12,17 @@ os.environ.setdefault("SCIPY_ARRAY_API", "1")  # without it scikit-learn skips o
 
 def pytest_collection_finish():
     gc.freeze()  # the imported libraries and the collected tests live to the end, so no collection need scan them
+
+
+@pytest.fixture
+def traced():
+    """Call a function, and return its result and the most bytes that it held at once."""
+
+    def call(function, *arguments):
+        tracemalloc.start()
+        try:
+            return function(*arguments), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    return call

@@ -1,5 +1,4 @@
 import io
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -262,7 +261,7 @@ def test_groups_come_from_the_phenotypes(cli):
     assert "(3 folds, by FID)" in cli(f"fit g.bed {FIT} --group FID --folds 3").out
 
 
-def test_many_calls_stay_in_single_precision(cli, monkeypatch):
+def test_many_calls_stay_in_single_precision(cli, monkeypatch, traced):
     cli(f"fit g.bed {FIT}")
     double = load_model("m.json").coef_
     monkeypatch.setattr(preprocessing, "SINGLE_PRECISION_FROM", 100)
@@ -271,10 +270,7 @@ def test_many_calls_stay_in_single_precision(cli, monkeypatch):
     calls = np.random.default_rng(0).integers(0, 3, (2000, 500)).astype(np.uint8)
     to_bed("large.bed", np.where(calls == 1, np.nan, calls))
     monkeypatch.setattr(preprocessing, "_BLOCK", 2**14)
-    tracemalloc.start()
-    Z = preprocessing.Preprocessor().fit_transform(read_plink("large.bed"))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    Z, peak = traced(lambda: preprocessing.Preprocessor().fit_transform(read_plink("large.bed")))
     assert Z.dtype == np.float32 and peak < 10 * calls.size
     filled = np.where(calls == 1, calls.mean(axis=0, where=calls != 1), calls)
     np.testing.assert_allclose(Z, (filled - filled.mean(axis=0)) / filled.std(axis=0), atol=2e-7)

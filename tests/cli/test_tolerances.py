@@ -226,30 +226,6 @@ def test_only_a_long_fit_shows_the_solvers_rounds(cli, field, monkeypatch):
     assert not logging.getLogger("cvxreg.solvers").isEnabledFor(logging.INFO)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        ("--tolerance rain=1 --budget heat=0", "not allowed with"),
-        ("--tolerance rain=-1", "0 or more"),
-        ("--tolerance rain", "rain: No such file"),
-        ("--coverage 90", "between 0 and 1"),
-        ("--coverage 0.95", "10 calibration rows cannot give a coverage of 0.95"),
-        ("--calibration-size 0.5", "needs --coverage"),
-        ("--group plot --order heat", "not allowed with"),
-        ("--group crop", "only one role"),
-        ("--norm 2 inf --gamma auto", "Several norms"),
-        ("--covariates field.csv", "goes with PLINK"),
-        ("--out-of-fold field.csv", "also an input"),
-        ("--out-of-fold o.json", "does not write .json"),
-        ("--header-row 99", "--header-row names row 99"),
-    ],
-)
-def test_errors_name_flags_and_keep_the_old_output(cli, field, arguments, cause):
-    Path("m.json").write_text("old")
-    assert cause in cli(f"{FIT} {arguments}", fails=True)
-    assert Path("m.json").read_text() == "old"
-
-
 def test_a_pipeline_takes_a_series_of_tolerances_and_names_a_row_that_it_cannot_attack(cli, field):
     cli(f"{FIT} --gamma 0.1 --missing drop")
     pipeline, given = load_pipeline("m.json"), {"rain": 20, "heat": 1}

@@ -24,3 +24,9 @@ def Estimator(request):
     import cvxreg
 
     return getattr(cvxreg, request.param)
+
+
+@pytest.fixture
+def peak_memory(traced):
+    """The most bytes that a fit holds at once."""
+    return lambda model, X, y: traced(model.fit, X, y)[1]

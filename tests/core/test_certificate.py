@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
@@ -243,24 +242,15 @@ def test_compensated_residuals_keep_digits_that_plain_ones_lose(kind):
     assert_allclose(compensated_residuals(kind(X), coef[1:], coef[0], y), exact, rtol=1e-13, atol=1e-14)
 
 
-def peak_memory(model, X, y):
-    tracemalloc.start()
-    try:
-        model.fit(X, y)
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 @pytest.mark.parametrize("params", [{"gamma": 0}, {"gamma": 1e-3, "budget": np.arange(200) < 5}], ids=["none", "few"])
-def test_sparse_columns_that_are_not_attacked_stay_sparse(params):
+def test_sparse_columns_that_are_not_attacked_stay_sparse(params, peak_memory):
     rng = np.random.default_rng(0)
     X = sparse.random_array((30_000, 200), density=0.01, format="csr", random_state=rng)  # 48 MB if dense
     assert peak_memory(AdversarialRegressor(**params), X, X.sum(axis=1) + rng.standard_normal(30_000)) < 24e6
 
 
 @pytest.mark.parametrize("closeness", [1, 1e-7])
-def test_least_squares_on_tall_data_needs_at_most_one_more_x(closeness):
+def test_least_squares_on_tall_data_needs_at_most_one_more_x(closeness, peak_memory):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((50_000, 30))
     X[:, 1] = X[:, 0] + closeness * X[:, 1]
@@ -271,7 +261,7 @@ def test_least_squares_on_tall_data_needs_at_most_one_more_x(closeness):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_single_precision_genotypes_are_neither_converted_nor_copied(order):
+def test_single_precision_genotypes_are_neither_converted_nor_copied(order, peak_memory):
     rng = np.random.default_rng(0)
     X = np.asarray(rng.integers(0, 3, (300, 25_000), dtype=np.int8), dtype=np.float32, order=order)
     X[:, 0] = rng.normal(50, 10, 300)  # a covariate

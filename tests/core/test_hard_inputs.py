@@ -1,6 +1,5 @@
 import copy
 import pickle
-import tracemalloc
 
 import cvxpy as cp
 import numpy as np
@@ -152,16 +151,7 @@ def test_sparse_is_as_dense(Estimator, solver, make_data, kind, norm):
     assert_allclose(model.fit(kind(X), y).predict(kind(X)), expected, atol=1e-4)
 
 
-def peak_memory(model, X, y):
-    tracemalloc.start()
-    try:
-        model.fit(X, y)
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
-def test_sparse_data_stays_sparse():
+def test_sparse_data_stays_sparse(peak_memory):
     rng = np.random.default_rng(0)
     X = sparse.random_array((2000, 50_000), density=1e-3, format="csr", random_state=rng)  # 800 MB if dense
     X = sparse.hstack([X, sparse.random_array((2000, 3), density=0.5, random_state=rng)], format="csr")
@@ -172,13 +162,13 @@ def test_sparse_data_stays_sparse():
 
 @pytest.mark.parametrize("norm", [np.inf, 2])
 @pytest.mark.parametrize("shape", [(100_000, 3), (50, 20_000)])
-def test_no_square_array_of_the_long_side(Estimator, make_data, shape, norm):
+def test_no_square_array_of_the_long_side(Estimator, make_data, shape, norm, peak_memory):
     X, y = make_data(*shape)
     assert peak_memory(Estimator(gamma=0.1, norm=norm), X, y) < 1.5 * X.nbytes + 50e6
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_a_wide_fit_without_attack_leaves_X_alone_and_holds_two_copies(make_data, order):
+def test_a_wide_fit_without_attack_leaves_X_alone_and_holds_two_copies(make_data, order, peak_memory):
     X, y = make_data(50, 10_000)
     given = np.array(X, order=order)
     assert peak_memory(AdversarialRegressor(gamma=0), given, y) < 2.7 * X.nbytes

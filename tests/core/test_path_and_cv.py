@@ -1,5 +1,3 @@
-import tracemalloc
-
 import cvxpy as cp
 import numpy as np
 import pandas as pd
@@ -118,15 +116,12 @@ def test_the_threshold_is_found_with_tied_targets_and_without_a_dual(make_data, 
     assert AdversarialRegressor(loss, gamma=0.79 * top).fit(X, counts).coef_.any()
 
 
-def test_single_precision_is_neither_copied_nor_rounded(make_data):
+def test_single_precision_is_neither_copied_nor_rounded(make_data, traced):
     X, y = make_data(30, 40_000)
     single = X.astype(np.float32)
     model = AdversarialRegressor(gamma=0.5)
     double = clone(model).fit(single.astype(float), y)
     assert_allclose(model.fit(single, y).coef_, double.coef_, atol=1e-7)
-    tracemalloc.start()
-    prediction = model.predict(single)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    prediction, peak = traced(model.predict, single)
     assert peak < single.nbytes
     assert_allclose(prediction, single.astype(float) @ model.coef_ + model.intercept_, rtol=1e-12)

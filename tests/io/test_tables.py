@@ -1,5 +1,4 @@
 import gzip
-import tracemalloc
 from decimal import Decimal
 from importlib import import_module
 
@@ -193,12 +192,9 @@ def test_oversized_files_are_refused_from_their_first_megabytes(read, tmp_path, 
         read_plink(tmp_path / "g.bed")
 
 
-def test_memory_is_in_step_with_the_data(read):
+def test_memory_is_in_step_with_the_data(read, traced):
     text = ",".join(f"x{j}" for j in range(50)) + "\n" + ("0.25," * 49 + "1\n") * 5000
-    tracemalloc.start()
-    matrix = read(text).to_numpy()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    matrix, peak = traced(lambda: read(text).to_numpy())
     assert peak < 3 * matrix.nbytes
 
 
@@ -265,16 +261,14 @@ def test_a_folder_of_parquet_parts_is_one_table(read, tmp_path):
     assert list(read(None, "hive.parquet")["site"]) == list("aab")
 
 
-def test_the_size_check_is_true_of_a_narrow_table(tmp_path, monkeypatch):
+def test_the_size_check_is_true_of_a_narrow_table(tmp_path, monkeypatch, traced):
     rows = np.random.default_rng(0).normal(size=(8000, 3))
     pd.DataFrame(rows, columns=["a", "b", "y"]).to_csv(path := tmp_path / "t.csv", index=False)
     command = ["fit", str(path), "--target", "y", "--gamma", "0.1"]
     import_module("cvxreg.cli.fit")
     import_module("cvxreg.estimators.linear")
-    tracemalloc.start()
-    assert main(command) == 0
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    status, peak = traced(main, command)
+    assert status == 0
     monkeypatch.setattr(limits, "available_memory", lambda: peak)
     monkeypatch.setattr(lines, "_SAMPLE", 2**17)
     with pytest.raises(ValueError, match="GB of memory"):
