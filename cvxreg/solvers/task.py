@@ -93,6 +93,8 @@ class Task:
         """
         problem = self._unit_problem
         null = solve(problem.restricted(NO_COLUMNS), self.settings).solution
+        if problem.value(null) - self.objective.least <= problem.negligible:  # X has nothing to add
+            return 0.0
         multiplier = null.multiplier
         if self.objective.attacks_rows:  # at t = 0 a solver may return any multiplier up to the rows' slope in t
             multiplier = max(multiplier, float(problem.weights @ np.abs(null.slopes)))
