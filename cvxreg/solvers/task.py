@@ -92,7 +92,7 @@ class Task:
         u is not unique and the formula is only an upper bound, so lower radii are tried, in steps of a fifth.
         """
         problem = self._unit_problem
-        null = solve(problem.restricted(NO_COLUMNS), self.settings).solution
+        null = problem.widened(solve(problem.restricted(NO_COLUMNS), self.settings).solution, NO_COLUMNS)
         if problem.value(null) - self.objective.least <= problem.negligible:  # X has nothing to add
             return 0.0
         multiplier = null.multiplier
