@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
@@ -21,6 +22,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from cvxreg import AdversarialKernelRegressor, AdversarialRegressor, ConstrainedKernelRegressor
 from cvxreg.losses import Loss, Lp, Pinball
+from cvxreg.objectives import Adversarial
 from cvxreg.solvers import attempts, reduction
 from cvxreg.solvers.compensated import compensated_residuals
 
@@ -291,12 +293,39 @@ def test_the_ways_that_spare_a_large_x_a_copy_give_the_same_fit(Estimator, make_
         assert not model.coef_[3:5].any()
 
 
-def test_fits_from_several_threads_leave_blas_as_they_found_it():
-    with threadpool_limits(2, user_api="blas"):
-        before = threadpool_info()
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda seed: AdversarialRegressor().fit(*plain(20 + 50 * seed, seed)), range(16)))
-        assert threadpool_info() == before
+@pytest.fixture
+def two_blas_threads():
+    """Set from threads that then end, since threadpoolctl ignores all others while the one that set a limit lives."""
+    with ThreadPoolExecutor(1) as pool:
+        limit = pool.submit(threadpool_limits, 2, "blas").result()
+    yield
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(limit.restore_original_limits).result()
+
+
+def test_fits_from_several_threads_leave_blas_as_they_found_it(two_blas_threads, monkeypatch):
+    """The second fit begins under the first one's limit, and ends after it."""
+    first_began = threading.Event()
+    second_began = threading.Event()
+    value = Adversarial.value
+
+    def value_in_turn(*arguments):
+        if threading.current_thread() is threading.main_thread():
+            second_began.set()
+            first.result(30)
+        elif not first_began.is_set():
+            first_began.set()
+            assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {1}
+            assert second_began.wait(30)
+        return value(*arguments)
+
+    monkeypatch.setattr(Adversarial, "value", value_in_turn)
+    before = threadpool_info()
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(AdversarialRegressor().fit, *plain())
+        assert first_began.wait(30)
+        AdversarialRegressor().fit(*plain())
+    assert threadpool_info() == before
 
 
 def test_clarabels_result_goes_back_through_the_documented_call(monkeypatch):
