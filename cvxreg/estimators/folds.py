@@ -20,6 +20,7 @@ from cvxreg.estimators.cautions import Gap, exact_columns_interpolate
 from cvxreg.estimators.grid import Settling, descending, interpolates
 from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.solvers.task import Fit
+from cvxreg.solvers.threads import blas_threads
 
 Fold = tuple[Indices, Indices]
 Scorer = Callable[..., float]
@@ -124,16 +125,17 @@ class Search:
         X_test = self.X[test]
         weighting = {"sample_weight": self.weights[test]} if self.weighted else {}
         settling = Settling(task, X_test, self.y[test], self.weights[test])
-        for k in remaining:
-            fit = track.final
-            if fit is None or gammas[k] == 0:  # at 0 the reach no longer decides among the fits that interpolate
-                fit = task.fit_quietly(gammas[k])
-                track.gaps.append(Gap.of(fit))
-                track.final = fit if interpolates(task, fit) else None
-                track.exact_columns_interpolate |= exact_columns_interpolate(task, fit)
-            track.scores[k] = self.scorer(model._adopt(fit, gammas[k]), X_test, self.y[test], **weighting)
-            if until_settled and settling.settled(fit):
-                break
+        with blas_threads(*task.X.shape):  # else each score wakes a pool, which spins through the next fit
+            for k in remaining:
+                fit = track.final
+                if fit is None or gammas[k] == 0:  # at 0 the reach no longer decides among the fits that interpolate
+                    fit = task.fit_quietly(gammas[k])
+                    track.gaps.append(Gap.of(fit))
+                    track.final = fit if interpolates(task, fit) else None
+                    track.exact_columns_interpolate |= exact_columns_interpolate(task, fit)
+                track.scores[k] = self.scorer(model._adopt(fit, gammas[k]), X_test, self.y[test], **weighting)
+                if until_settled and settling.settled(fit):
+                    break
         return track
 
     def _fold_model(self, norm: float) -> LinearRegressor:

@@ -1,6 +1,7 @@
 """An interior point, and Mehrotra's predictor-corrector step from it. docs/solver.md derives the equations."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,12 +20,29 @@ _TO_BOUNDARY = 0.995  # the share of the longest step that is taken
 _CONES: dict[float, Any] = {math.inf: L1Cone, 2: L2Cone, 1: BoxCone}  # by the attacker's norm
 _ERROR_GROWTH = 2.0  # how much a step may raise the linearisation's error. Allowing none jams the method.
 _SHORT = 0.3  # a predictor that gets less far than this is no guide to the path's curvature
+# The share of the central point in a warm start: for each unit by which the support's scores exceed the multiplier, as
+# they do at a smaller radius; for each unit by which the highest score does; and at least. Chosen by counting steps.
+_OFF_FOR_SUPPORT = 0.4
+_OFF_FOR_HIGHEST = 0.04
+_LEAST_OFF = 1e-5
 _LARGEST_PIVOTED = 1200  # rows plus columns, at which a solve with pivoting takes a few seconds
 
 
 def can_pivot(problem: Problem) -> bool:
     """Whether the Newton system is small enough to be solved whole."""
     return sum(problem.X.shape) + problem.free.shape[1] <= _LARGEST_PIVOTED
+
+
+def _sized_for(problem: Problem, start: Solution) -> Problem:
+    """The problem with y shrunk until its central point, which lies far inside, costs about as much as `start` does.
+
+    Near interpolation the objective is tiny, and the smallest share of a point of y's own size would swamp the start.
+    """
+    value = problem.value(start)
+    share = 1.0
+    while share > 1e-3 and problem.objective.value(-share / 2 * problem.y, 0.0, problem.weights) >= value:
+        share /= 2
+    return replace(problem, y=share / 3 * problem.y)
 
 
 class _Step(NamedTuple):
@@ -44,8 +62,10 @@ class Point:
         """A `careful` point takes more and costlier steps, and gets through where an ordinary one stalls."""
         self.careful = careful
         self.problem = problem
-        self.rows: Rows = (MirroredRows if problem.objective.loss.offers("derivatives") else PiecewiseRows)(problem)
-        self.free = problem.free.T @ (problem.weights * (self.rows.r + problem.y))
+        warm = start is not None and start.multiplier > 0 and problem.ball.norm == math.inf and problem.X.shape[1]
+        sized = _sized_for(problem, start) if start is not None and warm else problem
+        self.rows: Rows = (MirroredRows if problem.objective.loss.offers("derivatives") else PiecewiseRows)(sized)
+        self.free = problem.free.T @ (problem.weights * (self.rows.r + sized.y))
         self.cone = self._central_cone()
         # Ordinarily a row's barrier is weighted as the row is, and a very light row then lies so near its boundary
         # that it cuts every step short. A careful point gives all rows the same barrier.
@@ -84,7 +104,9 @@ class Point:
         t = float(np.abs(x).sum())
         if isinstance(start.state, RowStep):  # an interior point; stay further off, the more it now breaks |g| <= lam
             g = problem.gradient(start.slopes) / problem.ball.radii
-            distance = max(0.1 * (np.abs(g).max() / start.multiplier - 1), 1e-4)
+            on_support = -float(g @ x) / t / start.multiplier if t else 1.0
+            highest = np.abs(g).max() / start.multiplier
+            distance = max(_OFF_FOR_SUPPORT * (on_support - 1), _OFF_FOR_HIGHEST * (highest - 1), _LEAST_OFF)
             # Fewer columns, or a smaller radius, loosen the rows' inequalities. A larger radius may break them.
             too_far = self.rows.attacked and t > (1 + 1e-12) * start.state.t
             point = None if too_far or start.state.s.shape != self.rows.s.shape else self.rows.loosened(start.state, t)
