@@ -4,7 +4,7 @@ A dense X may be held in single precision. Every function here computes in doubl
 at a time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,6 +37,13 @@ def blocks(length: int, width: int, least: int = 1) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))
 
 
+def weighted_sum(c: Array, f: Callable[..., Array], *vectors: Array) -> float:
+    """sum_i c_i f(vectors at i), a block at a time, so that f's temporaries stay small however many rows there are."""
+    if len(c) <= _BLOCK:
+        return float(c @ f(*vectors))
+    return float(sum(c[rows] @ f(*(vector[rows] for vector in vectors)) for rows in blocks(len(c), 1)))
+
+
 def take_columns(X: Matrix, columns: Indices) -> Matrix:
     """X[:, columns] in double precision, for sorted `columns`. It is X itself if nothing has to change."""
     if len(columns) < X.shape[1]:
@@ -64,6 +71,24 @@ def weighted_squares(X: Matrix, weights: Array) -> Array:
     if not np.ptp(weights):  # twice as fast
         return weights[0] * np.einsum("ij,ij->j", X, X, dtype=np.float64)
     return np.einsum("ij,ij,i->j", X, X, weights)
+
+
+def gram_matrix(A: Matrix, weights: Array) -> Array:
+    """A' diag(weights) A."""
+    if sparse.issparse(A):  # by blocks of columns, since a nearly full sparse product is larger than a dense one
+        A = sparse.csc_array(A)
+        weighted = sparse.csc_array(A.T @ sparse.diags_array(weights))
+        gram = np.empty((A.shape[1], A.shape[1]), order="F")
+        for part in blocks(len(gram), len(gram), least=256):
+            (weighted @ A[:, part]).toarray(out=gram[:, part])
+        return gram
+    if A.dtype == np.float64 and not np.ptp(weights):
+        return weights[0] * (A.T @ A)
+    gram = np.zeros((A.shape[1], A.shape[1]))
+    for rows in blocks(len(A), len(gram), least=1024):
+        block = A[rows] * np.sqrt(weights[rows])[:, None]
+        gram += block.T @ block
+    return gram
 
 
 def _product(A: Matrix, B: Array) -> Array:

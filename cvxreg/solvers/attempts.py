@@ -152,7 +152,7 @@ class Search:
             return attempt
         # Rounding the terms of a prediction that are far larger than their sum mostly shifts all predictions alike.
         shift = float(reduced.problem.weights @ (reduced.problem.residuals(outcome.solution) - attempt.residuals))
-        residuals = self.data.residuals(coef, intercept + shift, y)
+        residuals = self._residuals(coef, intercept + shift, y)
         value = self.objective.value(residuals, self.ball.reach(coef), proof.problem.weights)
         shifted = replace(attempt, intercept=intercept + shift, residuals=residuals, value=value)
         return self._with_bound(shifted, y, attempt.bound) if value < attempt.value else attempt
@@ -160,7 +160,7 @@ class Search:
     def _judged(
         self, coef: Array, intercept: float, y: Array, outcome: Outcome, proof: Reduced, bound: float | None = None
     ) -> Attempt:
-        residuals = self.data.residuals(coef, intercept, y)
+        residuals = self._residuals(coef, intercept, y)
         value = self.objective.value(residuals, self.ball.reach(coef), proof.problem.weights)
         if bound is None:
             bound = lower_bound(proof.to_certify, outcome.solution.slopes)[0]
@@ -170,6 +170,9 @@ class Search:
         solution = replace(outcome.solution, coef=coef[proof.reduction.columns])
         repaired = repaired_bound(proof.to_certify, solution, value, self.settings.tol)
         return self._with_bound(attempt, y, max(bound, repaired))
+
+    def _residuals(self, coef: Array, intercept: float, y: Array) -> Array:
+        return self.data.residuals(coef, intercept, y, self.ball.reach(coef) * self.objective.attacks_rows)
 
     def _with_bound(self, attempt: Attempt, y: Array, bound: float) -> Attempt:
         gap = relative_gap(attempt.value, bound, 0.0)

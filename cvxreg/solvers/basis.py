@@ -18,7 +18,7 @@ from scipy import linalg, sparse
 from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator
 
-from cvxreg.arrays import EPS, Array, Matrix, blocks, dense, times, transposed_times, weighted_squares
+from cvxreg.arrays import EPS, Array, Matrix, blocks, dense, gram_matrix, times, transposed_times, weighted_squares
 from cvxreg.memory import available_memory
 from cvxreg.solvers.compensated import compensated_product, power_of_two
 
@@ -64,17 +64,21 @@ def orthonormal_basis(X: Matrix, offsets: Array, c: Array, fit_intercept: bool) 
 def _from_columns(X: Matrix, offsets: Array, c: Array, fit_intercept: bool) -> Basis | None:
     """Q = A T with A = [X, 1] and T from a pivoted Cholesky factor of A' diag(c) A, unless that is inaccurate."""
     means = transposed_times(X, c) * fit_intercept
-    gram = np.block([[_gram(X, c), means[:, None]], [means, 1.0]])
+    gram = np.block([[gram_matrix(X, c), means[:, None]], [means, 1.0]]).T  # in LAPACK's order
     sizes = np.sqrt(gram.diagonal())
     if not np.all(np.isfinite(sizes) & (sizes > _HALF_DIGITS * np.abs(np.append(offsets, 0)) + _UNDERFLOW)):
         return None
     width = X.shape[1] + fit_intercept
     gram /= sizes
     gram /= sizes[:, None]
-    factor, order, rank, _ = lapack.dpstrf(gram[:width, :width], tol=_HALF_DIGITS)
+    factor, order, rank, _ = lapack.dpstrf(gram[:width, :width], tol=_HALF_DIGITS, overwrite_a=True)
+    del gram
     pivots = order[:rank] - 1
+    factor = lapack.dtrtri(factor[:rank, :rank], overwrite_c=True)[0]
     T = np.zeros((len(sizes), rank))
-    T[pivots] = np.triu(lapack.dtrtri(factor[:rank, :rank])[0]) / sizes[pivots, None]
+    for part in blocks(rank, rank):
+        T[pivots[part]] = np.triu(factor[part], part.start) / sizes[pivots[part], None]
+    del factor
     noise = _ROUNDING * (sizes + np.abs(np.append(offsets, 0)))
     if (noise @ np.abs(T)).max() > _HALF_DIGITS / 100:  # the span would keep under ten digits
         return None
@@ -111,7 +115,7 @@ def _from_rows(X: Matrix, offsets: Array, c: Array, fit_intercept: bool) -> Basi
     means = transposed_times(X, mean)
     sizes = _column_sizes(X)
     steps = _steps(np.sqrt(np.abs(sizes**2 - means**2)))
-    gram = _gram(X.T, steps**-2.0)
+    gram = gram_matrix(X.T, steps**-2.0)
     scale = np.trace(gram) / n
     gram -= mean @ gram
     gram -= (gram @ mean)[:, None]
@@ -223,19 +227,6 @@ def _steps(sizes: Array) -> Array:
     So comparable columns get the textbook solution of least norm, and a tiny one does not pass for rounding.
     """
     return 1e4 ** np.ceil(np.log10(np.maximum(sizes / sizes.max(), _UNDERFLOW)) / 4)
-
-
-def _gram(A: Matrix, weights: Array) -> Array:
-    """A' diag(weights) A."""
-    if sparse.issparse(A):
-        return (A.T @ sparse.diags_array(weights) @ A).toarray()
-    if A.dtype == np.float64 and not np.ptp(weights):
-        return weights[0] * (A.T @ A)
-    gram = np.zeros((A.shape[1], A.shape[1]))
-    for rows in blocks(len(A), len(gram), least=1024):
-        block = A[rows] * np.sqrt(weights[rows])[:, None]
-        gram += block.T @ block
-    return gram
 
 
 def _column_sizes(X: Matrix) -> Array:

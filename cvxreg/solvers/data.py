@@ -43,10 +43,13 @@ class Data:
         self._reductions[key] = found or Reduction(self.X, self.weights, self.facts, attacked, self.fit_intercept)
         return self._reductions[key]
 
-    def residuals(self, coef: Array, intercept: float, y: Array) -> Array:
-        """X w + b - y on the rows that have weight, by a compensated sum if its terms cancel."""
+    def residuals(self, coef: Array, intercept: float, y: Array, push: float) -> Array:
+        """X w + b - y on the rows that have weight, by a compensated sum if its terms cancel.
+
+        The objective adds `push` to the size of each, so errors far below that do not matter.
+        """
         residuals = (times(self.X, coef) + (intercept - y))[self.rows]
-        if self._terms(coef, intercept) > _CANCELLATION * (self.weights[self.rows] @ np.abs(residuals)):
+        if self._terms(coef, intercept) > _CANCELLATION * (self.weights[self.rows] @ np.abs(residuals) + push):
             return compensated_residuals(self.X, coef, intercept, y)[self.rows]
         return residuals
 

@@ -10,12 +10,13 @@ from scipy import sparse
 
 from cvxreg.parameters import check_choice, check_count, check_number
 from cvxreg.solvers.admm import solve_admm
-from cvxreg.solvers.certificate import gap_of, relative_gap
+from cvxreg.solvers.certificate import gap_of, lower_bound, relative_gap
 from cvxreg.solvers.conic import solve_conic
 from cvxreg.solvers.costs import admm_allowance
 from cvxreg.solvers.native import solve_native
 from cvxreg.solvers.problem import MARGIN, Problem, Solution, Solver, SolverError
 from cvxreg.solvers.repair import repaired_bound
+from cvxreg.solvers.row_space import RowSpace
 from cvxreg.solvers.working_set import solve_on_working_set
 from cvxreg.solvers.zeros import with_exact_zeros
 
@@ -87,6 +88,19 @@ class Outcome:
 
 def solve(problem: Problem, settings: Settings, start: Solution | None = None) -> Outcome:
     """Solve `problem`. `start` is the solution of a similar problem on the same data."""
+    if space := RowSpace.of(problem, start):
+        narrow, hint = space.narrowed(problem, start)
+        outcome = _in_turn(narrow, settings, hint)
+        solution = space.widened(problem, outcome.solution)
+        bound = lower_bound(problem, solution.slopes)[0]
+        if solution.status == "limit reached" or gap_of(problem, solution, bound) <= settings.tol:
+            return Outcome(solution, outcome.solver, bound)
+        _log.info("the Gram matrix of the rows has lost too many digits; solving on all columns")
+        start = replace(solution, state=None)
+    return _in_turn(problem, settings, start)
+
+
+def _in_turn(problem: Problem, settings: Settings, start: Solution | None) -> Outcome:
     first, *others = _ranked(problem, settings.solver)
     # If y is already fitted, as a constant is by the intercept, no solver could improve on w = 0 in relative terms.
     zero = Solution(np.zeros(problem.X.shape[1]), np.zeros(problem.free.shape[1]), np.zeros_like(problem.y), 0.0)

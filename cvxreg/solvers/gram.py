@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import lapack
 
 from cvxreg.arrays import EPS, Array, Indices
 from cvxreg.objectives import Objective
 from cvxreg.solvers.certificate import relative_gap
 from cvxreg.solvers.data import gap_beyond_rounding
+from cvxreg.solvers.factor import cholesky_factor
 from cvxreg.solvers.reduction import origin_of
 from cvxreg.solvers.task import Fit
 
@@ -20,32 +20,12 @@ _SETTLED = 1e-9  # a gap that is not worth a second factorisation
 
 
 def factorise(K: Array) -> tuple[Array, Indices | slice]:
-    """F with K = F F', and the rows at which F is lower triangular.
-
-    Plain Cholesky is four times as fast as pivoted, and will do if every pivot is clearly above rounding.
-    """
-    upper, failed = lapack.dpotrf(K.T, clean=True)
-    F = upper.T
-    pivots: Indices | slice = slice(None)
-    if failed or not np.all(F.diagonal() ** 2 > _HALF_DIGITS * K.diagonal()):
-        del upper, F
-        F, pivots = _pivoted_cholesky(K)
+    """`cholesky_factor` of a matrix from the user's kernel, which may be no Gram matrix at all."""
+    F, pivots = cholesky_factor(K)
     probe = np.random.default_rng(0).standard_normal(len(K))
     if np.abs(K @ probe - F @ (F.T @ probe)).max() > _ROUNDING * np.abs(K.diagonal()).max() * np.linalg.norm(probe):
         raise ValueError("The kernel matrix is not symmetric positive semidefinite, so the problem is not convex.")
     return F, pivots
-
-
-def _pivoted_cholesky(K: Array) -> tuple[Array, Indices]:
-    """It stops at the numerical rank, so duplicate rows and wide kernels, which make K singular, only narrow F."""
-    sizes = np.sqrt(np.abs(K.diagonal()))
-    sizes[sizes == 0] = 1
-    # With a unit diagonal, the rank is judged against each row's own rounding, not the largest row's.
-    factor, order, rank, _ = lapack.dpstrf((K / sizes / sizes[:, None]).T, lower=True, overwrite_a=True)
-    order = order - 1
-    F = np.empty((len(K), rank))
-    F[order] = np.tril(factor[:, :rank]) * sizes[order, None]
-    return F, order[:rank]
 
 
 def kernel_ridge(K: Array, y: Array, c: Array, alpha: float, fit_intercept: bool) -> Fit | None:
