@@ -16,7 +16,7 @@ from typing import ClassVar
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.arrays import Array, weighted_sum
 from cvxreg.losses import Loss
 from cvxreg.losses.conjugate import conjugate_bound, proven_slopes
 from cvxreg.losses.spline import Spline
@@ -47,7 +47,7 @@ class Objective(ABC):
 
     def value(self, r: Array, t: float, c: Array) -> float:
         linear, quadratic = self.price
-        return float(c @ evaluate(self.loss, r)) + (linear + quadratic * t) * t
+        return weighted_sum(c, lambda r: evaluate(self.loss, r), r) + (linear + quadratic * t) * t
 
     @abstractmethod
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
@@ -95,7 +95,7 @@ class Objective(ABC):
 
     def _fit_term(self, u: Array, y: Array, c: Array) -> float:
         """-sum_i c_i (L*(u_i) + u_i y_i)."""
-        return -float(c @ (self.conjugate(u) + u * y))
+        return -weighted_sum(c, lambda u, y: self.conjugate(u) + u * y, u, y)
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Adversarial(Objective):
     attacks_rows = True
 
     def value(self, r: Array, t: float, c: Array) -> float:
-        return float(c @ np.maximum(evaluate(self.loss, r + t), evaluate(self.loss, r - t)))
+        return weighted_sum(c, lambda r: np.maximum(evaluate(self.loss, r + t), evaluate(self.loss, r - t)), r)
 
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         L = self.loss.expression
@@ -148,7 +148,7 @@ class Adversarial(Objective):
         needed = ((1 + k) * gauge - (1 - k) * float(c @ u)) / (2 * k)
         shrinkage = min(self._shrinkage(u), steepest / needed if needed > steepest else 1.0)
         s = _fill(shrinkage * np.maximum(u, -u / k), c, shrinkage * needed)
-        return -float(c @ (self.conjugate(s) + shrinkage * u * y))
+        return -weighted_sum(c, lambda s, u, y: self.conjugate(s) + shrinkage * u * y, s, u, y)
 
     @cached_property
     def _general(self) -> WorstCaseDual:
@@ -198,6 +198,12 @@ def _fill(s: Array, c: Array, total: float) -> Array:
     if c @ s >= total:
         return s
     order = np.argsort(s)
+    weights = c[order]
+    thetas = s[order]
+    del order
     # Raising the j smallest entries to theta gives the sum theta * (their weight) + (the rest, unchanged).
-    rest = c @ s - np.cumsum((c * s)[order])
-    return np.maximum(s, np.min((total - rest) / np.cumsum(c[order])))
+    thetas *= weights
+    np.cumsum(thetas, out=thetas)
+    thetas += total - c @ s
+    thetas /= np.cumsum(weights, out=weights)
+    return np.maximum(s, thetas.min(), out=thetas)

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.arrays import Array, weighted_squares
 from cvxreg.formulation import norm
 from cvxreg.solvers.certificate import lower_bound
 from cvxreg.solvers.problem import MARGIN, Problem, Solution, SolverError, Status
@@ -60,7 +59,7 @@ def _solve(
     c = problem.weights
     ball = problem.ball
     y_unit = problem.unit
-    w_unit = 1 / np.hypot(_spreads(problem) / y_unit, ball.radii / t_unit)
+    w_unit = 1 / np.hypot(problem.beyond_free()[1] / y_unit, ball.radii / t_unit)
     equation_unit = np.sqrt(y_unit * r_unit)  # its terms are of y's size, but an error in it counts against r's
 
     # The lifted form: with r and t as variables, X appears once and the norm once, instead of once in every row.
@@ -89,13 +88,6 @@ def _solve(
     with np.errstate(all="ignore"):
         low, high = ((L(r.value + 2 * h) - L(r.value + h)) / h for h in (-step, step))
     return Solution(coef, free, np.fmin(np.fmax(slopes, low), high), multiplier, n_iter, status)
-
-
-def _spreads(problem: Problem) -> Array:
-    """The root mean square of each column, less the part that the free columns can cancel."""
-    squares = weighted_squares(problem.X, problem.weights)
-    cancelled = np.sum(((problem.free.T * problem.weights) @ problem.X) ** 2, axis=0)
-    return np.sqrt(np.maximum(squares - cancelled, 1e-12 * squares))  # anything less is the subtraction's rounding
 
 
 def _units(problem: Problem, value: float) -> tuple[float, float]:

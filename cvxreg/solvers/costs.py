@@ -10,10 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from cvxreg.solvers.admm.iteration import ITERATIONS_IN_A_STEP
+from cvxreg.solvers.native import has_short_cut
 from cvxreg.solvers.problem import Problem, Solution
 
 _NATIVE_STEPS = 12  # in a typical round
 _FEWEST_ADMM_STEPS = 3
+_TALL = 300  # rows for each column, from which on the native solver's short cuts beat ADMM in time and in memory
 _ADMM_SET_UP = 1e7  # the loss's spline, the scaled copy of X and the first certificate
 _FLOP = 0.05  # in a product or a factorisation of dense matrices
 _DENSE_ENTRY = 0.7  # in a product of a matrix and a vector, in double precision; half of that in single
@@ -23,8 +25,11 @@ _SPARSE_FLOP = 10.0
 
 def admm_allowance(problem: Problem, start: Solution | None) -> int:
     """The ADMM steps that a round of the interior-point method would pay for, or 0 if they are unlikely to do."""
+    n, k = problem.X.shape
+    if n >= _TALL * k and not sparse.issparse(problem.X) and has_short_cut(problem):
+        return 0
     allowance = int((_NATIVE_STEPS * interior_point_step(problem) - _ADMM_SET_UP) / admm_step(problem))
-    possible = problem.X.shape[1] and allowance >= 2 * _FEWEST_ADMM_STEPS  # which spares small problems the spline
+    possible = k and allowance >= 2 * _FEWEST_ADMM_STEPS  # which spares small problems the spline
     return allowance if possible and allowance >= 2 * _likely_admm_steps(problem, start) else 0
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
-from cvxreg.arrays import Array, Indices, Matrix, take_columns, times, transposed_times
+from cvxreg.arrays import Array, Indices, Matrix, take_columns, times, transposed_times, weighted_squares
 from cvxreg.objectives import Objective
 from cvxreg.perturbation import Ball
 
@@ -101,6 +101,13 @@ class Problem:
     def without_free(self, vector: Array) -> Array:
         """The part of `vector` orthogonal to the free columns."""
         return vector - self.free @ (self.free.T @ (self.weights * vector))
+
+    def beyond_free(self) -> tuple[Array, Array]:
+        """free' diag(c) X, and the root mean square of what the free columns leave of each column of X."""
+        along_free = (self.free.T * self.weights) @ self.X
+        squares = weighted_squares(self.X, self.weights)
+        # The floor is where the subtraction has only rounding left.
+        return along_free, np.sqrt(np.maximum(squares - np.sum(along_free**2, axis=0), 1e-12 * squares))
 
     @property
     def unit(self) -> float:

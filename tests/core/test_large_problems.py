@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import cvxreg
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor, regularization_path
-from cvxreg.losses import Loss, Pinball
+from cvxreg.losses import Huber, Loss, Pinball
 from cvxreg.solvers import driver, native
 
 
@@ -136,3 +136,17 @@ def test_a_rare_category_and_tied_targets_do_not_upset_the_merging(make_data):
     with warnings.catch_warnings(action="error"):
         model = SmoothAdversarialRegressor("absolute", gamma=0.001, budget=[1, 1, 0]).fit(X.round(), y.round())
     assert model.duality_gap_ <= 1e-6
+
+
+@pytest.mark.parametrize(("gamma", "norm"), [(0, np.inf), (0.02, 2)])
+def test_three_columns_of_many_rows_need_little_memory(make_data, peak_memory, gamma, norm):
+    X, y = make_data(300_000, 3)
+    assert peak_memory(SmoothAdversarialRegressor("huber", gamma=gamma, norm=norm), X, y) < 1.5 * X.nbytes + 50e6
+
+
+def test_newtons_method_fits_many_rows_without_an_attack(make_data):
+    X, y = make_data(3000, 4)
+    model = SmoothAdversarialRegressor("huber", gamma=0).fit(X, y)
+    slopes = np.clip(model.predict(X) - y, -Huber().delta, Huber().delta)
+    assert np.abs(slopes @ np.column_stack([X, np.ones(len(y))])).max() < 1e-4 * np.abs(slopes).sum()
+    assert model.n_iter_ < 10

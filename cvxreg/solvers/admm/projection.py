@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-from cvxreg.arrays import Array, blocks, dense, weighted_squares
+from cvxreg.arrays import Array, blocks, dense
 from cvxreg.solvers.problem import Problem
 
 _SINGLE_FROM = 100_000  # entries of A; fewer are as fast in double precision, which allows a smaller rho
@@ -31,10 +31,7 @@ class Projection(ABC):
         self.columns = problem.columns
         self.root = np.sqrt(problem.weights)
         self.free = problem.free * self.root[:, None]
-        self.along_free = (self.free.T * self.root) @ problem.X
-        squares = weighted_squares(problem.X, problem.weights)
-        # The floor is where the subtraction has only rounding left.
-        spreads = np.sqrt(np.maximum(squares - np.sum(self.along_free**2, axis=0), 1e-12 * squares))
+        self.along_free, spreads = problem.beyond_free()
         spreads[spreads == 0] = 1
         radii = problem.ball.radii
         # Under an l2 attack the proximal point has a closed form only if the scales follow the radii.

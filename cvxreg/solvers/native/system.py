@@ -14,9 +14,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import blas, lapack
 
-from cvxreg.arrays import Array, Matrix, dense
-
-_BLOCK = 2**17  # numbers scaled at a time: they stay in cache, and X is never copied whole
+from cvxreg.arrays import Array, Matrix, blocks, dense, gram_matrix
 
 
 class NewtonSystem:
@@ -122,15 +120,13 @@ class PivotedSystem:
 def products(A: Matrix, weights: Array, B: Array) -> tuple[Array, Array]:
     """The lower triangle of A' diag(weights) A, and B A, in one pass over A."""
     if sparse.issparse(A):
-        return (A.T @ sparse.diags_array(weights) @ A).toarray(order="F"), B @ A
+        return gram_matrix(A, weights), B @ A
     size = A.shape[1]
     roots = np.sqrt(weights)[:, None]
     gram = np.zeros((size, size), order="F")
     BA = np.zeros((len(B), size))
     used = np.flatnonzero(B.any(axis=1))
-    height = max(_BLOCK // max(size, 1), 256)
-    for start in range(0, len(A) if size else 0, height):
-        rows = slice(start, start + height)
+    for rows in blocks(len(A) if size else 0, size, least=256):
         block = A[rows] * roots[rows]
         by_column = block.flags.f_contiguous  # BLAS takes either layout without a copy
         gram = blas.dsyrk(1.0, block if by_column else block.T, 1.0, gram, by_column, lower=True, overwrite_c=True)

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from cvxreg.arrays import Array
+from cvxreg.arrays import Array, blocks, gram_matrix
 from cvxreg.losses import Squared
 from cvxreg.solvers.certificate import lower_bound, relative_gap
 from cvxreg.solvers.native.interior_point import interior_point
@@ -31,7 +31,7 @@ def compressible(problem: Problem) -> bool:
     (n, p) = problem.X.shape
     if objective.attacks_rows or not objective.loss.offers("derivatives") or objective.loss.dead_zone:
         return False
-    if not p or n < max(_FEWEST_ROWS, _ROWS_PER_COLUMN * p):
+    if n < max(_FEWEST_ROWS, _ROWS_PER_COLUMN * (p + problem.free.shape[1])):
         return False
     with np.errstate(all="ignore"):
         slope, curvature = objective.loss.derivatives(np.zeros(1))
@@ -52,17 +52,18 @@ def solve_compressed(problem: Problem, tol: float, max_iter: int) -> Solution | 
         except linalg.LinAlgError:
             return None
         accuracy = max(tol / 10, gap**2 / 1000)  # Newton's method squares the gap, and the model need do little better
-        inner = interior_point(_least_squares(problem, R[k:, k:], b[k:]), accuracy, max_iter)
+        inner = _least_squares(problem, R[k:, k:], b[k:], accuracy, max_iter)
         n_iter += inner.n_iter
 
         # R is upper triangular, so v zeroes the first k residuals of the model, whatever w is.
         target = np.append(np.linalg.solve(R[:k, :k], b[:k] - R[:k, k:] @ inner.coef), inner.coef)
-        if (moved := _backtrack(problem, z, r, target - z, tol)) is None:
-            return None
         # The model's slopes, where its residuals are those of the inner dual point, inherit that point's feasibility.
         residuals = np.append(np.zeros(k), inner.slopes / np.sqrt(2 * len(inner.slopes)))
         slopes += curvature * _apply(problem, linalg.solve_triangular(R, b + residuals) - z)
-        slopes = np.clip(slopes, *problem.objective.loss.slope_range)
+        np.clip(slopes, *problem.objective.loss.slope_range, out=slopes)
+        del curvature
+        if (moved := _backtrack(problem, z, r, target - z, tol)) is None:
+            return None
         z, r, value = moved
         gap = relative_gap(value, lower_bound(problem, slopes)[0], problem.negligible)
         if gap <= tol:
@@ -73,13 +74,17 @@ def solve_compressed(problem: Problem, tol: float, max_iter: int) -> Solution | 
 def _derivatives(problem: Problem, r: Array) -> tuple[Array, Array]:
     """L'(r) and L''(r), from the right half of the loss and L(-r) = L(k r)."""
     loss = problem.objective.loss
-    side = np.where(r < 0, -(loss.skew or 1.0), 1.0)
-    slope, curvature = loss.derivatives(side * r)
     cap = loss.slope_range[1]
-    slopes = side * np.minimum(slope, cap)
-    curved = slope < cap
-    curvature = side**2 * curvature * curved
-    if np.count_nonzero(curved) < 5 * problem.X.shape[1]:
+    slopes = np.empty_like(r)
+    curvature = np.empty_like(r)
+    curved = np.empty_like(r, dtype=bool)
+    for rows in blocks(len(r), 1):
+        side = np.where(r[rows] < 0, -(loss.skew or 1.0), 1.0)
+        first, second = loss.derivatives(side * r[rows])
+        curved[rows] = first < cap
+        slopes[rows] = side * np.minimum(first, cap)
+        curvature[rows] = side**2 * second * curved[rows]
+    if np.count_nonzero(curved) < 5 * (problem.X.shape[1] + problem.free.shape[1]):
         # Too few rows bend to show the curvature. L'(r) / r, as in reweighted least squares, gives a safe step.
         np.divide(slopes, r, out=curvature, where=~curved)
     return slopes, curvature
@@ -93,21 +98,25 @@ def _model(problem: Problem, z: Array, slopes: Array, curvature: Array) -> tuple
     k = free.shape[1]
     D = c * curvature
     H = np.zeros((len(z), len(z)), order="F")
-    scaled = free.T * D
-    H[k:, k:], mixed = products(X, D, scaled)
-    H[:k, :k] = scaled @ free
-    H[k:, :k] = mixed.T
+    H[:k, :k] = gram_matrix(free, D)
+    if X.shape[1]:
+        H[k:, k:], mixed = products(X, D, free.T * D)
+        H[k:, :k] = mixed.T
     R = np.tril(cholesky(H, np.zeros(len(z)))).T
     g = np.append((c * slopes) @ free, problem.gradient(slopes))
     return R, R @ z - linalg.solve_triangular(R, g, trans="T")
 
 
-def _least_squares(problem: Problem, R: Array, b: Array) -> Problem:
-    """|R w - b|^2 / 2 + price(t), as a mean of squares."""
+def _least_squares(problem: Problem, R: Array, b: Array, tol: float, max_iter: int) -> Solution:
+    """Minimise |R w - b|^2 / 2 + price(t), written as a mean of squares."""
     size = len(b)
+    if not size:  # all columns are free, and this is Newton's method
+        return Solution(b, b, b, 0.0, n_iter=1)
     root = np.sqrt(size / 2)
     objective = replace(problem.objective, loss=Squared())
-    return replace(problem, X=root * R, y=root * b, free=R[:, :0], weights=np.full(size, 1 / size), objective=objective)
+    weights = np.full(size, 1 / size)
+    small = replace(problem, X=root * R, y=root * b, free=R[:, :0], weights=weights, objective=objective)
+    return interior_point(small, tol, max_iter)
 
 
 def _backtrack(problem: Problem, z: Array, r: Array, dz: Array, tol: float) -> tuple[Array, Array, float] | None:
