@@ -59,6 +59,13 @@ def times(X: Matrix, coef: Array) -> Array:
     return _product(X, coef)
 
 
+def absolute_times(X: Matrix, coef: Array) -> Array:
+    """|X| |w|: for each row, the sum of the sizes of its terms."""
+    if sparse.issparse(X):
+        return abs(X) @ np.abs(coef)
+    return np.concatenate([np.abs(X[rows]) @ np.abs(coef) for rows in blocks(*X.shape)])
+
+
 def transposed_times(X: Matrix, vectors: Array) -> Array:
     """X'v, for a vector v or for each column of a matrix."""
     return _product(X.T, vectors)

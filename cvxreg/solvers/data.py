@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxreg.arrays import EPS, Array, Mask, Matrix, times
+from cvxreg.arrays import EPS, Array, Mask, Matrix, absolute_times, times
 from cvxreg.objectives import Objective
 from cvxreg.solvers.certificate import relative_gap
 from cvxreg.solvers.columns import Survey, survey
@@ -63,7 +63,8 @@ class Data:
         typical = self.weights[self.rows] @ sizes
         if robust and sizes.any():
             typical = min(typical, np.median(sizes[sizes > 0]))
-        return 4 * EPS * (sizes + min(self._terms(coef, intercept), _CANCELLATION * typical))
+        terms = absolute_times(self.X, coef)[self.rows] + abs(intercept)
+        return 4 * EPS * (sizes + np.minimum(terms, _CANCELLATION * typical))
 
     def _terms(self, coef: Array, intercept: float) -> float:
         """About the largest sum of the sizes of a prediction's terms."""
@@ -73,8 +74,8 @@ class Data:
 def gap_beyond_rounding(objective: Objective, r: Array, error: Array, t: float, c: Array, bound: float) -> float:
     """The relative gap that is left when each residual is moved toward zero by its rounding `error`.
 
-    Without this, a fit that is exact but for its last digits would have a gap of 1.
+    Without this, a fit that is exact but for its last digits would have a gap of 1. The gap is relative to the
+    objective that is left, or else the rounding of one huge target would excuse any error in the other rows.
     """
     value = objective.value(r, t, c)
-    saving = max(value - objective.value(r - np.clip(r, -error, error), t, c), 0)
-    return relative_gap(value, bound + saving, 0.0)
+    return relative_gap(min(value, objective.value(r - np.clip(r, -error, error), t, c)), bound, 0.0)

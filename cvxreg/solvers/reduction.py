@@ -55,8 +55,8 @@ class Reduction:
         c = self.weights
         y = y[self.rows]
         origin = origin_of(y, c, self.fit_intercept)
-        floor = negligible(objective, y - origin, c)
         rest, start = self._least_squares(y, origin)
+        floor = negligible(objective, rest, c)
         radii = ball.radii[self.columns]
         radii[self._redundant] = self.facts.sizes[self.columns[self._redundant]] + radii.max(initial=0)
         problem = Problem(self.X, self.basis.vectors, rest, c, Ball(radii, ball.norm), objective, floor)
