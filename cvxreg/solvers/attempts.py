@@ -17,6 +17,7 @@ from cvxreg.perturbation import Ball
 from cvxreg.solvers.certificate import lower_bound, relative_gap
 from cvxreg.solvers.data import Data, gap_beyond_rounding
 from cvxreg.solvers.driver import Outcome, Settings, solve
+from cvxreg.solvers.interpolant import interpolant, may_interpolate
 from cvxreg.solvers.outliers import tail_slopes
 from cvxreg.solvers.problem import Solution
 from cvxreg.solvers.reduction import Reduced
@@ -93,6 +94,10 @@ class Search:
             outcome = self._solve(reduced, self.settings)
             exact = reduced.reduction.basis.complete is None
             yield self._from_solution(reduced, outcome, y, reduced, outcome.bound if exact else None)
+        for attacked in tried:
+            reduced = self.data.reduction(attacked).reduce(y, self.objective, self.ball)
+            if may_interpolate(reduced.problem) and (limit := interpolant(reduced.to_solve, self.settings)):
+                yield self._from_solution(reduced, limit, y, reduced, None)
 
     def _unit_strength(self, y: Array) -> Array:
         """The radius at which each column's price matches the size of its gradient's terms, or 0 if unknown."""

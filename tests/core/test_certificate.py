@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.optimize import linprog
 from scipy.special import huber
 from sklearn.base import clone
 from sklearn.datasets import load_diabetes
@@ -20,7 +21,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import scale
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from cvxreg import AdversarialKernelRegressor, AdversarialRegressor, ConstrainedKernelRegressor
+from cvxreg import (
+    AdversarialKernelRegressor,
+    AdversarialRegressor,
+    ConstrainedKernelRegressor,
+    SmoothAdversarialRegressor,
+)
 from cvxreg.losses import Loss, Lp, Pinball
 from cvxreg.objectives import Adversarial
 from cvxreg.solvers import attempts, reduction
@@ -137,19 +143,23 @@ def test_an_outlier_that_a_column_explains_is_not_pulled_in():
     assert_allclose(model.coef_, [1, 2, 3, 1e7], rtol=0.05)
 
 
-def test_a_huge_target_with_a_column_of_its_own_leaves_the_other_rows_fit():
+@pytest.mark.parametrize(
+    ("loss", "gamma", "fill"), [("huber", 0, 1e20), ("huber", 0, 9.97e36), ("squared", 0.05, 1e16)], ids=str
+)
+def test_a_huge_target_with_a_column_of_its_own_leaves_the_other_rows_fit(loss, gamma, fill):
     X, y = plain()
     others = np.arange(100) != 7
-    expected = AdversarialRegressor("huber", gamma=0).fit(X[others], y[others]).coef_
-    y[7] = 1e20
-    model = AdversarialRegressor("huber", gamma=0).fit(np.column_stack([X, 0.3 * ~others]), y)
-    assert_allclose(model.coef_, [*expected, 1e20 / 0.3], rtol=1e-4)
+    expected = SmoothAdversarialRegressor(loss, gamma=gamma / 0.99).fit(X[others], y[others]).coef_
+    y[7] = fill
+    model = SmoothAdversarialRegressor(loss, gamma=gamma, budget=[1, 1, 1, 0])
+    assert_allclose(model.fit(np.column_stack([X, 0.3 * ~others]), y).coef_, [*expected, fill / 0.3], rtol=5e-5)
 
 
-def test_a_target_that_leaves_no_digits_is_named():
+@pytest.mark.parametrize("fill", [1e20, 9.97e36])
+def test_a_target_that_leaves_the_other_rows_no_digits_is_named(fill):
     X, y = plain()
-    y[7] = 1e20
-    model = AdversarialRegressor("huber", gamma=0, tol=1e-14)  # more digits than that row leaves
+    y[7] = fill
+    model = SmoothAdversarialRegressor(gamma=0.05, budget=[1, 1, 1, 0])
     with pytest.warns(ConvergenceWarning, match="row 7"):
         model.fit(np.column_stack([X, 0.3 * (np.arange(100) == 7)]), y)
 
@@ -190,6 +200,15 @@ def test_an_interpolating_fit_under_wild_weights_is_certified(Estimator, seed):
     X = rng.standard_normal((14, 14))
     model = Estimator("huber", gamma=1e-5, norm=1.5, solver="native")
     assert model.fit(X, rng.standard_normal(14), 10 ** rng.uniform(-8, 8, 14)).duality_gap_ <= 1e-6
+
+
+def test_wide_data_with_a_gross_outlier_is_interpolated_at_the_least_reach():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((10, 20))
+    y = np.append(1e17, rng.standard_normal(9))
+    model = SmoothAdversarialRegressor(Lp(3), gamma=1e-3, fit_intercept=False).fit(X, y)
+    basis_pursuit = linprog(np.ones(40), A_eq=np.hstack([X, -X]), b_eq=y / 1e17)
+    assert model.objective_ == pytest.approx(1e-3 * 1e17 * basis_pursuit.fun, rel=1e-6)
 
 
 def test_smooth_spectra_are_certified_at_a_tiny_radius():
