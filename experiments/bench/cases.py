@@ -164,13 +164,14 @@ def custom() -> list[Row]:
 
 
 def memory() -> list[Row]:
-    narrow = partial(tall, 500_000, 3)
+    narrow = partial(tall, 1_000_000, 3)
     cases: list[tuple[str, float, Callable[[], Data]]] = [
         ("ADV-SQ", 0.01, magic),
         ("ADV-SQ", 0, magic),
         ("ADV-SQ", 0.1, partial(tall, 200_000)),
         ("ADV-SQ", 0, partial(tall, 200_000)),
         ("ADV-SQ", 0.1, narrow),
+        ("ADV-SQ", 0, narrow),
         ("Huber", 0.02, narrow),
         ("ADV-SQ", 5e-5, text),
         ("ADV-SQ", 0.01, partial(magic, 5000, 20_000)),
@@ -192,7 +193,7 @@ def hard() -> list[Row]:
 
 
 def forced() -> list[Row]:
-    return [{"solver": solver} | sweep(300, solver)[-1] for solver in ("native", "admm", "cvxpy")]
+    return [{"solver": solver} | sweep(1000, solver)[-1] for solver in ("native", "admm", "cvxpy")]
 
 
 def _against_skglm(label: str, data: Data, methods: list[tuple[str, float]]) -> list[Row]:
