@@ -95,9 +95,9 @@ class Task:
         null = problem.widened(solve(problem.restricted(NO_COLUMNS), self.settings).solution, NO_COLUMNS)
         if problem.value(null) - self.objective.least <= problem.negligible:  # X has nothing to add
             return 0.0
-        multiplier = null.multiplier
+        multiplier = self.objective.price[0]
         if self.objective.attacks_rows:  # at t = 0 a solver may return any multiplier up to the rows' slope in t
-            multiplier = max(multiplier, float(problem.weights @ np.abs(null.slopes)))
+            multiplier = max(null.multiplier, float(problem.weights @ np.abs(null.slopes)))
         highest = problem.ball.gauge(problem.gradient(null.slopes)) / multiplier if multiplier > 0 else 0.0
         for gamma in highest * 0.8 ** np.arange(40 if highest else 0):
             if self.fit_quietly(0.8 * gamma).coef[self.ball.radii > 0].any():

@@ -50,6 +50,17 @@ def test_thresholds_have_their_closed_forms(make_data):
     assert lasso.gammas[0] == pytest.approx(np.abs(X.T @ (y - y.mean())).max() / len(y), rel=1e-5)
 
 
+@pytest.mark.parametrize("loss", ["squared", "huber", "absolute"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_copies_of_the_rows_leave_a_path_unchanged(Estimator, make_data, loss, fit_intercept):
+    X, y = make_data(41)
+    model = Estimator(loss, fit_intercept=fit_intercept)
+    few = regularization_path(model, X, y, 1)
+    many = regularization_path(model, np.tile(X, (500, 1)), np.tile(y, 500), 1)  # enough for the tall shortcuts
+    assert_allclose(many.gammas, few.gammas, rtol=1e-4)
+    assert_allclose(many.coefs, 0, atol=1e-4)
+
+
 def test_a_constant_target_has_a_path(Estimator, make_data):
     path = regularization_path(Estimator(), make_data()[0], np.full(40, 3.0), 3)
     assert not path.coefs.any()

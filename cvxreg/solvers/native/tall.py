@@ -111,7 +111,7 @@ def _least_squares(problem: Problem, R: Array, b: Array, tol: float, max_iter: i
     """Minimise |R w - b|^2 / 2 + price(t), written as a mean of squares."""
     size = len(b)
     if not size:  # all columns are free, and this is Newton's method
-        return Solution(b, b, b, 0.0, n_iter=1)
+        return Solution(b, b, b, problem.objective.price[0], n_iter=1)
     root = np.sqrt(size / 2)
     objective = replace(problem.objective, loss=Squared())
     weights = np.full(size, 1 / size)
