@@ -59,7 +59,10 @@ def _solve(
     c = problem.weights
     ball = problem.ball
     y_unit = problem.unit
-    w_unit = 1 / np.hypot(problem.beyond_free()[1] / y_unit, ball.radii / t_unit)
+    spreads = problem.beyond_free()[1]
+    if not np.isfinite(spreads).all():
+        raise ValueError("The squares of the features overflow. Scale X down.")
+    w_unit = 1 / np.hypot(spreads / y_unit, ball.radii / t_unit)
     equation_unit = np.sqrt(y_unit * r_unit)  # its terms are of y's size, but an error in it counts against r's
 
     # The lifted form: with r and t as variables, X appears once and the norm once, instead of once in every row.

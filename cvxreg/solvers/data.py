@@ -57,13 +57,15 @@ class Data:
         """By how much each residual may be off because w, b and y are only doubles.
 
         Terms count only up to a limit that y sets, so that wild coefficients earn no excuse. Under a `robust` loss,
-        an outlier does not raise that limit.
+        an outlier does not raise that limit. A row of zeros inherits the rounding of the rows that decide w and b.
         """
         sizes = np.abs(y[self.rows])
         typical = self.weights[self.rows] @ sizes
         if robust and sizes.any():
             typical = min(typical, np.median(sizes[sizes > 0]))
         terms = absolute_times(self.X, coef)[self.rows] + abs(intercept)
+        if sizes.any():
+            terms = np.maximum(terms, np.quantile(terms[sizes > 0], 0.5, method="lower"))
         return 4 * EPS * (sizes + np.minimum(terms, _CANCELLATION * typical))
 
     def _terms(self, coef: Array, intercept: float) -> float:
@@ -72,10 +74,11 @@ class Data:
 
 
 def gap_beyond_rounding(objective: Objective, r: Array, error: Array, t: float, c: Array, bound: float) -> float:
-    """The relative gap that is left when each residual is moved toward zero by its rounding `error`.
+    """The relative gap that is left when each residual is moved toward its best value by its rounding `error`.
 
     Without this, a fit that is exact but for its last digits would have a gap of 1. The gap is relative to the
     objective that is left, or else the rounding of one huge target would excuse any error in the other rows.
     """
     value = objective.value(r, t, c)
-    return relative_gap(min(value, objective.value(r - np.clip(r, -error, error), t, c)), bound, 0.0)
+    best = objective.crossing(t) if objective.attacks_rows else 0.0
+    return relative_gap(min(value, objective.value(r - np.clip(r - best, -error, error), t, c)), bound, 0.0)

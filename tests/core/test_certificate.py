@@ -164,6 +164,29 @@ def test_a_target_that_leaves_the_other_rows_no_digits_is_named(fill):
         model.fit(np.column_stack([X, 0.3 * (np.arange(100) == 7)]), y)
 
 
+@pytest.mark.parametrize("rate", [0.1, 1])
+@pytest.mark.parametrize("seed", range(5))
+def test_an_exact_fit_to_counts_is_certified_with_rows_of_zeros(Estimator, rate, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.poisson(rate, (100, 4))
+    w = rng.standard_normal(4)
+    assert_allclose(parameters(Estimator(gamma=0).fit(X, X @ w)), [*w, 0], atol=1e-12)
+
+
+@pytest.mark.parametrize("norm", [2, np.inf])
+def test_rounding_is_forgiven_toward_the_least_worst_case_of_a_skewed_loss(norm):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((20, 60)), rng.standard_normal(20)
+    tiny, small = (AdversarialRegressor(Pinball(0.8), gamma=gamma, norm=norm).fit(X, y) for gamma in (1e-10, 1e-6))
+    assert tiny.objective_ == pytest.approx(1e-4 * small.objective_, rel=1e-4)
+
+
+def test_features_whose_squares_overflow_are_named(Estimator):
+    X, y = plain()
+    with pytest.raises(ValueError, match="Scale X down"):
+        Estimator(gamma=1e199).fit(1e200 * X, y)
+
+
 def test_an_objective_that_overflows_is_refused(Estimator):
     X, y = plain()
     with pytest.raises(ValueError, match=r"overflows.*row 0"):
