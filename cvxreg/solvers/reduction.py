@@ -88,10 +88,11 @@ class Reduction:
             left = np.abs(rest).max()
             if left > _CANCELLATION * size:
                 break
-            # If only y's own rounding is left, the optimum is the least loss, and no solver need look for it.
-            if left <= 4 * EPS * np.median(np.abs(y)):
-                return np.zeros_like(rest), fit
             target = -compensated_residuals(self.free_X, fit[:-1], fit[-1], y)
+            # If only y's own rounding is left, the optimum is the least loss, and no solver need look for it.
+            # The last correction removes what long sums have added to that rounding.
+            if left <= 4 * EPS * np.median(np.abs(y)):
+                return np.zeros_like(rest), fit + self.basis.coefficients(Q.T @ (self.weights * target))
         return rest, fit
 
 

@@ -173,6 +173,13 @@ def test_an_exact_fit_to_counts_is_certified_with_rows_of_zeros(Estimator, rate,
     assert_allclose(parameters(Estimator(gamma=0).fit(X, X @ w)), [*w, 0], atol=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_an_interpolant_of_many_columns_is_exact_in_column_order(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.standard_normal((40_000, 20)).T, rng.standard_normal(20)
+    assert_allclose(AdversarialRegressor(gamma=0).fit(X, y).predict(X), y, atol=1e-12)
+
+
 @pytest.mark.parametrize("norm", [2, np.inf])
 def test_rounding_is_forgiven_toward_the_least_worst_case_of_a_skewed_loss(norm):
     rng = np.random.default_rng(0)
