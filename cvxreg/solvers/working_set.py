@@ -50,8 +50,10 @@ def solve_on_working_set(
         if accuracy == tol and (out_of_steps or not excess > tol or gap_of(problem, solution, bound) <= tol):
             return replace(solution, n_iter=n_iter), bound
 
-        # Each column leaves only once, so the rounds cannot cycle.
-        leaving = (scores[columns] < (1 - np.clip(excess, *_LEAVING)) * multiplier) & ~dropped[columns]
+        # The bar is set by the solver's own multiplier: after a rough solve, one high score can lie far above those of
+        # the support. Each column leaves only once, so the rounds cannot cycle.
+        bar = (1 - np.clip(excess, *_LEAVING)) * solution.multiplier
+        leaving = (scores[columns] < bar) & ~dropped[columns]
         dropped[columns[leaving]] = True
         kept = columns[~leaving]
         columns = _grown(kept, scores, min(len(kept), int(np.sum(scores > multiplier))))

@@ -110,6 +110,25 @@ def test_a_stalled_admm_hands_its_point_over(make_data, monkeypatch, loss):
     assert steps[0].n_iter < cold.n_iter_
 
 
+def test_one_high_score_of_a_rough_solve_leaves_the_support_in_the_working_set(make_data, monkeypatch):
+    interior, rounds = driver.METHODS["native"], []
+
+    def rough_at_first(problem, tol, max_iter, start):
+        solution = interior.solve(problem, min(tol, 1e-6), max_iter, start)
+        scores = np.abs(problem.gradient(solution.slopes)) / problem.ball.radii / solution.multiplier
+        rounds.append((set(problem.columns), set(problem.columns[scores > 0.99])))
+        if len(rounds) > 1:
+            return solution
+        # Moves the first column's score, and no other in the working set.
+        push = np.linalg.pinv(np.column_stack([problem.X, problem.free]))[0] / problem.weights
+        return replace(solution, slopes=solution.slopes + 3 * solution.multiplier * problem.ball.radii[0] * push)
+
+    monkeypatch.setitem(driver.METHODS, "native", replace(interior, solve=rough_at_first))
+    SmoothAdversarialRegressor(gamma=0.005, solver="native").fit(*make_data(700, 900))
+    (_, support), (second_set, _) = rounds[:2]
+    assert len(support) > 200 and support <= second_set
+
+
 @pytest.mark.parametrize(
     "model",
     [
