@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from cvxreg.estimators.linear import AdversarialRegressor, SmoothAdversarialRegressor
     from cvxreg.estimators.path import regularization_path
     from cvxreg.intervals import conformal_interval
-    from cvxreg.metrics import attack, robust_loss, robust_mse, robust_scorer
+    from cvxreg.metrics.errors import attack, robust_loss, robust_mse, robust_scorer
     from cvxreg.model_file import load_model, load_pipeline, save_model
     from cvxreg.solvers.problem import SolverError
     from cvxreg.study import compare

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cvxreg.affine import predictions
-from cvxreg.arrays import Array
-from cvxreg.exposure import expose
-from cvxreg.metrics import checked_outcomes
-from cvxreg.parameters import check_number
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_number
+from cvxreg.metrics.affine import predictions
+from cvxreg.metrics.errors import checked_outcomes
+from cvxreg.metrics.exposure import expose
 
 __all__ = ["conformal_interval"]
 

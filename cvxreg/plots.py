@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from cvxreg.arrays import Matrix
-from cvxreg.extras import require
+from cvxreg.base.arrays import Matrix
+from cvxreg.base.extras import require
+from cvxreg.base.parameters import check_count, check_number
 from cvxreg.losses.base import Loss
 from cvxreg.losses.lookup import BUILT_IN, as_loss
-from cvxreg.metrics import robust_mse
-from cvxreg.parameters import check_count, check_number
+from cvxreg.metrics.errors import robust_mse
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

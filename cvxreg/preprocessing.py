@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
-from cvxreg.arrays import Array, Indices, Mask
-from cvxreg.estimators.base import normalised_weights
+from cvxreg.base.arrays import Array, Indices, Mask
+from cvxreg.base.moments import moments
+from cvxreg.base.parameters import check_choice, normalised_weights
 from cvxreg.io.alleles import match_variants, refuse_shared_ids
 from cvxreg.io.columns import as_numbers, column_names, labels_as_columns
 from cvxreg.io.levels import NO_LEVEL, learn_levels, level_codes
@@ -18,8 +19,6 @@ from cvxreg.io.limits import SINGLE_PRECISION_FROM, check_size
 from cvxreg.io.missing import POLICIES, note_missing_calls, usable_rows
 from cvxreg.io.names import ByName, by_column, counted, listing, note
 from cvxreg.io.numerals import MissingCodes
-from cvxreg.moments import moments
-from cvxreg.parameters import check_choice
 
 __all__ = ["Preprocessor"]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from cvxreg.parameters import check_choice
+from cvxreg.base.parameters import check_choice
 
 __all__ = ["Bold", "atomic_path", "format_table"]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cvxreg import memory
+from cvxreg.base import memory
 
 CAPS = {
     "version 2": ("0::/\n", {"memory.max": 5000}),

@@ -1,25 +1,27 @@
-"""Estimators that version 0.1 pickled still work. The fixture holds each with its predictions and bounds of then."""
+"""Estimators that a release pickled still work. A fixture holds each with its predictions and bounds of then."""
 
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from cvxreg import load_model, robust_mse, save_model
+from cvxreg import compare, load_model, robust_mse, save_model
 
 NAMES = ["linear", "smooth", "cv", "smooth cv", "penalized", "constrained", "adversarial kernel"]
 
 
-@pytest.fixture
-def stored():
-    return pickle.loads((Path(__file__).parent / "fixtures" / "estimators-0.1.pickle").read_bytes())
+def released(version):
+    return pickle.loads((Path(__file__).parent / "fixtures" / f"estimators-{version}.pickle").read_bytes())
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_released_pickle_predicts_saves_and_refits(stored, name, tmp_path):
+@pytest.mark.parametrize("version", ["0.1", "0.2"])
+def test_a_released_pickle_predicts_saves_and_refits(version, name, tmp_path):
+    stored = released(version)
     model, predictions, bounds = stored["models"][name]
     X = pd.DataFrame(stored["X"], columns=list("abc"))
     assert_allclose(model.predict(X), predictions, rtol=1e-12)
@@ -30,7 +32,22 @@ def test_a_released_pickle_predicts_saves_and_refits(stored, name, tmp_path):
     assert clone(model).fit(X, stored["y"]).objective_ == pytest.approx(model.objective_, rel=1e-6)
 
 
-def test_what_is_new_has_its_default(stored):
+@pytest.mark.parametrize("name", ["loaded", "own"])
+def test_a_released_pipeline_predicts_and_is_attacked(name):
+    stored = released("0.2")
+    pipeline, predictions, error = stored["pipelines"][name]
+    rows = pd.DataFrame(stored["table"])[["a", "b", "c", "site"]]
+    assert_allclose(pipeline.predict(rows), predictions, rtol=1e-12)
+    assert robust_mse(pipeline, rows, stored["y"], gamma=0.1, on="input") == pytest.approx(error, rel=1e-9)
+
+
+def test_released_methods_of_a_study_still_run():
+    stored = released("0.2")
+    assert len(compare(stored["methods"], np.array(stored["X"]), np.array(stored["y"]), gamma=0.1, cv=2).records) == 4
+
+
+def test_what_is_new_has_its_default():
+    stored = released("0.1")
     model = stored["models"]["cv"][0]
     X = pd.DataFrame(stored["X"], columns=list("abc"))
     assert (model.norm_, list(model.norms_)) == (2, [2, 2, 2])

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cvxreg import preprocessing, robust_mse
+from cvxreg.pipeline.splits import Splits
 from cvxreg.preprocessing import Preprocessor
-from cvxreg.splits import Splits
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame({"a": RNG.normal(9, 2, 30), "soil": list("uvw") * 10, "b": RNG.integers(0, 50, 30)})

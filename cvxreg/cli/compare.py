@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import Lasso, Ridge
 
-from cvxreg.arrays import Indices
+from cvxreg.base.arrays import Indices
 from cvxreg.cli.arguments import file, radius, share, whole
 from cvxreg.cli.inputs import training_data
 from cvxreg.cli.options import LOSSES, MANY, PICTURE, add_loss_settings, add_repetition, add_training
@@ -17,10 +17,10 @@ from cvxreg.cli.training import ball, estimator, preprocessor
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted
 from cvxreg.losses import Huber, Loss, Squared, load_loss, load_losses
+from cvxreg.pipeline.recipe import Recipe
+from cvxreg.pipeline.splits import Splits
 from cvxreg.plots import plot_frontier
-from cvxreg.splits import Splits
 from cvxreg.study import AtRadius, Comparison, Constant, Rows, Runner, Split, Study, Tuned
-from cvxreg.training import Recipe
 
 _PAPER: dict[str, tuple[str, Loss]] = {
     "ADV-SQ": ("adversarial", Squared()),

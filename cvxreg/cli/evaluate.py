@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.cli.inputs import new_data, saved_pipeline, tolerances
 from cvxreg.cli.messages import printable, reading
 from cvxreg.cli.outputs import check_outputs, radius_unit, write_picture
-from cvxreg.exposure import expose
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted
-from cvxreg.metrics import robust_mse
-from cvxreg.pipeline import Calibration
+from cvxreg.metrics.errors import robust_mse
+from cvxreg.metrics.exposure import expose
+from cvxreg.pipeline.table import Calibration
 from cvxreg.plots import plot_robust_error
 
 

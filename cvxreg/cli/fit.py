@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cvxreg import plots
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.cli.fit_report import aims_at_centre, note_extremes, report
 from cvxreg.cli.inputs import training_data
 from cvxreg.cli.messages import solver_progress
@@ -20,11 +20,11 @@ from cvxreg.cli.outputs import Panel, check_outputs, radius_unit, write_panels, 
 from cvxreg.cli.training import ball, check_tau, chosen_loss, estimator, preprocessor
 from cvxreg.io.dataset import Dataset
 from cvxreg.losses import Loss, Squared
-from cvxreg.metrics import robust_loss
+from cvxreg.metrics.errors import robust_loss
 from cvxreg.model_file import save_model
-from cvxreg.pipeline import TablePipeline
-from cvxreg.splits import Splits
-from cvxreg.training import Recipe, calibrate, hold_out
+from cvxreg.pipeline.recipe import Recipe, calibrate, hold_out
+from cvxreg.pipeline.splits import Splits
+from cvxreg.pipeline.table import TablePipeline
 
 _FOLDS = 5
 _CALIBRATION_SIZE = 0.25

@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.metrics import r2_score, root_mean_squared_error
 from tabulate import tabulate
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.cli.messages import note, printable
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted, listing
 from cvxreg.losses import Loss
-from cvxreg.metrics import robust_mse
-from cvxreg.pipeline import TablePipeline
-from cvxreg.splits import Splits
-from cvxreg.training import Recipe
+from cvxreg.metrics.errors import robust_mse
+from cvxreg.pipeline.recipe import Recipe
+from cvxreg.pipeline.splits import Splits
+from cvxreg.pipeline.table import TablePipeline
 
 Lines = list[tuple[str, str]]
 

@@ -20,7 +20,7 @@ from cvxreg.io.plink import SUFFIXES, plink_path
 from cvxreg.io.tolerances import read_tolerances
 from cvxreg.io.totals import note_unlabelled_total, refuse_totals
 from cvxreg.model_file import load_pipeline
-from cvxreg.pipeline import TablePipeline
+from cvxreg.pipeline.table import TablePipeline
 
 _DECIMAL = {"point": ".", "comma": ",", None: None}
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from cvxreg.base.extras import require
 from cvxreg.cli.messages import printable
-from cvxreg.extras import require
 from cvxreg.io.plink import SUFFIXES
 from cvxreg.reports import atomic_path, check_writable, format_table
 

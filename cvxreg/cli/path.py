@@ -13,8 +13,8 @@ from cvxreg.cli.outputs import check_outputs, radius_unit, write_picture
 from cvxreg.cli.training import ball, check_tau, chosen_loss, estimator, preprocessor
 from cvxreg.estimators.path import regularization_path
 from cvxreg.io.names import listing
+from cvxreg.pipeline.recipe import Recipe
 from cvxreg.plots import plot_path
-from cvxreg.training import Recipe
 
 
 def run(options: Namespace) -> None:

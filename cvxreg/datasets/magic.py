@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.io.names import counted, listing, repeated
 from cvxreg.io.numerals import MISSING
 from cvxreg.io.plink import Genotypes, read_traw

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cvxreg.arrays import Array
-from cvxreg.parameters import check_count
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_count
 
 _FOUNDERS = 16
 _CHROMOSOMES = 21

@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cvxreg.arrays import Array, Matrix
+from cvxreg.base.arrays import Array, Matrix
+from cvxreg.base.parameters import check_choice, normalised_weights
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss
-from cvxreg.parameters import check_choice
 from cvxreg.solvers.driver import Settings
 from cvxreg.solvers.task import Fit
 
@@ -88,19 +88,3 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
         self.duality_gap_ = fit.gap
         self.solver_ = fit.solver
         self.n_iter_ = fit.n_iter
-
-
-def normalised_weights(sample_weight: Any, n_rows: int) -> Array:
-    """The weights c, which sum to 1."""
-    if sample_weight is None:
-        return np.full(n_rows, 1 / n_rows)
-    given = np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
-    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight must hold one number for each of {n_rows} rows, got shape {weights.shape}.")
-    if weights.min() < 0:
-        raise ValueError("sample_weight must not be negative.")
-    if not weights.any():
-        raise ValueError("sample_weight must not be all zero: at least one weight has to be non-zero.")
-    weights = weights / weights.max()
-    return weights / weights.sum()

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from cvxreg.arrays import times
+from cvxreg.base.arrays import times
 from cvxreg.solvers.task import Fit, Task
 
 _CALLER = 3  # the stack level of the user's call: the warning, `fit` or `regularization_path`, then the user

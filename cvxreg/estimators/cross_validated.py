@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from cvxreg.base.parameters import check_number
 from cvxreg.estimators.cautions import (
     Gap,
     exact_columns_interpolate,
@@ -19,7 +20,6 @@ from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Objective, Smooth
-from cvxreg.parameters import check_number
 
 _TIE = 1e-7  # radii that give the same model differ in their scores by no more than this share, through rounding
 

@@ -15,7 +15,7 @@ from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from cvxreg.arrays import Array, Indices, Matrix
+from cvxreg.base.arrays import Array, Indices, Matrix
 from cvxreg.estimators.cautions import Gap, exact_columns_interpolate
 from cvxreg.estimators.grid import Settling, descending, interpolates
 from cvxreg.estimators.linear import LinearRegressor

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxreg.arrays import Array, Matrix, times
-from cvxreg.parameters import check_count, check_number
+from cvxreg.base.arrays import Array, Matrix, times
+from cvxreg.base.parameters import check_count, check_number
 from cvxreg.solvers.problem import SolverError
 from cvxreg.solvers.task import Fit, Task
 

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from cvxreg.arrays import Array
-from cvxreg.estimators.kernel_base import Kernel, KernelRegressor
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_number
+from cvxreg.estimators.kernel_base import KernelRegressor
+from cvxreg.estimators.kernel_matrix import Kernel
 from cvxreg.estimators.kernel_task import KernelTask
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Constrained, Objective, Penalized, Smooth
-from cvxreg.parameters import check_number
 
 
 class PenalizedKernelRegressor(KernelRegressor):

@@ -1,27 +1,21 @@
 """What the kernel estimators share: the kernel, predictions, and their range under attack."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.kernel_approximation import Nystroem
-from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
+from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils import Tags, gen_batches
 
-from cvxreg.arrays import Array, Matrix, dense
+from cvxreg.base.arrays import Array, Matrix
+from cvxreg.base.memory import available_memory
+from cvxreg.base.parameters import check_choice, check_count, check_number
 from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.estimators.grid import first_radius
+from cvxreg.estimators.kernel_matrix import BATCH, Kernel, kernel_matrix, nystroem
 from cvxreg.estimators.kernel_task import ExactTask, KernelTask, NystroemTask
-from cvxreg.memory import available_memory
 from cvxreg.objectives import Objective
-from cvxreg.parameters import check_choice, check_count, check_number
-from cvxreg.perturbation import Ball
-from cvxreg.rbf import BATCH, RBFFunction
-from cvxreg.solvers.gram import factorise
 
-Kernel = str | Callable[..., float]
 _COPIES = 6  # arrays as large as the kernel matrix that a fit holds at once
 
 
@@ -108,18 +102,16 @@ class KernelRegressor(ConvexRegressor, ABC):
         upper : array of shape (m,)
             No move takes it above this.
         """
+        from cvxreg.metrics.exposure import expose  # attacks build on the estimators, so not at the top
+
+        if input_radius is not None:
+            radius = check_number("input_radius", input_radius)
+            exposure = expose(self, X, gamma=radius, norm=norm, budget=budget, on="features")
+            return exposure.prediction - exposure.reach, exposure.prediction + exposure.reach
+        if budget is not None:
+            raise ValueError("budget is a factor on the radius of a move of the input; pass input_radius.")
         prediction = self.predict(X)
-        reach: float | Array
-        if input_radius is None:
-            if budget is not None:
-                raise ValueError("budget is a factor on the radius of a move of the input; pass input_radius.")
-            reach = self._own_reach()
-        else:
-            ball = self._input_ball(check_number("input_radius", input_radius), norm, budget)
-            if self.kernel == "rbf":
-                reach = self._rbf_function().reach(self._new_rows(X), ball)
-            else:
-                reach = ball.reach(self._input_slopes(ball))
+        reach = self._own_reach()
         return prediction - reach, prediction + reach
 
     def set_params(self, **params: Any) -> Self:
@@ -165,22 +157,6 @@ class KernelRegressor(ConvexRegressor, ABC):
     def _own_reach(self) -> float:
         raise ValueError(f"{type(self).__name__} has no attack radius of its own; pass input_radius.")
 
-    def _input_ball(self, radius: float, norm: float, budget: Any) -> Ball:
-        return Ball.checked(radius, norm, budget, self.n_features_in_, self._column_names())
-
-    def _input_slopes(self, ball: Ball) -> Array:
-        """The w with f(x + d) = f(x) + w'd for every move d in the ball."""
-        if not ball.radii.any():
-            return np.zeros(self.n_features_in_)
-        if self.kernel != "linear":
-            raise ValueError(f"Bounds for input moves need the 'linear' or 'rbf' kernel, not {self.kernel!r}.")
-        return self.X_fit_.T @ self.dual_coef_
-
-    def _rbf_function(self) -> RBFFunction:
-        g = (self.kernel_params or {}).get("gamma")
-        g = 1 / self.n_features_in_ if g is None else g  # scikit-learn's default
-        return RBFFunction(self.X_fit_, self.dual_coef_, g, self.rkhs_norm_)
-
     def _check_kernel(self, X: Matrix) -> None:
         if not callable(self.kernel):
             check_choice("kernel", self.kernel, (*kernel_metrics(), "precomputed"))
@@ -192,22 +168,7 @@ class KernelRegressor(ConvexRegressor, ABC):
             raise ValueError("n_components cannot be used with a precomputed kernel.")
 
     def _gram(self, X: Matrix, centres: Matrix) -> Array:
-        if self.kernel == "precomputed":
-            return dense(X)
-        try:
-            K = dense(pairwise_kernels(*self._shifted(X, centres), metric=self.kernel, **self.kernel_params or {}))
-        except TypeError as error:
-            raise ValueError(f"The kernel {self.kernel!r} refused its data or its kernel_params: {error}") from error
-        if not np.isfinite(K.sum()):
-            raise ValueError(f"The kernel {self.kernel!r} gave NaN or inf.")
-        return K
-
-    def _shifted(self, X: Matrix, centres: Matrix) -> tuple[Matrix, Matrix]:
-        """The RBF kernel ignores a shift, but scikit-learn's distances lose their digits far from the origin."""
-        if self.kernel != "rbf" or sparse.issparse(X) or sparse.issparse(centres):
-            return X, centres
-        shifted = centres - centres[0]
-        return shifted if X is centres else X - centres[0], shifted
+        return kernel_matrix(X, centres, self.kernel, self.kernel_params)
 
     def _kernel_task(self, X: Matrix, y: Array, c: Array) -> KernelTask:
         """The problem on these rows. Sets `X_fit_`, the rows that its coefficients refer to."""
@@ -220,12 +181,9 @@ class KernelRegressor(ConvexRegressor, ABC):
         rows = np.flatnonzero(c)
         size = min(check_count("n_components", self.n_components), len(rows))
         _refuse_if_too_large(len(y), size)
-        shifted, _ = self._shifted(X, X)
-        mapping = Nystroem(self.kernel, kernel_params=self.kernel_params, n_components=size)
-        mapping.set_params(random_state=self.random_state).fit(shifted[rows])
-        self.X_fit_ = X[rows[mapping.component_indices_]]
-        factorise(self._gram(self.X_fit_, self.X_fit_))  # Nystroem itself would accept an indefinite kernel
-        return NystroemTask(*shared, mapping.transform(shifted), mapping.normalization_)
+        centres, F, normalization = nystroem(X, rows, size, self.kernel, self.kernel_params, self.random_state)
+        self.X_fit_ = X[centres]
+        return NystroemTask(*shared, F, normalization)
 
 
 def _refuse_if_too_large(n_rows: int, n_centres: int) -> None:

@@ -12,14 +12,14 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from cvxreg.arrays import Array, Indices, weighted_squares
+from cvxreg.base.arrays import Array, Indices, weighted_squares
 from cvxreg.estimators.grid import first_radius
 from cvxreg.losses import Squared
 from cvxreg.objectives import Objective, Penalized, Smooth
-from cvxreg.perturbation import Ball
 from cvxreg.solvers.driver import Settings
 from cvxreg.solvers.gram import certified, factorise, kernel_ridge
 from cvxreg.solvers.task import Fit, Task
+from cvxreg.uncertainty.ball import Ball
 
 _SLACK = 0.999  # a fit within this share of the largest norm allowed is not held back by the constraint
 _SMALL = 0.1  # a function that explains at most this share of the spread of y is close to none

@@ -7,16 +7,15 @@ from typing import Any, Self
 import cvxpy as cp
 from sklearn.base import clone
 
-from cvxreg.arrays import Array, Matrix, times
+from cvxreg.base.arrays import Array, Matrix, times
+from cvxreg.base.parameters import check_number
 from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.estimators.cautions import exact_columns_interpolate, warn_of_exact_columns
-from cvxreg.formulation import cvxpy_problem
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
-from cvxreg.objectives import Adversarial, Objective, Smooth
-from cvxreg.parameters import check_number
-from cvxreg.perturbation import Ball
+from cvxreg.objectives import Adversarial, Objective, Smooth, cvxpy_problem
 from cvxreg.solvers.task import Fit, Task
+from cvxreg.uncertainty.ball import Ball
 
 
 class LinearRegressor(ConvexRegressor, ABC):

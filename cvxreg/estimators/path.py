@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from tqdm.auto import tqdm
 
-from cvxreg.arrays import Array, Matrix
+from cvxreg.base.arrays import Array, Matrix
 from cvxreg.estimators.cautions import Gap, exact_columns_interpolate, warn_of_exact_columns, warn_of_gaps
 from cvxreg.estimators.grid import COUNT, Settling, descending, first_radius, given_radii, grid_factors, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from cvxreg.arrays import Indices, Mask
+from cvxreg.base.arrays import Indices, Mask
 from cvxreg.io.names import counted, listing, note, repeated
 
 Alleles = Mapping[str, Sequence[str]]  # for each variant its counted and its other allele

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.io.names import Names, counted, listing, tidy
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.table import Marks, Numbers, Table

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.io.columns import as_categories, as_numbers, cell_name, column_names, labels_as_columns
 from cvxreg.io.levels import learn_levels
 from cvxreg.io.limits import SINGLE_PRECISION_FROM

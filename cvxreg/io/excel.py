@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from cvxreg.extras import require
+from cvxreg.base.extras import require
 from cvxreg.io.layout import HEAD, build_table
 from cvxreg.io.limits import check_size
 from cvxreg.io.names import Names, listing, note

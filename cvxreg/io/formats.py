@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cvxreg.base.parameters import check_choice, check_count
 from cvxreg.io.columns import FILE_ROW, as_text
 from cvxreg.io.delimited import read_delimited
 from cvxreg.io.excel import read_excel
@@ -18,7 +19,6 @@ from cvxreg.io.numerals import CODE, TEXT, MissingCodes
 from cvxreg.io.parquet import read_parquet
 from cvxreg.io.table import Marks, Numbers, Table
 from cvxreg.io.totals import refuse_totals
-from cvxreg.parameters import check_choice, check_count
 
 _CONVERT = dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "Save it as .xlsx or .csv.")
 _CONVERT |= dict.fromkeys((".vcf", ".bcf", ".pgen", ".ped", ".bgen"), "Convert it with plink --make-bed.")

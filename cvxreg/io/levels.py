@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cvxreg.arrays import Indices
+from cvxreg.base.arrays import Indices
 from cvxreg.io.columns import as_categories, cell_name
 from cvxreg.io.names import counted, listing, name_key, note, repeated
 from cvxreg.io.numerals import EITHER, MissingCodes, read_cell

@@ -1,6 +1,6 @@
 """How much data is too much."""
 
-from cvxreg.memory import available_memory
+from cvxreg.base.memory import available_memory
 
 MAX_VALUES = 2_000_000_000
 SINGLE_PRECISION_FROM = 2**25  # genotype calls. A genome of 504 x 55,067 is just short of it, and takes 1 GB in double.

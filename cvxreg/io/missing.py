@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cvxreg.arrays import Mask
+from cvxreg.base.arrays import Mask
 from cvxreg.io.columns import row_name
 from cvxreg.io.names import counted, listing, note
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cvxreg.extras import require
+from cvxreg.base.extras import require
 from cvxreg.io.limits import check_size
 from cvxreg.io.names import tidy
 

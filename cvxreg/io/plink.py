@@ -11,7 +11,7 @@ from typing import IO, Any, Self
 import numpy as np
 import pandas as pd
 
-from cvxreg.extras import require
+from cvxreg.base.extras import require
 from cvxreg.io.columns import SAMPLE
 from cvxreg.io.limits import SINGLE_PRECISION_FROM, TooLargeError, check_size
 from cvxreg.io.lines import format_suffix, open_lines

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from cvxreg.arrays import Array, Indices
+from cvxreg.base.arrays import Array, Indices
 from cvxreg.io.names import note, tidy
 from cvxreg.io.numerals import EITHER, GROUPED, OTHER_MARK, PROVES, TEXT, MissingCodes, read_cell
 

@@ -6,7 +6,7 @@ from collections.abc import Container
 import numpy as np
 import pandas as pd
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.io.columns import labels_as_columns, row_name
 from cvxreg.io.names import note
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 
 _FORMULAS = ("expression", "value")
 _SHORTCUTS = ("conjugate", "slope_range", "derivatives", "skew", "dead_zone")

@@ -5,9 +5,9 @@ import math
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_number
 from cvxreg.losses.base import Loss
-from cvxreg.parameters import check_number
 
 
 class Squared(Loss):

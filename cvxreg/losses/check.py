@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.losses.base import Loss
 from cvxreg.losses.spline import Spline
 from cvxreg.losses.survey import evaluate

@@ -7,7 +7,7 @@ side; and once the outermost chords slope away, nothing beyond them is higher. A
 
 import numpy as np
 
-from cvxreg.arrays import EPS, Array, Mask
+from cvxreg.base.arrays import EPS, Array, Mask
 from cvxreg.losses.spline import Spline
 from cvxreg.losses.survey import Survey, evaluate
 

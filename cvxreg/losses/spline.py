@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import brentq
 
-from cvxreg.arrays import Array, Indices
+from cvxreg.base.arrays import Array, Indices
 from cvxreg.losses.base import Loss
 from cvxreg.losses.survey import Survey, evaluate
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxreg.arrays import EPS, Array
+from cvxreg.base.arrays import EPS, Array
 from cvxreg.losses.base import Loss
 
 _DISTANCES = 2.0 ** np.arange(-70, 131)  # 1e-21 to 1e39, which is past the largest fill values in use

@@ -14,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import brentq
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.losses.spline import Spline
 
 

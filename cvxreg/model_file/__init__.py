@@ -7,7 +7,7 @@ from typing import Any
 
 from cvxreg.model_file.document import read_model, write_model
 from cvxreg.model_file.preprocessing import pipeline_of, section_of
-from cvxreg.pipeline import TablePipeline
+from cvxreg.pipeline.table import TablePipeline
 
 __all__ = ["load_model", "load_pipeline", "save_model"]
 

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 import cvxreg
+from cvxreg.base.parameters import check_count
 from cvxreg.model_file.preprocessing import ADDED
 from cvxreg.model_file.values import (
     decode_parameter,
@@ -21,9 +22,8 @@ from cvxreg.model_file.values import (
     plain,
     texts,
 )
-from cvxreg.parameters import check_count
-from cvxreg.perturbation import Ball
 from cvxreg.reports import atomic_path
+from cvxreg.uncertainty.ball import Ball
 
 FORMAT = "cvxreg-model"
 VERSION = 2

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from cvxreg.base.parameters import check_count, check_number
 from cvxreg.io.dataset import Roles
 from cvxreg.io.missing import POLICIES
 from cvxreg.model_file.values import entry, finite_array, finite_number, texts
-from cvxreg.parameters import check_count, check_number
-from cvxreg.perturbation import Ball
-from cvxreg.pipeline import Calibration, TablePipeline, Training
+from cvxreg.pipeline.table import Calibration, TablePipeline, Training
 from cvxreg.preprocessing import Preprocessor
+from cvxreg.uncertainty.ball import Ball
 
 # What version 2 added, with the values that a file of version 1 implies.
 ADDED: dict[str, Any] = {"na_values": [], "case_control": None, "tolerances": False, "calibration": None}

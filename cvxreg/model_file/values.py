@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cvxreg.arrays import Array, Matrix
+from cvxreg.base.arrays import Array, Matrix
 from cvxreg.losses.lookup import BUILT_IN
 
 _LOSS_NAMES = {kind: name for name, kind in BUILT_IN.items()}

@@ -11,9 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from cvxreg.arrays import Array, Mask, n_bytes
+from cvxreg.base.arrays import Array, Mask, n_bytes
 from cvxreg.objectives import Objective
-from cvxreg.perturbation import Ball
 from cvxreg.solvers.certificate import lower_bound, relative_gap
 from cvxreg.solvers.data import Data, gap_beyond_rounding
 from cvxreg.solvers.driver import Outcome, Settings, solve
@@ -22,6 +21,7 @@ from cvxreg.solvers.outliers import tail_slopes
 from cvxreg.solvers.problem import Solution
 from cvxreg.solvers.reduction import Reduced
 from cvxreg.solvers.repair import repaired_bound
+from cvxreg.uncertainty.ball import Ball
 
 # A column's strength is its radius over the size of its gradient's terms. Under the first of these, rounding swamps
 # the gradient, so the column is freed at once. The others are tried if the problem as it is cannot be certified.

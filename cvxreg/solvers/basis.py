@@ -18,8 +18,8 @@ from scipy import linalg, sparse
 from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator
 
-from cvxreg.arrays import EPS, Array, Matrix, blocks, dense, gram_matrix, times, transposed_times, weighted_squares
-from cvxreg.memory import available_memory
+from cvxreg.base.arrays import EPS, Array, Matrix, blocks, dense, gram_matrix, times, transposed_times, weighted_squares
+from cvxreg.base.memory import available_memory
 from cvxreg.solvers.compensated import compensated_product, power_of_two
 
 _HALF_DIGITS = 1e-8  # the square root of the precision

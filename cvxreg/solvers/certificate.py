@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.solvers.problem import Problem, Solution
 
 

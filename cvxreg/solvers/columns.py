@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from cvxreg.arrays import EPS, Array, Indices, Mask, Matrix, blocks, dense
+from cvxreg.base.arrays import EPS, Array, Indices, Mask, Matrix, blocks, dense
 
 _SAMPLE = 16  # rows that estimate the columns' sizes, which are needed only to an order of magnitude
 _NARROW = 1 / 32  # a range this small beside the values costs a Gram matrix four digits, so the column is shifted

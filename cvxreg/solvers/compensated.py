@@ -8,7 +8,7 @@ works on every platform, and through BLAS.
 import numpy as np
 from scipy import sparse
 
-from cvxreg.arrays import Array, Matrix, blocks, dense
+from cvxreg.base.arrays import Array, Matrix, blocks, dense
 
 
 def compensated_product(A: Matrix, B: Array) -> Array:

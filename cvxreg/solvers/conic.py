@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.formulation import norm
+from cvxreg.objectives import norm
 from cvxreg.solvers.certificate import lower_bound
 from cvxreg.solvers.problem import MARGIN, Problem, Solution, SolverError, Status
 from cvxreg.solvers.scaling import balanced

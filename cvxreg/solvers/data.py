@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxreg.arrays import EPS, Array, Mask, Matrix, absolute_times, times
+from cvxreg.base.arrays import EPS, Array, Mask, Matrix, absolute_times, times
 from cvxreg.objectives import Objective
 from cvxreg.solvers.certificate import relative_gap
 from cvxreg.solvers.columns import Survey, survey

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from cvxreg.parameters import check_choice, check_count, check_number
+from cvxreg.base.parameters import check_choice, check_count, check_number
 from cvxreg.solvers.admm import solve_admm
 from cvxreg.solvers.certificate import gap_of, lower_bound, relative_gap
 from cvxreg.solvers.conic import solve_conic
@@ -67,6 +67,7 @@ class Settings:
     solver: str
     tol: float
     max_iter: int
+    polish: bool = True  # whether to go on to the digits that tell zeros from small numbers
 
     def __post_init__(self) -> None:
         check_choice("solver", self.solver, ("auto", *METHODS))
@@ -76,7 +77,7 @@ class Settings:
     @property
     def aim(self) -> float:
         """The gap that the solvers go for. Near the end digits are cheap, and these tell zeros from small numbers."""
-        return self.tol / MARGIN
+        return self.tol / (MARGIN if self.polish else 2)
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ def _attempt(problem: Problem, name: str, settings: Settings, start: Solution | 
     may_use_admm = settings.solver == "auto" and name == "native" and not METHODS["admm"].obstacle(problem)
     rounds = _Rounds(name, settings, may_use_admm)
     solution, bound = solve_on_working_set(problem, rounds, settings.aim, settings.max_iter, start)
-    if solution.status != "limit reached" and not METHODS[rounds.last].first_order:
+    if settings.polish and solution.status != "limit reached" and not METHODS[rounds.last].first_order:
         solution = with_exact_zeros(problem, solution, METHODS[name].solve, settings.aim, settings.max_iter)
     return Outcome(solution, rounds.last, bound)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from cvxreg.arrays import Array, Indices
+from cvxreg.base.arrays import Array, Indices
 
 _CLEAR_PIVOT = 1e-8  # of its diagonal entry: the square root of the precision
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from cvxreg.arrays import EPS, Array, Indices
+from cvxreg.base.arrays import EPS, Array, Indices
 from cvxreg.objectives import Objective
 from cvxreg.solvers.certificate import relative_gap
 from cvxreg.solvers.data import gap_beyond_rounding

@@ -11,13 +11,13 @@ import math
 
 import numpy as np
 
-from cvxreg.arrays import EPS, Array, dense
+from cvxreg.base.arrays import EPS, Array, dense
 from cvxreg.losses import Absolute
 from cvxreg.objectives import Smooth
-from cvxreg.perturbation import Ball
 from cvxreg.solvers.compensated import compensated_residuals
 from cvxreg.solvers.driver import Outcome, Settings, solve
 from cvxreg.solvers.problem import Problem, Solution
+from cvxreg.uncertainty.ball import Ball
 
 _LARGEST = 4e6  # entries of X, of which an SVD takes about a second
 _REFINEMENTS = 2  # at so low a price, even a residual's last digits show in the objective

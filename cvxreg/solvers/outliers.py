@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.objectives import Objective
 
 _FAR = 1e3  # typical deviations from the median: no ordinary noise gets there, and it costs only three digits

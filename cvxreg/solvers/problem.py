@@ -5,9 +5,9 @@ from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
-from cvxreg.arrays import Array, Indices, Matrix, take_columns, times, transposed_times, weighted_squares
+from cvxreg.base.arrays import Array, Indices, Matrix, take_columns, times, transposed_times, weighted_squares
 from cvxreg.objectives import Objective
-from cvxreg.perturbation import Ball
+from cvxreg.uncertainty.ball import Ball
 
 Status = Literal["solved", "stalled", "limit reached"]
 MARGIN = 1000  # the user's tolerance, over the one that a solver is given

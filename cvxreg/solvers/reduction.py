@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvxreg.arrays import EPS, Array, Mask, Matrix, n_bytes, take_columns
+from cvxreg.base.arrays import EPS, Array, Mask, Matrix, n_bytes, take_columns
 from cvxreg.objectives import Objective
-from cvxreg.perturbation import Ball
 from cvxreg.solvers.basis import orthonormal_basis
 from cvxreg.solvers.columns import Survey, shifted
 from cvxreg.solvers.compensated import compensated_residuals
 from cvxreg.solvers.problem import Problem, Solution
+from cvxreg.uncertainty.ball import Ball
 
 _RESOLUTION = 1e-9  # of residuals, relative to y: at the default tolerance of 1e-6, what is left of it is rounding
 _CHEAP_COPY = 20e6  # bytes

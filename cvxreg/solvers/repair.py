@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cvxreg.arrays import EPS, Array, Indices, dense, take_columns, weighted_squares
+from cvxreg.base.arrays import EPS, Array, Indices, dense, take_columns, weighted_squares
 from cvxreg.solvers.compensated import compensated_product
 from cvxreg.solvers.outliers import tail_slopes
 from cvxreg.solvers.problem import Problem, Solution

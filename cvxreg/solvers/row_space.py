@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from cvxreg.arrays import Array, Indices, gram_matrix, transposed_times
-from cvxreg.perturbation import Ball
+from cvxreg.base.arrays import Array, Indices, gram_matrix, transposed_times
 from cvxreg.solvers.factor import cholesky_factor
 from cvxreg.solvers.problem import Problem, Solution
+from cvxreg.uncertainty.ball import Ball
 
 _WIDE = 4  # columns for each row, from which on F saves one fit more than it costs
 _WIDE_ON_A_PATH = 2

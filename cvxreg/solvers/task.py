@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from cvxreg.arrays import Array, Matrix, transposed_times
+from cvxreg.base.arrays import Array, Matrix, transposed_times
 from cvxreg.objectives import Objective, Smooth
-from cvxreg.perturbation import Ball
 from cvxreg.solvers.attempts import Attempt, Search
 from cvxreg.solvers.data import Data
 from cvxreg.solvers.driver import Settings, solve
 from cvxreg.solvers.outliers import grossest_row, in_the_tails, pulled_in
 from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Status
 from cvxreg.solvers.threads import blas_threads
+from cvxreg.uncertainty.ball import Ball
 
 _NOISE_DRAWS = 100  # which leave the mean a standard error of about 1%
 _DRAWS_IN_A_PASS = 20
@@ -66,13 +66,17 @@ class Task:
         fit.warn_unless_within(self.settings.tol)
         return fit
 
-    def fit_quietly(self, gamma: float) -> Fit:
-        """Fit at radius `gamma`, and leave it to the caller to look at the gap."""
+    def fit_quietly(self, gamma: float, gap: float | None = None) -> Fit:
+        """Fit at radius `gamma`, and leave it to the caller to look at the gap.
+
+        A fit that is only to be scored can stop at a given `gap`, without the digits that show exact zeros.
+        """
+        settings = self.settings if gap is None else replace(self.settings, tol=gap, polish=False)
         ball = self.ball.scaled(gamma)
         objective = self.objective if ball.radii.any() else self._unattacked
         # Wild data can overflow on the way. What counts is the result, and whether it is certified.
         with blas_threads(*self.X.shape), np.errstate(all="ignore"):
-            best = self._past_outliers(Search(self._data, objective, ball, self.settings, self._starts))
+            best = self._past_outliers(Search(self._data, objective, ball, settings, self._starts))
         if not np.isfinite(best.value):
             raise ValueError(f"The objective overflows on this data. {self._advice(best) or 'Scale y down'}.")
         solution = best.outcome.solution

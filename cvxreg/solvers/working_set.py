@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxreg.arrays import Array, Indices
+from cvxreg.base.arrays import Array, Indices
 from cvxreg.solvers.certificate import gap_of, lower_bound, relative_gap
 from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Solver
 

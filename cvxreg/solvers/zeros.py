@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from cvxreg.arrays import Indices, weighted_squares
+from cvxreg.base.arrays import Indices, weighted_squares
 from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Solver, SolverError
 
 _ALLOWANCE = 100  # times a solver's aim, by which zeros may raise the objective: a tenth of the user's tolerance

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import indexable
 
-from cvxreg.arrays import Indices
-from cvxreg.parameters import check_number
+from cvxreg.base.arrays import Indices
+from cvxreg.base.parameters import check_number
 from cvxreg.study.comparison import Comparison
 from cvxreg.study.methods import AsGiven, Attack, Method, PathPoint
 from cvxreg.study.records import Record, Trial

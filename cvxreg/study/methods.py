@@ -11,15 +11,15 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import check_array
 from sklearn.utils.validation import has_fit_parameter
 
-from cvxreg.arrays import Array
-from cvxreg.columns import column_names, numeric_columns
-from cvxreg.estimators.base import normalised_weights
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import normalised_weights
 from cvxreg.estimators.linear import FixedRadiusRegressor
-from cvxreg.exposure import AffineExposure, expose
 from cvxreg.losses import Squared
-from cvxreg.metrics import checked_outcomes, mean_worst_loss
-from cvxreg.perturbation import Ball
+from cvxreg.metrics.errors import checked_outcomes, mean_worst_loss
+from cvxreg.metrics.exposure import AffineExposure, expose
+from cvxreg.metrics.frames import column_names, numeric_columns
 from cvxreg.study.rows import Rows
+from cvxreg.uncertainty.ball import Ball
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from cvxreg.arrays import Array, dense
+from cvxreg.base.arrays import Array, dense
 from cvxreg.estimators.cautions import Gap, exact_columns_interpolate, warn_of_exact_columns, warn_of_gaps
 from cvxreg.estimators.grid import Settling, first_radius
 from cvxreg.estimators.linear import FixedRadiusRegressor

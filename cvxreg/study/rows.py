@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import _safe_indexing
 
-from cvxreg.arrays import Indices
+from cvxreg.base.arrays import Indices
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
-from cvxreg.extras import require
+from cvxreg.base.extras import require
 from cvxreg.study.records import Record, Records, Trial, fingerprint
 
 Outcome = tuple[int, list[Record], list[tuple[type[Warning], str]]]  # a trial's number, records and warnings

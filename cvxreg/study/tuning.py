@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.utils import check_array
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_number
 from cvxreg.estimators.linear import FixedRadiusRegressor, SmoothAdversarialRegressor
-from cvxreg.parameters import check_number
 from cvxreg.study.methods import Attack, Fits, Method
 from cvxreg.study.paths import Path, RefittedPath, RidgePath, RobustPath
 from cvxreg.study.rows import Rows, folds

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxreg.parameters import check_choice, check_number
+from cvxreg.base.parameters import check_choice, check_number
 from cvxreg.theory.consistency import ConsistencyBound, check_consistency_bound
 from cvxreg.theory.inputs import finite_array, probabilities_of
 

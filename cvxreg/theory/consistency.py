@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_number
 from cvxreg.losses import Absolute, EpsilonInsensitive, Huber, Loss, Lp, Pinball, Squared, SquaredEpsilonInsensitive
 from cvxreg.losses.lookup import checked_loss
-from cvxreg.parameters import check_number
 from cvxreg.theory.inputs import check_symmetric, finite_array
 
 

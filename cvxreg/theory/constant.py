@@ -7,10 +7,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_number
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
-from cvxreg.parameters import check_number
 from cvxreg.theory.inputs import check_symmetric, finite_array
 
 _NEAREST = 1e-12  # the least |x| tried, as a share of the least noise; below it z + x keeps too few digits of x

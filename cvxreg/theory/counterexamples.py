@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_number
 from cvxreg.losses import Absolute, EpsilonInsensitive, Huber, Loss, Squared, SquaredEpsilonInsensitive
-from cvxreg.parameters import check_number
 from cvxreg.theory.finite import FiniteDistribution
 from cvxreg.theory.inputs import SLACK
 

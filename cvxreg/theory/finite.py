@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_number
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss, checked_loss
-from cvxreg.parameters import check_number
 from cvxreg.theory.consistency import noise_mass
 from cvxreg.theory.inputs import finite_array, probabilities_of
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from sklearn.utils import check_array
 
-from cvxreg.arrays import Array, Matrix, weighted_squares
-from cvxreg.parameters import check_choice, check_count, check_number
+from cvxreg.base.arrays import Array, Matrix, weighted_squares
+from cvxreg.base.parameters import check_choice, check_count, check_number
 from cvxreg.theory.consistency import ConsistencyBound, check_consistency_bound
 
 _STEP = 1e-6  # the relative length of a chord: short enough to be tight, long enough to keep ten digits

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.losses import Loss
 
 SLACK = 1e-9  # two sides that differ by less than this share differ by rounding

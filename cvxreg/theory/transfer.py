@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxreg.arrays import Array
-from cvxreg.parameters import check_number
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_number
 from cvxreg.theory.inputs import SLACK, finite_array, probabilities_of
 
 

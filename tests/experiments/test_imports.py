@@ -34,7 +34,7 @@ def private_imports(source):
 
 
 @pytest.mark.parametrize(
-    "line", ["from cvxreg.arrays import Array", "import cvxreg.study.rows", "from cvxreg import cli"]
+    "line", ["from cvxreg.base.arrays import Array", "import cvxreg.study.rows", "from cvxreg import cli"]
 )
 def test_a_private_import_is_noticed(line):
     assert private_imports(line)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 
 _MEMORY = 10  # steps
 _GROWTH = 2.0  # of |f|^2, beyond which a combined step is taken back

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.solvers.admm.anderson import Anderson
 from cvxreg.solvers.admm.projection import projection_for
 from cvxreg.solvers.admm.proximal import Proximal, ProximalPoint

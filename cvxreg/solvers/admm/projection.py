@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.linalg import get_blas_funcs, get_lapack_funcs
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-from cvxreg.arrays import Array, blocks, dense
+from cvxreg.base.arrays import Array, blocks, dense
 from cvxreg.solvers.problem import Problem
 
 _SINGLE_FROM = 100_000  # entries of A; fewer are as fast in double precision, which allows a smaller rho

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.solvers.problem import Problem
 
 _ROOT_STEPS = 100

@@ -16,7 +16,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 
 
 @dataclass

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg
 from scipy.optimize import minimize_scalar
 
-from cvxreg.arrays import Array, Indices, blocks, dense
+from cvxreg.base.arrays import Array, Indices, blocks, dense
 from cvxreg.solvers.certificate import gap_of, lower_bound
 from cvxreg.solvers.native.interior_point import interior_point
 from cvxreg.solvers.problem import Problem, Solution

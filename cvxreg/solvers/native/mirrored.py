@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.solvers.native.rows import Rows, RowStep
 from cvxreg.solvers.problem import Problem
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.losses.spline import Spline
 from cvxreg.solvers.native.rows import Rows, RowStep
 from cvxreg.solvers.problem import Problem

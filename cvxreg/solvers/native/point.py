@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.solvers.certificate import lower_bound
 from cvxreg.solvers.native.cones import BoxCone, Cone, ConeStep, L1Cone, L2Cone, NewtonStep
 from cvxreg.solvers.native.mirrored import MirroredRows

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvxreg.arrays import Array
+from cvxreg.base.arrays import Array
 from cvxreg.solvers.problem import Problem
 
 

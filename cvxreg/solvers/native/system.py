@@ -14,7 +14,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import blas, lapack
 
-from cvxreg.arrays import Array, Matrix, blocks, dense, gram_matrix
+from cvxreg.base.arrays import Array, Matrix, blocks, dense, gram_matrix
 
 
 class NewtonSystem:

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from cvxreg.arrays import Array, blocks, gram_matrix
+from cvxreg.base.arrays import Array, blocks, gram_matrix
 from cvxreg.losses import Squared
 from cvxreg.solvers.certificate import lower_bound, relative_gap
 from cvxreg.solvers.native.interior_point import interior_point

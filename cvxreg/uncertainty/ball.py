@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cvxreg.arrays import Array
-from cvxreg.parameters import check_number
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_number
 
 
 @dataclass(frozen=True)

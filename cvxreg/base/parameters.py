@@ -1,8 +1,13 @@
-"""Checks on scalar parameters, with messages that name the parameter."""
+"""Checks on parameters, with messages that name the parameter."""
 
 import math
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from cvxreg.base.arrays import Array
 
 
 def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf, *, ends: str = "[)") -> float:
@@ -25,3 +30,19 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     """Refuse a `value` that is not among `choices`."""
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
+
+
+def normalised_weights(sample_weight: Any, n_rows: int) -> Array:
+    """The weights c, which sum to 1."""
+    if sample_weight is None:
+        return np.full(n_rows, 1 / n_rows)
+    given = np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight must hold one number for each of {n_rows} rows, got shape {weights.shape}.")
+    if weights.min() < 0:
+        raise ValueError("sample_weight must not be negative.")
+    if not weights.any():
+        raise ValueError("sample_weight must not be all zero: at least one weight has to be non-zero.")
+    weights = weights / weights.max()
+    return weights / weights.sum()

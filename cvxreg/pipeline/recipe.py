@@ -10,14 +10,14 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from cvxreg.arrays import Array, Indices
+from cvxreg.base.arrays import Array, Indices
+from cvxreg.base.moments import target_scaling
 from cvxreg.intervals import conformal_quantile
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted
-from cvxreg.moments import target_scaling
-from cvxreg.pipeline import Calibration, TablePipeline, Training
+from cvxreg.pipeline.splits import Splits
+from cvxreg.pipeline.table import Calibration, TablePipeline, Training
 from cvxreg.preprocessing import Preprocessor
-from cvxreg.splits import Splits
 
 
 @dataclass(frozen=True)

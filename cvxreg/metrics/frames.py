@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing  # documented as public, despite its name
 
-from cvxreg.arrays import Array, Indices, Mask
+from cvxreg.base.arrays import Array, Indices, Mask
 
 
 def as_table(X: Any) -> Any:

@@ -2,20 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from cvxreg.affine import input_slopes, last_step, predictions
-from cvxreg.arrays import Array, Matrix, dense, times
-from cvxreg.columns import as_table, column_names, numeric_columns
+from cvxreg.base.arrays import Array, Matrix, dense, times
+from cvxreg.base.parameters import check_choice
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import LinearRegressor
-from cvxreg.parameters import check_choice
-from cvxreg.perturbation import Ball
-from cvxreg.rbf import RBFFunction
+from cvxreg.metrics.affine import input_slopes, last_step, predictions
+from cvxreg.metrics.frames import as_table, column_names, numeric_columns
+from cvxreg.metrics.rbf import RBFFunction
+from cvxreg.uncertainty.ball import Ball
 
 PLACES = ("features", "input")  # the values of `on`
 _LINEARITY = 1e-5  # how far X w may be from a linear model's prediction, in relative terms: single precision passes
@@ -49,7 +50,7 @@ class RBFExposure:
     function: RBFFunction
     X: Matrix
 
-    @property
+    @cached_property
     def reach(self) -> Array:
         """A bound on how far each prediction can move."""
         return self.function.reach(self.X, self.ball)
@@ -102,10 +103,18 @@ def _expose_kernel(
     prediction = model.predict(X)
     if gamma is None:  # an adversarial kernel estimator's own gamma moves feature vectors, not inputs
         raise ValueError(f"{type(model).__name__} has no attack radius in the units of X; pass gamma.")
-    ball = model._input_ball(gamma, norm, budget)
-    if model.kernel == "rbf" and ball.radii.any():
-        return RBFExposure(prediction, ball, model._rbf_function(), model._new_rows(X))
-    return AffineExposure(prediction, ball, model._input_slopes(ball)[None])
+    ball = Ball.checked(gamma, norm, budget, model.n_features_in_, model._column_names())
+    if not ball.radii.any():
+        return AffineExposure(prediction, ball, np.zeros((1, model.n_features_in_)))
+    if model.kernel == "linear":
+        return AffineExposure(prediction, ball, (model.X_fit_.T @ model.dual_coef_)[None])
+    if model.kernel != "rbf":
+        raise ValueError(f"Bounds for input moves need the 'linear' or 'rbf' kernel, not {model.kernel!r}.")
+    g = (model.kernel_params or {}).get("gamma")
+    if g is None:
+        g = 1 / model.n_features_in_  # scikit-learn's default
+    function = RBFFunction(model.X_fit_, model.dual_coef_, g, model.rkhs_norm_)
+    return RBFExposure(prediction, ball, function, model._new_rows(X))
 
 
 def _coefficients(model: Any, X: Any, prediction: Array) -> Array | None:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from cvxreg.arrays import Array
-from cvxreg.exposure import expose
+from cvxreg.base.arrays import Array
 from cvxreg.io.dataset import Roles
 from cvxreg.io.names import ByName, note
+from cvxreg.metrics.exposure import expose
 
 
 @dataclass(frozen=True)

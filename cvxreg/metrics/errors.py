@@ -1,4 +1,4 @@
-"""How a fitted model fares under attack. Any linear model will do, scikit-learn's too."""
+"""Attacks, the errors that they cause, and a scorer of those."""
 
 import math
 from dataclasses import dataclass, field
@@ -10,15 +10,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from cvxreg.arrays import Array
-from cvxreg.columns import as_table, read_columns, with_columns
-from cvxreg.estimators.base import normalised_weights
-from cvxreg.exposure import PLACES, expose
+from cvxreg.base.arrays import Array
+from cvxreg.base.parameters import check_choice, check_number, normalised_weights
 from cvxreg.losses import Loss, Squared
 from cvxreg.losses.lookup import checked_loss
-from cvxreg.parameters import check_choice, check_number
-
-__all__ = ["attack", "robust_loss", "robust_mse", "robust_scorer"]
+from cvxreg.metrics.exposure import PLACES, expose
+from cvxreg.metrics.frames import as_table, read_columns, with_columns
 
 
 def robust_loss(

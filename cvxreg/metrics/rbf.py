@@ -17,10 +17,10 @@ from scipy import sparse, special
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils import gen_batches
 
-from cvxreg.arrays import Array, Matrix, dense
-from cvxreg.perturbation import Ball
+from cvxreg.base.arrays import Array, Matrix, dense
+from cvxreg.estimators.kernel_matrix import BATCH
+from cvxreg.uncertainty.ball import Ball
 
-BATCH = 2**22  # kernel values computed at a time: 32 MB
 _CLIMBS = 20  # steps of ascent; within a small ball the first is nearly the last
 
 

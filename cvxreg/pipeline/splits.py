@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, GroupShuffleSplit, KFold, ShuffleSplit, TimeSeriesSplit
 
-from cvxreg.arrays import Indices
+from cvxreg.base.arrays import Indices
+from cvxreg.base.parameters import check_choice
 from cvxreg.io.names import counted
-from cvxreg.parameters import check_choice
 
 Split = tuple[Indices, Indices]
 

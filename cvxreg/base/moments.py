@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxreg.arrays import Array, weighted_squares
-from cvxreg.estimators.base import normalised_weights
+from cvxreg.base.arrays import Array, weighted_squares
+from cvxreg.base.parameters import normalised_weights
 
 # A spread below this share of the mean is rounding: a few hundred units in the last place, or the last of the 15 digits
 # that a spreadsheet saves.

@@ -13,8 +13,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import gen_batches
 
-from cvxreg.arrays import Array, Indices, dense
-from cvxreg.columns import read_columns, take_rows, with_columns
+from cvxreg.base.arrays import Array, Indices, dense
+from cvxreg.metrics.frames import read_columns, take_rows, with_columns
 
 _LEAST_TRIALS = 64  # a short X is tested several times over, since one pair of moves can miss a kink
 _TOLERANCE = 1e-6  # of the largest change in a prediction: above the rounding of a step in single precision

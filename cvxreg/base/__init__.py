@@ -1,0 +1,1 @@
+"""What every layer uses: arrays, parameter checks, memory and optional dependencies."""
