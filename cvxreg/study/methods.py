@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.estimators.linear import FixedRadiusRegressor
-from cvxreg.losses import Squared
+from cvxreg.losses import Loss, Squared
 from cvxreg.metrics.errors import checked_outcomes, mean_worst_loss
 from cvxreg.metrics.exposure import AffineExposure, expose
 from cvxreg.metrics.frames import column_names, numeric_columns
@@ -32,22 +32,23 @@ class PathPoint:
 
 @dataclass(frozen=True)
 class Attack:
-    """One ball for every method. The table's row for `gammas[k]` is measured at the radius `radii[k]`."""
+    """One ball and one target loss for every method. The row for `gammas[k]` is measured at the radius `radii[k]`."""
 
     gammas: Sequence[float]
     radii: Sequence[float]
     norm: float
     budget: Any
+    loss: Loss = field(default_factory=Squared)
 
     def errors(self, models: Sequence[Any], rows: Rows, radii: Sequence[float]) -> Array:
-        """Each model's `robust_mse` on X itself, at each radius. Radius 0 gives the clean error."""
+        """Each model's mean worst `loss` on X itself, at each radius. Radius 0 gives the clean error."""
         weights = normalised_weights(rows.weights, len(rows.y))
         predictions, reaches = self._exposures(models, rows.X)
         residuals = predictions - checked_outcomes(rows.y, predictions[0])
         # An affine model's reach grows in proportion to the radius.
         return np.array(
             [
-                [mean_worst_loss(Squared(), r, radius * t, weights) for radius in radii]
+                [mean_worst_loss(self.loss, r, radius * t, weights) for radius in radii]
                 for r, t in zip(residuals, reaches, strict=True)
             ]
         )
@@ -80,11 +81,15 @@ class Attack:
 
 @dataclass(frozen=True)
 class Fits:
-    """A method's models on one split. `models[chosen[k]]` meets the attack's k-th radius."""
+    """A method's models on one split. `models[chosen[k]]` meets the attack's k-th radius.
+
+    `strengths` has an entry for each model. So has `gaps`, for models that do not carry their own `duality_gap_`.
+    """
 
     models: Sequence[Any]
     chosen: Sequence[int]
     strengths: Sequence[float | None]
+    gaps: Sequence[float | None] | None = None
 
 
 class Method(ABC):
