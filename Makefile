@@ -28,8 +28,8 @@ OVERRIDES = $(call option,GAMMAS,gammas) $(call option,SEEDS,seeds) $(call optio
 # A variable that would have no effect is refused, before anything is installed or written.
 TAKES_studies = MAGIC OUT JOBS SCHEDULER LOSS METHOD
 TAKES_reproduce = $(TAKES_studies) GAMMAS SEEDS TAU
-TAKES_theory = OUT
-TAKES_bench = CASES WHEAT
+TAKES_theory = OUT LOSS
+TAKES_bench = CASES WHEAT TECATOR TABLETS
 set_in = $(strip $(foreach name,$(2),$(if $(and $(filter $(1),$(origin $(name))),$($(name))),$(name))))
 $(foreach goal,$(filter reproduce studies theory bench docs,$(MAKECMDGOALS)), \
   $(foreach name,$(call set_in,command,$(filter-out $(TAKES_$(goal)),$(TAKES_reproduce) $(TAKES_bench))), \
@@ -48,11 +48,12 @@ reproduce: $(call needs,$(if $(SCHEDULER),dask,core)) ## Tables 1 and 2 [OFFLINE
 studies: $(call needs,plot) $(if $(SCHEDULER),$(call needs,dask)) ## Comparisons beyond the paper [OFFLINE=1 MAGIC= OUT= LOSS= METHOD= JOBS= SCHEDULER=]
 	@$(RUN) -m experiments.studies $(DATA) $(GRID) $(ADDED)
 
-theory: $(call needs,plot) ## The table and figure of consistency constants [OUT=]
-	@$(RUN) -m experiments.theory $(call option,OUT,out)
+theory: $(call needs,plot) ## The table and figure of consistency constants [OUT= LOSS=]
+	@$(RUN) -m experiments.theory $(call option,OUT,out) $(call option,LOSS,loss)
 
-bench: $(call needs,bench) ## Time the solvers against their peers, into docs/performance.md [CASES= WHEAT=]
-	@$(RUN) -m experiments.bench $(call option,CASES,cases) $(call option,WHEAT,wheat)
+bench: $(call needs,bench) ## Time the solvers against their peers, into docs/performance.md [CASES= WHEAT= TECATOR= TABLETS=]
+	@$(RUN) -m experiments.bench $(call option,CASES,cases) $(call option,WHEAT,wheat) \
+	  $(call option,TECATOR,tecator) $(call option,TABLETS,tablets)
 
 docs: $(call needs,docs) ## Build the manual and the API reference, into build/site
 	$(RUN) -m mkdocs build --strict

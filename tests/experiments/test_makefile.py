@@ -24,7 +24,8 @@ def dry_run(arguments, **environment):
     ("target", "name"),
     [
         *(("studies", name) for name in ("GAMMAS", "SEEDS", "TAU")),
-        ("theory", "LOSS"),
+        ("theory", "METHOD"),
+        ("theory", "TECATOR"),
         ("bench", "OUT"),
         ("docs", "OUT"),
     ],
@@ -38,6 +39,8 @@ def test_variables_reach_the_command():
     result = dry_run("reproduce OFFLINE=1 OUT=elsewhere TAU=5")
     assert not result.stderr and {"--offline", '--out="elsewhere"', '--tau="5"'} <= set(result.stdout.split())
     assert "--offline" not in dry_run("reproduce OFFLINE=false").stdout
+    assert '--loss="huber"' in dry_run("theory LOSS=huber").stdout.split()
+    assert {'--tecator="a"', '--tablets="b"'} <= set(dry_run("bench TECATOR=a TABLETS=b").stdout.split())
 
 
 def test_a_variable_in_the_environment_is_not_ignored_in_silence():
