@@ -13,8 +13,8 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import check_choice, check_number, normalised_weights
 from cvxreg.losses import Loss, Squared
-from cvxreg.losses.lookup import checked_loss
-from cvxreg.metrics.exposure import PLACES, expose
+from cvxreg.losses.lookup import as_loss, checked_loss
+from cvxreg.metrics.exposure import PLACES, Exposure, expose
 from cvxreg.metrics.frames import as_table, read_columns, with_columns
 
 
@@ -79,7 +79,10 @@ def robust_loss(
     1.0
     """
     loss = checked_loss(loss)
-    exposure = expose(model, X, gamma=gamma, norm=norm, budget=budget, on=on)
+    return _exposed_loss(expose(model, X, gamma=gamma, norm=norm, budget=budget, on=on), y, loss, sample_weight)
+
+
+def _exposed_loss(exposure: Exposure, y: Any, loss: Loss, sample_weight: Any) -> float:
     residuals = exposure.prediction - checked_outcomes(y, exposure.prediction)
     return mean_worst_loss(loss, residuals, exposure.reach, normalised_weights(sample_weight, len(residuals)))
 
@@ -204,8 +207,10 @@ def attack(
     return with_columns(table, columns, read_columns(table, columns) + moves[:, columns])
 
 
-def robust_scorer(gamma: float, norm: float = math.inf, *, budget: Any = None, on: str = "features") -> "_RobustScorer":
-    """A scikit-learn scorer: minus `robust_mse` at a fixed attack, whatever radius the model was trained for.
+def robust_scorer(
+    gamma: float, norm: float = math.inf, *, budget: Any = None, on: str = "features", loss: str | Loss = "squared"
+) -> "_RobustScorer":
+    """A scikit-learn scorer: minus `robust_loss` at a fixed attack, whatever radius the model was trained for.
 
     Parameters
     ----------
@@ -215,6 +220,8 @@ def robust_scorer(gamma: float, norm: float = math.inf, *, budget: Any = None, o
         A factor on gamma for each column. By default each model's own, so give one to compare models whose own differ.
     on : {"features", "input"}
         What is moved: the input of a pipeline's last step, or X itself.
+    loss : str or Loss
+        The target loss, by which models are judged, whatever loss they were trained with.
 
     Returns
     -------
@@ -233,7 +240,8 @@ def robust_scorer(gamma: float, norm: float = math.inf, *, budget: Any = None, o
     {'alpha': 1}
     """
     check_choice("on", on, PLACES)
-    return _RobustScorer(check_number("gamma", gamma), check_number("norm", norm, 1, ends="[]"), budget, on)
+    checked_loss(loss)  # once, and not for each score: the check of a user's loss costs more than a score does
+    return _RobustScorer(check_number("gamma", gamma), check_number("norm", norm, 1, ends="[]"), budget, on, loss)
 
 
 @dataclass(unsafe_hash=True)
@@ -242,12 +250,12 @@ class _RobustScorer:
     norm: float
     budget: Any = field(default=None, hash=False)
     on: str = "features"
+    loss: str | Loss = field(default="squared", hash=False)  # a plain default also serves pickles without the field
     weight_request: bool | str | None = field(default=None, compare=False)
 
     def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return -robust_mse(
-            model, X, y, gamma=self.gamma, norm=self.norm, budget=self.budget, on=self.on, sample_weight=sample_weight
-        )
+        exposure = expose(model, X, gamma=self.gamma, norm=self.norm, budget=self.budget, on=self.on)
+        return -_exposed_loss(exposure, y, as_loss(self.loss), sample_weight)
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Say whether metadata routing should pass the weights, or under which other name they come."""
@@ -266,9 +274,14 @@ class _RobustScorer:
         return True
 
     def __repr__(self) -> str:
-        budget = "" if self.budget is None else f", budget={self.budget!r}"
-        on = "" if self.on == "features" else f", on={self.on!r}"
-        return f"robust_scorer({self.gamma:g}, norm={self.norm:g}{budget}{on})"
+        arguments = [f"{self.gamma:g}", f"norm={self.norm:g}"]
+        if self.budget is not None:
+            arguments.append(f"budget={self.budget!r}")
+        if self.on != "features":
+            arguments.append(f"on={self.on!r}")
+        if self.loss != "squared":
+            arguments.append(f"loss={self.loss!r}")
+        return f"robust_scorer({', '.join(arguments)})"
 
 
 def checked_outcomes(y: Any, prediction: Array) -> Array:

@@ -63,9 +63,12 @@ class RBFExposure:
         return np.where((np.abs(residuals + rise) >= np.abs(residuals - fall))[:, None], up, down)
 
 
+Exposure = AffineExposure | RBFExposure
+
+
 def expose(
     model: Any, X: Any, *, gamma: float | None = None, norm: float | None = None, budget: Any = None, on: str
-) -> AffineExposure | RBFExposure:
+) -> Exposure:
     """`model` on the rows X, under the attack that these arguments of `robust_loss` describe."""
     check_choice("on", on, PLACES)
     if on == "features":
@@ -97,9 +100,7 @@ def expose(
     return AffineExposure(prediction, ball, input_slopes(model, table, ball.radii))
 
 
-def _expose_kernel(
-    model: KernelRegressor, X: Any, gamma: float | None, norm: float, budget: Any
-) -> AffineExposure | RBFExposure:
+def _expose_kernel(model: KernelRegressor, X: Any, gamma: float | None, norm: float, budget: Any) -> Exposure:
     prediction = model.predict(X)
     if gamma is None:  # an adversarial kernel estimator's own gamma moves feature vectors, not inputs
         raise ValueError(f"{type(model).__name__} has no attack radius in the units of X; pass gamma.")

@@ -66,6 +66,17 @@ def test_robust_loss_is_the_worst_corner(loss):
     model = Ridge().fit(X, y)
     expected = worst_corner(model, X, BUDGET, loss.value)
     assert robust_loss(model, X, y, loss, gamma=1, budget=BUDGET) == pytest.approx(expected)
+    assert robust_scorer(1, budget=BUDGET, loss=loss)(model, X, y) == pytest.approx(-expected)
+
+
+def test_the_scorer_names_its_target_loss_and_checks_it_at_once():
+    model = Ridge().fit(X, y)
+    scorer = pickle.loads(pickle.dumps(robust_scorer(0.1, loss="absolute")))
+    assert scorer(model, X, y) == pytest.approx(-worst_corner(model, X, dict.fromkeys("abcd", 0.1), np.abs))
+    assert repr(scorer) == "robust_scorer(0.1, norm=inf, loss='absolute')"
+    assert scorer != robust_scorer(0.1)
+    with pytest.raises(ValueError, match="loss must be"):
+        robust_scorer(0.1, loss="r2")
 
 
 @pytest.mark.parametrize("budget", [BUDGET, pd.Series(BUDGET)], ids=["dict", "Series"])
