@@ -1,23 +1,27 @@
 """From a DataFrame in a file's own terms to a matrix of features: filling, levels, alleles and scaling."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, gen_batches
+from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from cvxreg.base.arrays import Array, Indices, Mask
 from cvxreg.base.moments import moments
 from cvxreg.base.parameters import check_choice, normalised_weights
 from cvxreg.io.alleles import match_variants, refuse_shared_ids
-from cvxreg.io.columns import as_numbers, column_names, labels_as_columns
-from cvxreg.io.levels import NO_LEVEL, learn_levels, level_codes
-from cvxreg.io.limits import SINGLE_PRECISION_FROM, check_size
+from cvxreg.io.columns import as_numbers, column_names, labels_as_columns, marks_of, named_frame
+from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
+from cvxreg.io.levels import NO_LEVEL, UNSEEN, learn_levels, level_codes
+from cvxreg.io.limits import SINGLE_PRECISION_FROM, TooLargeError, check_size
 from cvxreg.io.missing import POLICIES, note_missing_calls, usable_rows
-from cvxreg.io.names import ByName, by_column, counted, listing, note
+from cvxreg.io.names import ByName, Names, by_column, listing, note
 from cvxreg.io.numerals import MissingCodes
 
 __all__ = ["Preprocessor"]
@@ -28,7 +32,7 @@ _BLOCK = 2**20  # values held in double precision at a time
 
 
 class Preprocessor(TransformerMixin, BaseEstimator):
-    """Turn a DataFrame into features, z = (x - mean) / deviation.
+    """Turn a pandas or polars DataFrame into features, z = (x - mean) / deviation.
 
     A categorical column gives a 0/1 feature `column=level` for each level. New rows are matched by column name, in any
     order, case or spacing, and their other columns are ignored. Genotypes from `read_plink` are matched by variant ID
@@ -37,12 +41,14 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     categorical : list of str, default ()
-        The columns that hold categories, besides those of dtype category.
+        The columns that hold categories, besides those of dtype category. The text NA is a level only in that dtype
+        or from Parquet, and otherwise missing.
     missing : {"refuse", "mean", "drop"}, default "refuse"
         What `transform` does with a missing value: raise, put the training mean, or leave NaN. The pipeline of
         `load_pipeline` predicts NaN for such a row.
     unseen_levels : {"refuse", "mean"}, default "refuse"
         What it does with a level that training did not have: raise, or put each level's share of the training rows.
+        A level whose rows all had weight 0 is such a one. So is one that only the dtype declares, but that just warns.
     na_values : list of str or float, default ()
         Further codes for a missing value, such as -200.
     standardize : bool, default True
@@ -75,6 +81,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     # A model file holds no constants, and one saved from Python no means. Variants with coefficient 0 are not needed.
     _constant: Mask | None = None
     _needed: Mask | None = None
+    _conventions: Conventions = NO_CONVENTIONS  # of the file that a command trained on
 
     def __init__(
         self,
@@ -93,10 +100,13 @@ class Preprocessor(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the levels, alleles, means and scales of the rows X. `y` is ignored."""
-        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
+        frame = named_frame(X)
+        if frame is None:
+            frame = self._unnamed(X).add_prefix("x")
         if frame.empty:
             raise ValueError(f"X must have rows and columns, got shape {frame.shape}.")
         self._learn_columns(frame)
+        self._check_size(len(frame))
         shares = normalised_weights(sample_weight, len(frame))
         self.means_ = np.empty(len(self._sources()))
         self.scales_ = np.empty_like(self.means_)
@@ -110,10 +120,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         """The features of the rows X: float64, or float32 from 2**25 genotype calls."""
         check_is_fitted(self)
         frame = self._named(X)
+        self._check_size(len(frame))
         shape = (len(frame), len(self._sources()))
         single = len(frame) * len(self.alleles_) >= SINGLE_PRECISION_FROM and not self._has_distant_covariate()
-        if shape[1] > self.n_features_in_:  # levels can make far more features than the reader counted
-            check_size(shape[0], shape[0] * shape[1], single=single)
         Z = np.empty(shape, dtype=np.float32 if single else np.float64, order="F")
         for features, values in self._blocks(frame, report=True):
             if self._constant is not None and (constant := self._constant[features]).any():
@@ -125,15 +134,20 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         return Z
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The features' names: a column's own, or `column=level`."""
+        """The features' names: a column's own, or `column=level`. `input_features` can name an array's columns."""
         check_is_fitted(self)
-        names = [
-            name
-            for column in self._columns()
-            for name in (
-                [f"{column}={level}" for level in self.levels_[column]] if column in self.levels_ else [column]
-            )
-        ]
+        columns = self._columns()
+        shown = columns if input_features is None else list(map(str, input_features))
+        if len(shown) != len(columns):
+            raise ValueError(f"input_features should have length equal to {len(columns)}, got {len(shown)}.")
+        if shown != columns and columns != self._numbered():
+            raise ValueError("input_features is not equal to feature_names_in_.")
+        names = []
+        for column, name in zip(columns, shown, strict=True):
+            if column in self.levels_:
+                names += [f"{name}={level}" for level in self.levels_[column]]
+            else:
+                names.append(name)
         return np.array(names, dtype=object)
 
     def budget(self, factors: ByName | None = None, tolerances: ByName | None = None) -> Array | None:
@@ -175,9 +189,26 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         self.feature_names_in_ = np.array(names.names, dtype=object)
         self.n_features_in_ = len(names.names)
         self._needed = None
+        self._conventions = NO_CONVENTIONS
+
+    def _check_size(self, n_rows: int) -> None:
+        """Levels can make far more features than a reader counted."""
+        n_features = len(self._sources())
+        if n_features == self.n_features_in_:
+            return
+        try:
+            check_size(n_rows, n_rows * n_features, single=n_rows * len(self.alleles_) >= SINGLE_PRECISION_FROM)
+        except TooLargeError as error:
+            widest = max(self.levels_, key=lambda name: len(self.levels_[name]))
+            count = len(self.levels_[widest])
+            raise TooLargeError(f"The column {widest!r} has {count:,} levels, and each is a feature. {error}") from None
 
     def _columns(self) -> list[str]:
-        return list(getattr(self, "feature_names_in_", [])) or [f"x{j}" for j in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", [])) or self._numbered()
+
+    def _numbered(self) -> list[str]:
+        """The names that an array's columns get."""
+        return [f"x{j}" for j in range(self.n_features_in_)]
 
     def _sources(self) -> Indices:
         """The position of each feature's column."""
@@ -189,15 +220,27 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         covariate = np.array([name not in self.alleles_ for name in self._columns()])[self._sources()]
         return not self.standardize and bool((np.abs(self.means_) > _DISTANT * self.scales_)[covariate].any())
 
+    def _unnamed(self, X: Any) -> pd.DataFrame:
+        """An array must pass scikit-learn's checks. Lists keep each cell's own type."""
+        if isinstance(X, list | tuple | dict | pd.Series) and not sparse.issparse(X):
+            return pd.DataFrame(X)
+        complete = self.missing == "refuse"
+        return pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=complete, ensure_min_samples=0))
+
     def _named(self, X: Any) -> pd.DataFrame:
         """X with the names to look for. Where either side has none, columns are taken in order."""
-        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
-        if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
-            return frame
+        frame = named_frame(X)
+        if frame is not None and hasattr(self, "feature_names_in_"):
+            # After a fit to an array, a polars frame with names of its own is an array too.
+            as_array = frame is not X and self._columns() == self._numbered() and "x0" not in frame
+            if not as_array:
+                return frame
+        if frame is None:
+            frame = self._unnamed(X)
         if frame.shape[1] != self.n_features_in_:
             raise ValueError(
-                f"With no column names to match, the model needs exactly {counted(self.n_features_in_, 'column')} of "
-                f"features, in order, but there are {frame.shape[1]:,}. Use DataFrames to match columns by name."
+                f"X has {frame.shape[1]} features, but Preprocessor is expecting {self.n_features_in_} features as "
+                "input. With no column names to match, it takes them in order. Use DataFrames to match them by name."
             )
         if frame is X:
             note(f"The model has no column names, so it takes these in order: {listing(list(frame.columns))}.")
@@ -233,15 +276,16 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         note_missing_calls(n_missing, len(frame) * len(features))
 
     def _others(self, frame: pd.DataFrame, columns: np.ndarray, firsts: Indices, report: bool) -> Iterator[Block]:
-        if any(place is None for place in map(column_names(frame).find, columns)):
+        exact = self._conventions.exact_names
+        if None in map(column_names(frame, exact).find, columns):
             frame, _ = labels_as_columns(frame)
-        table = frame.iloc[:, column_names(frame).require(columns.tolist())]
+        table = frame.iloc[:, column_names(frame, exact).require(columns.tolist())]
         codes = MissingCodes.of(self.na_values)
         numeric = np.array([name not in self.levels_ for name in columns])
-        numbers = as_numbers(table.loc[:, numeric], codes)
-        allow = self.unseen_levels == "mean"
+        decimal = self._conventions.mark_for(marks_of(frame).delimiter)
+        numbers = as_numbers(table.loc[:, numeric], codes, decimal=decimal)
         levels = {
-            j: level_codes(table.iloc[:, j], self.levels_[columns[j]], codes, allow_unseen=allow)
+            j: self._level_codes(table.iloc[:, j], columns[j], firsts[j], fitted=report)
             for j in np.flatnonzero(~numeric).tolist()
         }
         if report:
@@ -258,6 +302,23 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             if not fill:
                 values[rows == NO_LEVEL] = np.nan
             yield features, values
+
+    def _level_codes(self, column: pd.Series, name: str, first: int, *, fitted: bool) -> Indices:
+        """A level is unseen if it had no share of the training rows: the fit then says nothing about its effect."""
+        levels = self.levels_[name]
+        seen = self.means_[first : first + len(levels)] > 0 if fitted else np.ones(len(levels), dtype=bool)
+        find = partial(level_codes, column, levels, missing=MissingCodes.of(self.na_values))
+        if self.unseen_levels == "mean":
+            return find(seen, allow_unseen=True)
+        if seen.all() or Names(self.categorical).find(name) is not None:
+            return find(seen, allow_unseen=False)
+        # The dtype category declared these levels, which lets a fold of the rows lack some.
+        rows = find(np.ones_like(seen), allow_unseen=False)
+        empty = np.isin(rows, np.flatnonzero(~seen))
+        if empty.any():
+            message = f"No training row had the level {levels[rows[empty][0]]!r} of {name!r}. It gets the mean effect."
+            warnings.warn(message, stacklevel=2)
+        return np.where(empty, UNSEEN, rows)
 
     def _report_holes(
         self, table: pd.DataFrame, numeric: Mask, numbers: pd.DataFrame, levels: dict[int, Indices]

@@ -9,6 +9,8 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import cvxreg
 from cvxreg import load_model, save_model
@@ -80,6 +82,35 @@ def test_what_cannot_be_saved_is_refused_and_nothing_is_written(path):
     assert not path.exists()
 
 
+@pytest.mark.parametrize("last", [MODELS[0], MODELS[3], MODELS[6]], ids=lambda model: type(model).__name__)
+@pytest.mark.filterwarnings("ignore:The best radius")
+def test_another_pipeline_is_sent_to_skops_and_survives_there(path, last):
+    skops = pytest.importorskip("skops.io")
+    pipeline = make_pipeline(StandardScaler(), clone(last)).fit(X, Y)
+    with pytest.raises(ValueError, match="skops"):
+        save_model(pipeline, path)
+    skops.dump(pipeline, path)
+    ours = [name for name in skops.get_untrusted_types(file=path) if name.startswith("cvxreg.")]
+    loaded = skops.load(path, trusted=ours)
+    np.testing.assert_array_equal(loaded.predict(2 * X), pipeline.predict(2 * X))
+    np.testing.assert_array_equal(loaded[-1].predict_bounds(X), pipeline[-1].predict_bounds(X))
+
+
+@pytest.mark.parametrize(
+    ("section", "key", "value"),
+    [("parameters", "gamma", None), ("parameters", "gamma", -1), ("fitted", "rkhs_norm_", -1)],
+)
+def test_a_kernel_file_with_no_valid_reach_is_damaged(path, section, key, value):
+    save_model(cvxreg.AdversarialKernelRegressor(gamma=0.1).fit(X, Y), path)
+    document = json.loads(path.read_text())
+    document[section][key] = value
+    if value is None:
+        del document[section][key]
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match=f"damaged.*{key}"):
+        load_model(path)
+
+
 def test_version_1_files_still_load():
     linear, kernel = (json.loads((FIXTURES / name).read_text()) for name in ("fit-v1.json", "kernel-v1.json"))
     fitted, rows = linear["fitted"], pd.DataFrame(X, columns=linear["fitted"]["feature_names_in_"])
@@ -95,7 +126,7 @@ def test_version_1_files_still_load():
 @pytest.mark.parametrize(
     ("name", "keys", "value", "cause"),
     [
-        ("fit", "version", 3, "newer cvxreg"),
+        ("fit", "version", 4, "newer cvxreg"),
         ("fit", "version", "1", "damaged"),
         ("fit", "format", "other", "not a cvxreg model"),
         ("fit", "estimator", "save_model", "not one of cvxreg's estimators"),

@@ -2,12 +2,14 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 from cvxreg import preprocessing, robust_mse
 from cvxreg.pipeline.splits import Splits
@@ -51,9 +53,52 @@ def test_it_is_a_step_like_any_other():
 
 def test_a_subset_keeps_the_levels_of_a_category_dtype():
     table = TABLE.astype({"soil": "category"})
-    assert Preprocessor().fit(table[:2]).transform(table).shape == (30, 5)
+    with pytest.warns(UserWarning, match="level 'w' of 'soil'. It gets the mean effect"):
+        features = Preprocessor(standardize=False).fit(table[:2]).transform(table)
+    assert features.shape == (30, 5) and list(features[2, 1:4]) == [0.5, 0.5, 0]
     with pytest.raises(ValueError, match=r"Row 2, column 'soil'.*`unseen_levels='mean'`"):
         Preprocessor(categorical=["soil"]).fit(TABLE[:2]).transform(TABLE)
+
+
+def test_a_level_whose_rows_have_no_weight_is_unseen():
+    steps = Preprocessor(categorical=["soil"], standardize=False).fit(TABLE, sample_weight=TABLE.soil != "w")
+    with pytest.raises(ValueError, match="'w' was not in the training data, which had 'u', 'v'\\."):
+        steps.transform(TABLE)
+    np.testing.assert_allclose(steps.set_params(unseen_levels="mean").transform(TABLE)[2, 1:4], [0.5, 0.5, 0])
+
+
+def test_a_polars_frame_goes_by_name():
+    frame = pl.DataFrame(TABLE[["a", "b"]].to_dict("list"))
+    expected = StandardScaler().fit_transform(TABLE[["a", "b"]])
+    for trained_on in (frame, TABLE[["a", "b"]]):
+        np.testing.assert_allclose(Preprocessor().fit(trained_on).transform(frame.select("b", "a")), expected)
+    np.testing.assert_allclose(Preprocessor().fit(frame.to_numpy()).transform(frame), expected)
+
+
+def test_na_is_a_level_of_a_category_dtype():
+    regions = pd.DataFrame({"region": ["EU", "NA", None]})
+    steps = Preprocessor(missing="drop", standardize=False).fit(regions.astype("category"))
+    np.testing.assert_array_equal(steps.transform(regions), [[1, 0], [0, 1], [np.nan, np.nan]])
+
+
+def test_a_category_with_too_many_levels_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr("cvxreg.io.limits.available_memory", lambda: 1e7)
+    with pytest.raises(ValueError, match="'tag' has 1,000 levels"):
+        Preprocessor(categorical=["tag", "side"]).fit(pd.DataFrame({"side": [0, 1] * 500, "tag": range(1000)}))
+
+
+@pytest.mark.parametrize("missing", ["refuse", "mean"])
+def test_it_passes_scikit_learns_checks(missing):
+    check_estimator(Preprocessor(missing=missing))
+
+
+def test_input_features_name_the_columns_of_an_array():
+    steps = Preprocessor(categorical=["x1"]).fit(np.array([[0.5, 1], [1.5, 2]]))
+    assert list(steps.get_feature_names_out(["rain", "block"])) == ["rain", "block=1", "block=2"]
+    with pytest.raises(ValueError, match="length"):
+        steps.get_feature_names_out(["rain"])
+    with pytest.raises(ValueError, match="not equal to feature_names_in_"):
+        Preprocessor().fit(TABLE[["a", "b"]]).get_feature_names_out(["b", "a"])
 
 
 def test_missing_values_are_refused_or_left():

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import Lasso, Ridge
 
-from cvxreg.base.arrays import Indices
 from cvxreg.cli.arguments import file, radius, share, whole
 from cvxreg.cli.inputs import training_data
 from cvxreg.cli.options import LOSSES, MANY, PICTURE, add_loss_settings, add_repetition, add_training
 from cvxreg.cli.outputs import check_outputs, radius_unit, write_picture, write_text
-from cvxreg.cli.training import ball, estimator, preprocessor
+from cvxreg.cli.training import ball, estimator, loss_parameters, preprocessor
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted
 from cvxreg.losses import Huber, Loss, Squared, load_loss, load_losses
-from cvxreg.pipeline.recipe import Recipe
-from cvxreg.pipeline.splits import Splits
+from cvxreg.pipeline.recipe import Recipe, held_out_features
+from cvxreg.pipeline.splits import Splits, TrainTest
 from cvxreg.plots import plot_frontier
 from cvxreg.study import AtRadius, Comparison, Constant, Rows, Runner, Split, Study, Tuned
 
@@ -30,7 +29,7 @@ _PAPER: dict[str, tuple[str, Loss]] = {
 _GAMMAS = [0.001, 0.005, 0.01]  # the paper's
 _BASELINES = {"lasso (CV)": Lasso(), "ridge (CV)": Ridge()}
 _HEADROOM = 1.1  # a picture follows a tuned method's path to a little above the table's worst error
-Positions = list[tuple[Indices, Indices]]  # each split's training and test rows
+Positions = list[TrainTest]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -89,7 +88,7 @@ def _added_losses(options: Namespace) -> list[Loss]:
         return [loss for sources in options.loss for loss in load_losses(sources).values()]
     if len(options.loss) != 1:
         raise ValueError("--loss-param needs --loss, given once. For several, write each as in 'huber(delta=1)'.")
-    return [load_loss(options.loss[0], **dict(options.loss_param))]
+    return [load_loss(options.loss[0], **loss_parameters(options))]
 
 
 def _methods(estimators: dict[str, Any], folds: Splits, tune: bool) -> dict[str, Any]:
@@ -127,7 +126,7 @@ def _scaled_split(recipe: Recipe, positions: Positions, data: Dataset, number: i
     y_test = (test.y - scaled.target_mean) / scaled.target_scale
     return Split(
         Rows(scaled.Z, scaled.y, train.weights, train.groups),
-        Rows(scaled.preprocessor.transform(test.X), y_test, test.weights),
+        Rows(held_out_features(scaled.preprocessor, test), y_test, test.weights),
         budget=scaled.estimator.budget,
         unit=scaled.target_scale,
     )

@@ -13,7 +13,7 @@ from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted, listing
 from cvxreg.losses import Loss
 from cvxreg.metrics.errors import robust_mse
-from cvxreg.pipeline.recipe import Recipe
+from cvxreg.pipeline.recipe import Recipe, held_out_features
 from cvxreg.pipeline.splits import Splits
 from cvxreg.pipeline.table import TablePipeline
 
@@ -87,7 +87,7 @@ def _scaling(standardized: bool, tolerances: bool) -> str:
 
 def _errors(pipeline: TablePipeline, data: Dataset, tune_for: float) -> dict[str, float]:
     model = pipeline[-1]
-    X, _ = pipeline.features(data.X)
+    X = held_out_features(pipeline[0], data)
     errors = {
         "training, clean": robust_mse(model, X, data.y, gamma=0, sample_weight=data.weights),
         f"training, robust at gamma {model.gamma_:.4g}": robust_mse(model, X, data.y, sample_weight=data.weights),

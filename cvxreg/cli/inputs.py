@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from cvxreg.cli.messages import reading
-from cvxreg.io import read_plink, read_table
-from cvxreg.io.columns import as_text, column_names, labels_as_columns
-from cvxreg.io.dataset import Dataset, Roles, read_outcomes, training_table
-from cvxreg.io.formats import Selection
+from cvxreg.cli.messages import noting, reading
+from cvxreg.io import read_plink
+from cvxreg.io.columns import column_names, labels_as_columns
+from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
+from cvxreg.io.dataset import Dataset, Roles, conventions_of, read_outcomes, row_labels, training_table
+from cvxreg.io.formats import Selection, read_rows
 from cvxreg.io.lines import format_suffix
-from cvxreg.io.names import Names, by_column, name_key, note
+from cvxreg.io.names import Names, by_column, listing, lookalikes, name_key, note
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.phenotypes import UNKNOWN, with_covariates, with_own_phenotypes, with_phenotypes, without_variants
 from cvxreg.io.plink import SUFFIXES, plink_path
@@ -27,14 +28,21 @@ _DECIMAL = {"point": ".", "comma": ",", None: None}
 
 def training_data(options: Namespace) -> Dataset:
     names = (options.target, options.id, options.weight, options.group, options.order)
-    roles = Roles(*names, options.ignore, options.categorical, False if options.quantitative else None)
+    case_control = False if options.quantitative else None
+    roles = Roles(*names, options.ignore, options.categorical, case_control, options.date_format)
+    if options.date_format and not options.order:
+        raise ValueError("--date-format needs --order.")
     codes = MissingCodes.of(options.na_values)
     with reading(options.data):
         if _is_plink(options):
             data = _training_genotypes(options, roles, codes)
         else:
             text = [name for name in (roles.id, roles.group, roles.order, *roles.ignore, *roles.categorical) if name]
-            data = training_table(_read_table(options.data, options, text, options.na_values), roles, codes)
+            frame = _read_table(options.data, options, text, options.na_values)
+            refuse_totals(frame)
+            data = training_table(frame, roles, codes)
+        if options.keep_na:
+            _check_keep_na(options, data)
         with reading(options.data if options.covariates else options.phenotypes or options.data):
             data = data.complete(options.missing or "refuse")
         if len(data.y) < 2:
@@ -88,7 +96,8 @@ def tolerances(options: Namespace, columns: Sequence[str]) -> dict[str, float] |
                 pairs += read_tolerances(given, Names(columns), encoding=options.encoding, decimal=decimal)
         else:
             pairs.append(given)
-    return by_column(pairs, columns, "tolerance") or None
+    with noting():
+        return by_column(pairs, columns, "tolerance") or None
 
 
 def _is_plink(options: Namespace) -> bool:
@@ -101,20 +110,29 @@ def _is_plink(options: Namespace) -> bool:
 
 
 def _read_table(
-    path: Path, options: Namespace, text: Selection, na_values: Sequence[str] = (), *, keep_totals: bool = False
+    path: Path,
+    options: Namespace,
+    text: Selection,
+    na_values: Sequence[str] = (),
+    conventions: Conventions = NO_CONVENTIONS,
 ) -> pd.DataFrame:
     main = path == options.phenotypes or not options.phenotypes  # the one table that --header-row and --sheet are about
-    return read_table(
-        path,
-        text=text,
-        na_values=na_values,
-        encoding=options.encoding,
-        decimal=_DECIMAL[options.decimal],
-        header_row=options.header_row if main else None,
-        sheet=options.sheet if main else None,
-        row_numbers=True,
-        keep_totals=keep_totals,
-    )
+    header_row, sheet = (options.header_row, options.sheet) if main else (None, None)
+    decimal = _DECIMAL[options.decimal]
+    frame = read_rows(path, text, na_values, options.encoding, decimal, header_row, sheet, conventions)
+    if options.keep_na:
+        names = column_names(frame)
+        for place in names.match(names.split(options.keep_na)):
+            if place is not None:
+                frame.isetitem(place, frame.iloc[:, place].astype("category"))  # which states its own levels
+    return frame
+
+
+def _check_keep_na(options: Namespace, data: Dataset) -> None:
+    columns = Names({*data.X.select_dtypes("category").columns, data.roles.group or ""})
+    others = [name for name in columns.split(options.keep_na) if columns.find(name) is None]
+    if others:
+        raise ValueError(f"--keep-na names {listing(others)}, which is neither --categorical nor the --group.")
 
 
 def _all_but(names: Iterable[str | None]) -> Callable[[str], bool]:
@@ -122,7 +140,7 @@ def _all_but(names: Iterable[str | None]) -> Callable[[str], bool]:
     return lambda name: name_key(name) not in keys
 
 
-def _genotypes(options: Namespace, roles: Roles, codes: MissingCodes) -> Dataset:
+def _genotypes(options: Namespace, roles: Roles, codes: MissingCodes, conventions: Conventions) -> Dataset:
     """The genotypes, with phenotypes if `roles` has a target."""
     own = roles.target is not None and not options.phenotypes
     encoding = None if options.phenotypes or options.covariates else options.encoding
@@ -132,21 +150,26 @@ def _genotypes(options: Namespace, roles: Roles, codes: MissingCodes) -> Dataset
     if own:
         return with_own_phenotypes(genotypes, roles, codes)
     with reading(options.phenotypes):
-        table = _read_table(options.phenotypes, options, _all_but([roles.target, roles.weight]), keep_totals=True)
-        return with_phenotypes(genotypes, table, _without_absent(roles, table, options), codes)
+        table = _read_table(options.phenotypes, options, _all_but([roles.target, roles.weight]), (), conventions)
+        exact = conventions.exact_names
+        roles = _without_absent(roles, table, options, exact).as_in(labels_as_columns(table)[0], exact)
+        return replace(with_phenotypes(genotypes, table, roles, codes), conventions=conventions_of(table))
 
 
 def _training_genotypes(options: Namespace, roles: Roles, codes: MissingCodes) -> Dataset:
-    data = _genotypes(options, roles, codes)
+    data = _genotypes(options, roles, codes, NO_CONVENTIONS)
     if not options.covariates:
         if roles.categorical:
             raise ValueError("--categorical does not apply to variants. It can name columns of --covariates.")
         return replace(data, X=without_variants(data.X, roles.ignore, ()))
     with reading(options.covariates):
-        table = _read_table(options.covariates, options, _all_but(()), keep_totals=True)
+        table = _read_table(options.covariates, options, _all_but(()))
     variants = without_variants(data.X, roles.ignore, list(table.columns))
     with reading(options.covariates):
-        return replace(data, X=with_covariates(variants, table, roles, MissingCodes.of(missing_codes(options))))
+        X = with_covariates(variants, table, roles, MissingCodes.of(missing_codes(options)))
+    # What the cells of one table show of their mark says nothing about the other's.
+    exact = {*data.conventions.exact_names, *lookalikes([*table.columns, *data.roles.outcomes])}
+    return replace(data, X=X, conventions=Conventions(_DECIMAL[options.decimal], exact_names=sorted(exact)))
 
 
 def _new_genotypes(options: Namespace, pipeline: TablePipeline, roles: Roles) -> Dataset:
@@ -155,11 +178,13 @@ def _new_genotypes(options: Namespace, pipeline: TablePipeline, roles: Roles) ->
     if bool(covariates) != bool(options.covariates):
         raise ValueError(f"The model was fitted {'with' if covariates else 'without'} --covariates. Use it likewise.")
     codes = MissingCodes.of(preprocessor.na_values)
-    data = _genotypes(options, roles, codes)
+    conventions = preprocessor._conventions
+    data = _genotypes(options, roles, codes, conventions)
     if not covariates:
         return data
     with reading(options.covariates):
-        table = _read_table(options.covariates, options, _all_but(()), keep_totals=True)
+        table = _read_table(options.covariates, options, _all_but(()), (), conventions)
+        column_names(labels_as_columns(table)[0], conventions.exact_names).require(covariates)
         roles = replace(roles, categorical=list(preprocessor.levels_))
         return replace(data, X=with_covariates(data.X, table, roles, codes, covariates))
 
@@ -169,21 +194,22 @@ def _new_table(options: Namespace, pipeline: TablePipeline, roles: Roles) -> Dat
     columns = list(getattr(preprocessor, "feature_names_in_", []))
     numeric = [name for name in columns if name not in preprocessor.levels_]
     text = _all_but([*numeric, roles.target, roles.weight]) if columns else [roles.id] if roles.id else []
-    frame = _read_table(options.data, options, text, preprocessor.na_values, keep_totals=True)
+    frame = _read_table(options.data, options, text, preprocessor.na_values, preprocessor._conventions)
     refuse_totals(frame, {level for levels in preprocessor.levels_.values() for level in levels})
     table, _ = labels_as_columns(frame)
-    roles = _without_absent(roles, frame, options).as_in(table)
+    exact = preprocessor._conventions.exact_names
+    roles = _without_absent(roles, frame, options, exact).as_in(table, exact)
     outcomes = read_outcomes(table, roles, MissingCodes.of(preprocessor.na_values))
     if roles.target:
         note_unlabelled_total(table.index, outcomes[roles.target].to_numpy())
     # A model that was fitted to a bare array knows its columns only by position.
     X = table if columns else frame.drop(columns=[roles.id, *roles.outcomes], errors="ignore")
-    return Dataset.of(roles, X, outcomes, None if roles.id is None else pd.Index(as_text(table[roles.id])).to_numpy())
+    return Dataset.of(roles, X, outcomes, row_labels(table, roles))
 
 
-def _without_absent(roles: Roles, frame: pd.DataFrame, options: Namespace) -> Roles:
+def _without_absent(roles: Roles, frame: pd.DataFrame, options: Namespace, exact: Sequence[str]) -> Roles:
     """New data need not have the training data's ID and weights, unless an option asks for them."""
-    names = column_names(labels_as_columns(frame)[0])
+    names = column_names(labels_as_columns(frame)[0], exact)
     if roles.id and not options.id and names.find(roles.id) is None:
         note(f"There is no ID column {roles.id!r}, as there was in training.")
         roles = replace(roles, id=None)

@@ -11,8 +11,8 @@ from pathlib import Path
 
 # The library names a parameter in backticks, as in `missing='drop'`. These have a flag of the same name.
 _PARAMETER = re.compile(
-    r"`(budget|calibration_size|categorical|coverage|decimal|encoding|folds|gamma|header_row|id|ignore|missing|na_values"
-    r"|norm|phenotypes|quantitative|sheet|target|tolerance|unseen_levels)(?:='([^']*)')?`"
+    r"`(budget|calibration_size|categorical|coverage|date_format|decimal|encoding|folds|gamma|header_row|id|ignore"
+    r"|missing|na_values|norm|phenotypes|quantitative|sheet|target|tolerance|unseen_levels)(?:='([^']*)')?`"
 )
 _VALUES = {".": "point", ",": "comma"}
 _PATIENCE = 3.0  # seconds of silence after which a fit says how far it is
@@ -44,12 +44,21 @@ def describe(error: Exception) -> str:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Begin a complaint with the name of the file that it is about. After a success, show the readers' notes."""
+def noting() -> Iterator[None]:
+    """After a success, show the readers' notes."""
     notes: list[str] = []
     outermost = not any(isinstance(handler, _Relay) for handler in logging.getLogger("cvxreg.io").handlers)
+    with _relayed("cvxreg.io", notes.append):
+        yield
+    if outermost:
+        note(*notes)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """As `noting`, and begin a complaint with the name of the file that it is about."""
     try:
-        with _relayed("cvxreg.io", notes.append):
+        with noting():
             yield
     except ValueError as error:
         if hasattr(error, "path"):
@@ -57,8 +66,6 @@ def reading(path: Path) -> Iterator[None]:
         named = ValueError(f"{path}: {error}")
         vars(named)["path"] = path
         raise named from error
-    if outermost:
-        note(*notes)
 
 
 @contextmanager

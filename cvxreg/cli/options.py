@@ -4,7 +4,7 @@ import math
 from argparse import ArgumentParser
 from typing import Any
 
-from cvxreg.cli.arguments import assignment, encoding, file, literal, norm, norms, radius, tolerance, whole
+from cvxreg.cli.arguments import assignment, date_format, encoding, file, literal, norm, norms, radius, tolerance, whole
 
 LOSSES = (
     "squared, absolute, lp, huber, epsilon_insensitive, squared_epsilon_insensitive, pinball, or file.py:Class, "
@@ -24,12 +24,16 @@ def add_training(parser: ArgumentParser, *, several_norms: bool = False, splits:
     columns.add_argument("--weight", metavar="COLUMN", help="how much each row counts")
     columns.add_argument("--ignore", metavar="COLUMN", **MANY, help="columns or variants to leave out")
     columns.add_argument("--categorical", metavar="COLUMN", **MANY, help="columns that hold categories")
+    text = "categorical or group columns in which NA is a level, not a missing value"
+    columns.add_argument("--keep-na", metavar="COLUMN", **MANY, help=text)
     if splits:
         split = columns.add_mutually_exclusive_group()
         split.add_argument("--group", metavar="COLUMN", help="rows that share its value stay on one side of a split")
         split.add_argument("--order", metavar="COLUMN", help="numbers or dates: splits test on later rows only")
+        text = "of the dates in --order, such as %%d/%%m/%%Y"
+        columns.add_argument("--date-format", type=date_format, metavar="FORMAT", help=text)
     else:
-        parser.set_defaults(group=None, order=None)
+        parser.set_defaults(group=None, order=None, date_format=None)
     _missing(columns, "refuse")
     add_phenotypes(columns)
     _covariates(columns)
@@ -78,6 +82,7 @@ def add_applying(parser: ArgumentParser) -> Any:
     )
     _covariates(columns)
     _reading(parser)
+    parser.set_defaults(keep_na=[])  # the model's levels say where NA is one
     return columns
 
 

@@ -1,7 +1,7 @@
 """The command line's grammar. It imports nothing numerical."""
 
 import re
-from argparse import Action, ArgumentParser
+from argparse import Action, ArgumentError, ArgumentParser
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NoReturn
@@ -10,9 +10,24 @@ from cvxreg.cli.arguments import file, radius, radius_or_rule, share, whole
 from cvxreg.cli.options import MANY, PICTURE, add_applying, add_method, add_phenotypes, add_repetition, add_training
 
 
+class _Once(Action):
+    """Store one value. argparse would let a second one replace the first in silence."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        given = vars(namespace).setdefault("given_once", set())
+        if self.dest in given:
+            raise ArgumentError(self, "takes one value, but was given twice")
+        given.add(self.dest)
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(ArgumentParser):
     deferred: Callable[[], None] | None = None  # adds arguments whose module is slow to import, once they are needed
     several_norms = False
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.register("action", None, _Once)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         if self.deferred is not None:

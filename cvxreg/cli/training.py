@@ -5,14 +5,22 @@ from typing import Any
 
 import cvxreg
 from cvxreg.cli.inputs import missing_codes, tolerances
+from cvxreg.cli.messages import noting
 from cvxreg.io.dataset import Dataset
-from cvxreg.io.names import by_column
+from cvxreg.io.names import by_column, listing, repeated
 from cvxreg.losses import Loss, load_loss
 from cvxreg.preprocessing import Preprocessor
 
 
 def chosen_loss(options: Namespace) -> Loss:
-    return load_loss(options.loss, **dict(options.loss_param))
+    return load_loss(options.loss, **loss_parameters(options))
+
+
+def loss_parameters(options: Namespace) -> dict[str, Any]:
+    twice = repeated(name for name, _ in options.loss_param)
+    if twice:
+        raise ValueError(f"--loss-param names {listing(twice)} twice.")
+    return dict(options.loss_param)
 
 
 def check_tau(options: Namespace) -> None:
@@ -34,7 +42,8 @@ def ball(options: Namespace, data: Dataset) -> dict[str, dict[str, float] | None
     columns = data.X.columns.tolist()
     if options.tolerance:
         return {"factors": None, "tolerances": tolerances(options, columns)}
-    factors = dict.fromkeys(data.covariates, 0.0) | by_column(options.budget, columns, "budget")
+    with noting():
+        factors = dict.fromkeys(data.covariates, 0.0) | by_column(options.budget, columns, "budget")
     return {"factors": factors or None, "tolerances": None}
 
 

@@ -1,23 +1,45 @@
 """The columns of a DataFrame: finding them, and taking them as numbers or as text."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvxreg.base.arrays import Array
+from cvxreg.base.arrays import Array, Mask
 from cvxreg.io.names import Names, counted, listing, tidy
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.table import Marks, Numbers, Table
 
 FILE_ROW = "file row"  # the name of an index of the file's own row numbers
 SAMPLE = "IID"  # the name of an index of sample IDs
-_NO_LEVEL = ("", "NA", "#N/A")  # "None" and "null" can be real answers
+# What stands for a missing category, unless `attrs["no_level"]` says otherwise. "None" and "null" can be real answers.
+NO_LEVEL_TEXTS = ("NA", "#N/A")
 NO_CODES = MissingCodes()
 
 
-def column_names(frame: pd.DataFrame) -> Names:
-    return Names(frame.columns.tolist(), frame.attrs.get("hint", ""))
+def named_frame(X: Any) -> pd.DataFrame | None:
+    """X as a pandas DataFrame if it is a table of pandas, polars or Arrow, and otherwise None."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    if hasattr(X, "get_columns"):  # polars, whose own conversion needs pyarrow
+        categories = [name for name, dtype in X.schema.items() if str(dtype).startswith(("Categorical", "Enum"))]
+        frame = pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
+        return frame.astype(dict.fromkeys(categories, "category"))
+    if hasattr(X, "column_names"):
+        return X.to_pandas()
+    return None
+
+
+def column_names(frame: pd.DataFrame, exact: Collection[str] = ()) -> Names:
+    return Names(frame.columns.tolist(), frame.attrs.get("hint", ""), exact)
+
+
+def marks_of(frame: pd.DataFrame) -> Marks:
+    """What the frame's reader found out about the decimal mark."""
+    stored = frame.attrs.get("marks", {})
+    return Marks(*map(stored.get, ("given", "known", "expected", "delimiter")))
 
 
 def labels_as_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:
@@ -44,21 +66,46 @@ def as_text(column: pd.Series) -> list[str]:
     return ["" if gap else str(value).removesuffix(".0") if floats else tidy(str(value)) for value, gap in values]
 
 
-def as_categories(column: pd.Series, missing: MissingCodes = NO_CODES) -> pd.Categorical:
-    """The column's levels as sorted text. One of dtype category keeps the levels that no row has."""
+def as_categories(column: pd.Series, missing: MissingCodes = NO_CODES, known: Collection[str] = ()) -> pd.Categorical:
+    """The column's levels as sorted text. NA is a level if it is among those `known`.
+
+    A column of dtype category states its levels, so it keeps NA, and those that no row has.
+    """
+    stated = isinstance(column.dtype, pd.CategoricalDtype)
+    no_level = set(() if stated else column.attrs.get("no_level", NO_LEVEL_TEXTS)).difference(known)
     given = pd.Categorical(column)
     texts = as_text(pd.Series(given.categories))
     coded = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce").isin(missing.numbers)
-    absent = {*_NO_LEVEL, *missing.texts, *np.compress(coded, texts)}
+    absent = {"", *no_level, *missing.texts, *np.compress(coded, texts)}
     levels = pd.Index(sorted(set(texts) - absent), dtype=object)
     return pd.Categorical.from_codes(np.append(levels.get_indexer(texts), -1)[given.codes], levels)
 
 
-def as_numbers(frame: pd.DataFrame, missing: MissingCodes = NO_CODES, *, advice: str = "") -> pd.DataFrame:
+def coded_cells(frame: pd.DataFrame, missing: MissingCodes) -> Mask:
+    """Which cells hold one of the codes. A float is compared in its own precision, where -999.9 is rounded too."""
+    coded = np.zeros(frame.shape, dtype=bool)
+    dtypes = frame.dtypes.tolist()
+    for dtype in set(dtypes):
+        places = [place for place, other in enumerate(dtypes) if other == dtype]
+        if dtype.kind in "iuf":
+            precision = f"f{dtype.itemsize}" if dtype.kind == "f" else "f8"
+            with np.errstate(over="ignore"):
+                codes = np.array(missing.numbers).astype(precision)
+            coded[:, places] = np.isin(frame.iloc[:, places].to_numpy(dtype=precision, na_value=np.nan), codes)
+        elif dtype.kind == "O":
+            coded[:, places] = frame.iloc[:, places].isin(missing.texts)
+    return coded
+
+
+def as_numbers(
+    frame: pd.DataFrame, missing: MissingCodes = NO_CODES, *, advice: str = "", decimal: str | None = None
+) -> pd.DataFrame:
     """The frame as floats, with NaN for missing values. `advice` says what to do about a column of text.
 
-    Columns that are floats already are not copied, unless there are `missing` codes to replace.
+    `decimal` is the mark to expect in text that leaves it open. Columns that are floats already are not copied, unless
+    there are `missing` codes to replace.
     """
+    coded = coded_cells(frame, missing) if missing.numbers else None
     dtypes = frame.dtypes.tolist()
     written = [place for place, dtype in enumerate(dtypes) if dtype.kind not in "iuf"]
     if others := [place for place, dtype in enumerate(dtypes) if dtype not in (np.float64, np.float32)]:
@@ -66,14 +113,14 @@ def as_numbers(frame: pd.DataFrame, missing: MissingCodes = NO_CODES, *, advice:
         if typed := sorted(set(others) - set(written)):
             frame.isetitem(typed, frame.iloc[:, typed].to_numpy(dtype=float, na_value=np.nan))
         if written:
-            frame.isetitem(written, _parse(frame.iloc[:, written], missing, advice))
+            frame.isetitem(written, _parse(frame.iloc[:, written], missing, advice, decimal))
     if (infinite := np.isinf(frame)).any(axis=None):
         row, column = np.argwhere(infinite)[0].tolist()
         raise ValueError(_stray(frame, row, column, int(infinite.sum().sum()) - 1))
-    return frame.mask(frame.isin(missing.numbers)) if missing.numbers else frame
+    return frame if coded is None else frame.mask(coded)
 
 
-def _parse(frame: pd.DataFrame, missing: MissingCodes, advice: str) -> Array:
+def _parse(frame: pd.DataFrame, missing: MissingCodes, advice: str, decimal: str | None) -> Array:
     if not len(frame):
         return np.empty(frame.shape)
     cells = zip(*(as_text(column) for _, column in frame.items()), strict=True)
@@ -81,7 +128,8 @@ def _parse(frame: pd.DataFrame, missing: MissingCodes, advice: str) -> Array:
     numbers = Numbers(Table(list(map(str, frame.columns)), zip(places, map(list, cells), strict=True)), missing)
     if numbers.strays.any():
         raise ValueError(_describe_strays(frame, numbers.values, numbers.strays, advice))
-    numbers.settle(np.arange(frame.shape[1]), Marks(**frame.attrs.get("marks", {})))
+    marks = marks_of(frame)
+    numbers.settle(np.arange(frame.shape[1]), replace(marks, expected=marks.expected or decimal))
     return numbers.values
 
 

@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cvxreg.base.arrays import Array
-from cvxreg.io.columns import as_categories, as_numbers, cell_name, column_names, labels_as_columns
+from cvxreg.io.columns import as_categories, as_numbers, as_text, cell_name, column_names, labels_as_columns, marks_of
+from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
 from cvxreg.io.levels import learn_levels
 from cvxreg.io.limits import SINGLE_PRECISION_FROM
 from cvxreg.io.missing import note_missing_calls, usable_rows
-from cvxreg.io.names import counted, listing, note, repeated
-from cvxreg.io.numerals import MissingCodes, is_number
+from cvxreg.io.names import counted, listing, lookalikes, note, repeated
+from cvxreg.io.numerals import MissingCodes
+from cvxreg.io.order import ranks
 from cvxreg.io.totals import note_unlabelled_total
 
 _ADVICE = "Name a column of text in `categorical` to use it, `id` to label the rows with it, or `ignore`."
@@ -32,6 +33,7 @@ class Roles:
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     case_control: bool | None = None  # whether a PLINK phenotype of 0 is missing; None leaves it to the values
+    date_format: str | None = None  # of the column `order`, as for strptime
 
     @property
     def split_by(self) -> str | None:
@@ -42,11 +44,12 @@ class Roles:
         """The columns that a row must have to be trained on."""
         return [name for name in (self.target, self.weight, self.group or self.order) if name]
 
-    def as_in(self, table: pd.DataFrame) -> Self:
+    def as_in(self, table: pd.DataFrame, exact: Sequence[str] = ()) -> Self:
         """These roles with each single column spelt as in the table, which must have it."""
-        names = column_names(table)
+        names = column_names(table, exact)
         given = {role: name for role in ("target", "id", "weight", "group", "order") if (name := vars(self)[role])}
-        spelt: dict[str, Any] = {role: names.names[names.require([name])[0]] for role, name in given.items()}
+        places = names.require(list(given.values()))
+        spelt: dict[str, Any] = {role: names.names[place] for role, place in zip(given, places, strict=True)}
         return replace(self, **spelt)
 
 
@@ -60,6 +63,7 @@ class Dataset:
     weights: Any = None
     groups: Any = None  # whole numbers: a row's group, or its rank in the order
     ids: Any = None
+    conventions: Conventions = NO_CONVENTIONS
 
     @classmethod
     def of(cls, roles: Roles, X: pd.DataFrame, outcomes: pd.DataFrame, ids: Any = None) -> Self:
@@ -124,7 +128,21 @@ def training_table(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Da
     X = read_features(table.iloc[:, features], [names.names[place] for place in sorted(categorical)], codes)
     if features[0] == n_labels and n_labels not in categorical:
         _note_identifier(X.iloc[:, 0])
-    return Dataset.of(roles, X, outcomes, None if roles.id is None else table[roles.id].fillna("").to_numpy())
+    data = Dataset.of(roles, X, outcomes, row_labels(table, roles))
+    return replace(data, conventions=conventions_of(table))
+
+
+def row_labels(table: pd.DataFrame, roles: Roles) -> np.ndarray | None:
+    return None if roles.id is None else np.array(as_text(table[roles.id]), dtype=object)
+
+
+def conventions_of(table: pd.DataFrame) -> Conventions:
+    """What a training table shows, for the model to keep."""
+    marks = marks_of(table)
+    exact = lookalikes(table.columns)
+    if marks.given or not (marks.known and marks.delimiter):  # the numbers of a typed format show no mark
+        return Conventions(marks.given, exact_names=exact)
+    return Conventions(marks.known, marks.delimiter, exact)
 
 
 def read_features(table: pd.DataFrame, categorical: Sequence[str], codes: MissingCodes) -> pd.DataFrame:
@@ -153,22 +171,8 @@ def read_outcomes(table: pd.DataFrame, roles: Roles, codes: MissingCodes) -> pd.
         groups = as_categories(table[roles.group]).codes
         outcomes[roles.group] = np.where(groups < 0, np.nan, groups)
     elif roles.order:
-        outcomes[roles.order] = _ranks(table[roles.order], codes)
+        outcomes[roles.order] = ranks(table[roles.order], codes, roles.date_format)
     return outcomes
-
-
-def _ranks(column: pd.Series, codes: MissingCodes) -> Array:
-    """Each row's rank among the distinct numbers or dates."""
-    given = as_categories(column, codes)
-    if not len(given.categories) or is_number(given.categories[0]):
-        return as_numbers(column.to_frame(), codes).iloc[:, 0].rank(method="dense").to_numpy()
-    times = pd.to_datetime(np.asarray(given, dtype=object), format="ISO8601", utc=True, errors="coerce")
-    for row in np.flatnonzero(times.isna() & ~given.isna()).tolist():
-        raise ValueError(
-            f"{cell_name(column.index, row, column.name)}: {listing([given[row]])} does not give an order. "
-            "Write numbers, or dates with the year first, as in 2024-01-31."
-        )
-    return pd.Series(times).rank(method="dense").to_numpy()
 
 
 def _note_identifier(first: pd.Series) -> None:

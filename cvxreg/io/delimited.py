@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+from cvxreg.io.conventions import Conventions
 from cvxreg.io.layout import HEAD, build_table, has_row_names
 from cvxreg.io.lines import open_lines
 from cvxreg.io.numerals import GROUPED, PROVES, TEXT, is_number, read_cell
@@ -13,7 +14,7 @@ from cvxreg.io.table import Marks, Row, Table
 
 
 def read_delimited(
-    path: Path, encoding: str | None, decimal: str | None, header_row: int | None
+    path: Path, encoding: str | None, decimal: str | None, header_row: int | None, conventions: Conventions
 ) -> tuple[Table, Marks]:
     with open_lines(path, encoding) as lines:
         head = list(islice(lines, HEAD + (header_row or 0)))
@@ -21,10 +22,10 @@ def read_delimited(
             raise ValueError("It is full of NUL characters. If it is UTF-16 text, pass `encoding='utf-16-le'`.")
         head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
         sample = [line for line in head[(header_row or 1) - 1 :] if line.strip()]
-        one_column = decimal == "," and _one_column_of_decimal_commas(sample)
+        one_column = (decimal or conventions.mark_for(";")) == "," and _one_column_of_decimal_commas(sample)
         delimiter = ";" if one_column else _find_delimiter(sample)
         table = build_table(_split(chain(head, lines), delimiter), header_row, delimiter=delimiter)
-    return table, Marks(decimal, usual=None if delimiter == ";" else ".")
+    return table, Marks(decimal, expected=conventions.mark_for(delimiter), delimiter=delimiter)
 
 
 def _one_column_of_decimal_commas(lines: list[str]) -> bool:

@@ -1,10 +1,13 @@
 """Tables from Excel workbooks. `pandas.read_excel` would not do: it reads an error such as #DIV/0! as missing."""
 
+import re
 import warnings
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,11 +15,13 @@ from typing import Any
 from cvxreg.base.extras import require
 from cvxreg.io.layout import HEAD, build_table
 from cvxreg.io.limits import check_size
-from cvxreg.io.names import Names, listing, note
+from cvxreg.io.names import Names, counted, listing, note
+from cvxreg.io.numerals import is_number
 from cvxreg.io.table import Marks, Row, Table
 
 _XML_BYTES_PER_CELL = 40  # as in <c r="AB1234"><v>0.123456789012345</v></c>
 _MOST_ROWS = 2**20  # that a sheet can have
+_MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
 def read_excel(path: Path, sheet: str | None, decimal: str | None, header_row: int | None) -> tuple[Table, Marks]:
@@ -44,15 +49,19 @@ def _read_sheet(book: Any, name: str | None, decimal: str | None, header_row: in
         choice = f" Read the sheet {titles[0]!r}; `sheet` chooses among {listing(titles)}."
     marks = set()
 
-    def text(value: object) -> str:
-        if not isinstance(value, float):
+    def text(cell: Any) -> str:
+        value = cell.value
+        if type(value) not in (int, float):
             return "" if value is None else str(value)
+        if isinstance(value, int) or (value.is_integer() and abs(value) < 1e15):  # Google Sheets stores 7 as 7.0
+            padded = re.fullmatch("0+", cell.number_format)  # the format 0000 shows the ID 998 as 0998
+            return str(int(value)).zfill(len(cell.number_format) if padded else 0)
         marks.add(mark := decimal or ".")
         return repr(value).replace(".", mark)
 
-    rows = ((number, list(map(text, row))) for number, row in enumerate(sheets[place].values, start=1))
+    rows = ((number, list(map(text, row))) for number, row in enumerate(sheets[place].rows, start=1))
     try:
-        table = build_table(_padded(rows), header_row)
+        table = build_table(_padded(rows), header_row, complete=partial(_unmerged, sheets[place]))
     except ValueError as error:
         raise ValueError(f"{error}{choice}") from error
     table.hint += choice
@@ -72,6 +81,30 @@ def _sheets_with_data(book: Any) -> list[Any]:
     if not ranked:
         raise ValueError("It is empty.")
     return [sheet for *_, sheet in sorted(ranked)]
+
+
+def _unmerged(sheet: Any, rows: Iterator[Row]) -> Iterator[Row]:
+    """A merged cell is stored in its first place only. Repeat it in each of its rows, and a number in each column."""
+    boundaries = require("openpyxl.utils", "excel").range_boundaries
+    starts = defaultdict(list)
+    with sheet._get_source() as source:  # openpyxl lists merges only if it holds every cell in memory
+        for reference in _MERGE.findall(source.read()):
+            left, top, right, bottom = boundaries(reference.decode())
+            starts[top].append((left - 1, right, bottom))
+    spans: list[tuple[int, list[str], int]] = []  # a merge's first column, its cells in one row, and its last row
+    count = 0
+    for number, cells in rows:
+        spans = [span for span in spans if span[2] >= number]
+        for left, right, bottom in starts.get(number, ()):
+            if left < len(cells) and cells[left]:
+                spans.append((left, [cells[left]] * (right - left if is_number(cells[left]) else 1), bottom))
+                count += 1
+        for left, values, _ in spans:
+            cells += [""] * (left - len(cells))
+            cells[left : left + len(values)] = values
+        yield number, cells
+    if count:
+        note(f"Repeated the value of {counted(count, 'merged cell')} in the rows that each covers.")
 
 
 def _padded(rows: Iterator[Row]) -> Iterator[Row]:

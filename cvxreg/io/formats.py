@@ -1,6 +1,7 @@
 """One DataFrame from a table in any of the formats."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from cvxreg.base.parameters import check_choice, check_count
-from cvxreg.io.columns import FILE_ROW, as_text
+from cvxreg.io.columns import FILE_ROW, as_text, coded_cells
+from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
 from cvxreg.io.delimited import read_delimited
 from cvxreg.io.excel import read_excel
 from cvxreg.io.layout import index_columns
-from cvxreg.io.lines import format_suffix
+from cvxreg.io.lines import format_suffix, open_lines
 from cvxreg.io.names import Names
 from cvxreg.io.numerals import CODE, TEXT, MissingCodes
 from cvxreg.io.parquet import read_parquet
+from cvxreg.io.samples import FAMILY, INDIVIDUAL
 from cvxreg.io.table import Marks, Numbers, Table
 from cvxreg.io.totals import refuse_totals
 
@@ -82,7 +85,23 @@ def read_table(
     0  007  162.5    1040.2
     1  008    NaN     980.0
     """
-    path = Path(path).expanduser()
+    frame = read_rows(Path(path).expanduser(), text, na_values, encoding, decimal, header_row, sheet)
+    if not keep_totals:
+        refuse_totals(frame)
+    return frame if row_numbers else frame.reset_index(level=0, drop=True)
+
+
+def read_rows(
+    path: Path,
+    text: Selection,
+    na_values: Iterable[str | float],
+    encoding: str | None,
+    decimal: str | None,
+    header_row: int | None,
+    sheet: str | None,
+    conventions: Conventions = NO_CONVENTIONS,
+) -> pd.DataFrame:
+    """`read_table`, with row numbers and any totals, for a model whose training knew these `conventions`."""
     suffix = format_suffix(path)
     if suffix in _CONVERT:
         raise ValueError(f"cvxreg does not read {suffix} files. {_CONVERT[suffix]}")
@@ -91,14 +110,21 @@ def read_table(
         check_count("header_row", header_row)
     missing = MissingCodes.of(na_values)
     if suffix in (".parquet", ".pq") or path.is_dir():
-        frame = _from_types(read_parquet(path), Marks(decimal), text, missing)
-    elif suffix in (".xlsx", ".xlsm"):
-        frame = _from_cells(*read_excel(path, sheet, decimal, header_row), text, missing)
+        return _from_types(read_parquet(path), Marks(decimal, expected=conventions.mark_for(None)), text, missing)
+    if suffix in (".xlsx", ".xlsm"):
+        table, marks = read_excel(path, sheet, decimal or conventions.mark_for(None), header_row)
+    elif suffix == ".eigenvec" and header_row is None and not _has_plink_header(path, encoding):
+        table, marks = read_delimited(path, encoding, ".", 0, NO_CONVENTIONS)
+        table.names = ["FID", "IID", *(f"PC{k}" for k in range(1, len(table.names)))][: len(table.names)]
     else:
-        frame = _from_cells(*read_delimited(path, encoding, decimal, header_row), text, missing)
-    if not keep_totals:
-        refuse_totals(frame)
-    return frame if row_numbers else frame.reset_index(level=0, drop=True)
+        table, marks = read_delimited(path, encoding, decimal, header_row, conventions)
+    return _from_cells(table, marks, text, missing)
+
+
+def _has_plink_header(path: Path, encoding: str | None) -> bool:
+    """PLINK 2 gives its principal components a header, and PLINK 1.9 does so only on request."""
+    with open_lines(path, encoding) as lines:
+        return not {*FAMILY, *INDIVIDUAL}.isdisjoint(re.findall(r"#?\w+", next(lines, "").upper()))
 
 
 def _from_cells(table: Table, marks: Marks, text: Selection, missing: MissingCodes) -> pd.DataFrame:
@@ -132,9 +158,8 @@ def _from_types(frame: pd.DataFrame, marks: Marks, text: Selection, missing: Mis
         elif dtype.kind == "O" and _holds_numbers(frame.iloc[:, place]):
             frame.isetitem(place, frame.iloc[:, place].astype(float))
     if missing.texts:
-        coded = frame.isin([*missing.texts, *missing.numbers])
-        frame = frame.mask(coded.to_numpy() & ~np.isin(np.arange(len(names)), list(written)))
-    frame.attrs = {"marks": asdict(marks)}
+        frame = frame.mask(coded_cells(frame, missing) & ~np.isin(np.arange(len(names)), list(written)))
+    frame.attrs = {"marks": asdict(marks), "no_level": ()}  # Parquet has nulls of its own, so NA is a level
     return _indexed(frame, np.arange(1, len(frame) + 1), labels)
 
 

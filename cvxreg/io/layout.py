@@ -5,21 +5,31 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, compress, islice
 
 from cvxreg.io.names import counted, listing, note, tidy
-from cvxreg.io.numerals import is_number
+from cvxreg.io.numerals import MISSING, is_number
 from cvxreg.io.table import Row, Table
 
 HEAD = 40  # rows in which to look for the header
 _INDEX = re.compile(r"row[._]?names|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
 
 
-def build_table(rows: Iterable[Row], header_row: int | None = None, *, delimiter: str | None = None) -> Table:
-    """Find the header and keep what is below it. A workbook, with no `delimiter`, omits last empty cells."""
+def build_table(
+    rows: Iterable[Row],
+    header_row: int | None = None,
+    *,
+    delimiter: str | None = None,
+    complete: Callable[[Iterator[Row]], Iterator[Row]] = iter,
+) -> Table:
+    """Find the header and keep what is below it, after `complete` has filled in what the format leaves out.
+
+    A workbook, with no `delimiter`, omits last empty cells.
+    """
     empty: list[int] = []
     above, (number, header), body = _split_at_header(_with_content(rows, empty), header_row)
     names = [" ".join(tidy(cell).split()) for cell in header]
     if header_row == 0:  # there is none, and what looks like it is the first row of data
         body = chain([(number, header)], body)
         names = [str(place + 1) for place in range(len(header))]
+    body = complete(body)
     first = list(islice(body, HEAD))
     if not first:
         raise ValueError(f"There are no rows of data below the header (row {number}).")
@@ -72,13 +82,23 @@ def _find_header(head: list[list[str]]) -> int:
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in head]
     fullest = min(max(filled), widths[len(widths) // 2])  # a title with many commas is wider than the table
     # A header may leave the row names' cell empty, or, from R's write.table, leave it out.
-    for lacking in (0, 1):
+    cornerless = [
+        count == fullest - 1 and (len(cells) < fullest or not cells[0].strip())
+        for count, cells in zip(filled, head, strict=True)
+    ]
+    for candidates in ([count == fullest for count in filled], cornerless):
         for place, cells in enumerate(head):
-            if filled[place] >= fullest and any(map(is_number, cells)):
+            is_data = any(map(is_number, cells)) or (place and cornerless[place - 1] and any(map(_says_missing, cells)))
+            if filled[place] >= fullest and is_data:
                 break
-            if filled[place] == fullest - lacking and (not lacking or len(cells) < fullest or not cells[0].strip()):
+            if candidates[place]:
                 return place
     return next(place for place, count in enumerate(filled) if count > fullest / 2)
+
+
+def _says_missing(cell: str) -> bool:
+    text = cell.strip()
+    return text.lower() in MISSING and text not in ("", "Na")  # that is sodium
 
 
 def has_row_names(names: list[str], rows: list[list[str]], delimiter: str) -> bool:

@@ -1,11 +1,14 @@
 """Categorical columns: learning their levels, and finding those again in new rows."""
 
+from collections.abc import Sequence
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
-from cvxreg.base.arrays import Indices
+from cvxreg.base.arrays import Indices, Mask
 from cvxreg.io.columns import as_categories, cell_name
-from cvxreg.io.names import counted, listing, name_key, note, repeated
+from cvxreg.io.names import counted, folded, listing, note, note_respellings, repeated
 from cvxreg.io.numerals import EITHER, MissingCodes, read_cell
 
 NO_LEVEL = -1  # the code of a missing value, as in pandas
@@ -25,20 +28,26 @@ def learn_levels(column: pd.Series, missing: MissingCodes) -> list[str]:
     return levels
 
 
-def level_codes(column: pd.Series, levels: list[str], missing: MissingCodes, *, allow_unseen: bool) -> Indices:
-    """Each row's position in `levels`, NO_LEVEL or, if allowed, UNSEEN."""
-    given = as_categories(column, missing)
-    places = {_key(level): place for place, level in enumerate(levels)}
+def level_codes(
+    column: pd.Series, levels: Sequence[str], seen: Mask, missing: MissingCodes, *, allow_unseen: bool
+) -> Indices:
+    """Each row's position in `levels`, NO_LEVEL or, if allowed, UNSEEN. Only the levels `seen` had training rows."""
+    given = as_categories(column, missing, known=levels)
+    places = {_key(level): place for place, level in enumerate(levels)}  # `learn_levels` lets no two share a key
     if column.dtype.kind in "iuf":  # the spelling is lost: 1.5 may have been 1.50 or 1,5
         places = _by_number(levels) | places
+    places = {key: place for key, place in places.items() if seen[place]}
     found = [places.get(_key(level), UNSEEN) for level in given.categories]
+    pairs = [(text, levels[place]) for text, place in zip(given.categories, found, strict=True) if place != UNSEEN]
+    note_respellings(f"levels of {column.name!r}", pairs)
     codes = np.array([*found, NO_LEVEL], dtype=np.intp)[given.codes]
     if (rows := np.flatnonzero(codes == UNSEEN)).size:
         unseen = list(dict.fromkeys(given[rows]))
         if not allow_unseen:
             raise ValueError(
                 f"{cell_name(column.index, rows[0], column.name)}: {listing(unseen[:1])} was not in the training "
-                f"data, which had {listing(levels, most=8)}. Pass `unseen_levels='mean'` to go on."
+                f"data, which had {listing(list(compress(levels, seen)), most=8)}. "
+                "Pass `unseen_levels='mean'` to go on."
             )
         note(
             f"In {counted(len(rows), 'row')}, {column.name!r} has a level that training did not have: "
@@ -48,15 +57,16 @@ def level_codes(column: pd.Series, levels: list[str], missing: MissingCodes, *, 
 
 
 def _key(level: str) -> str:
-    return name_key(level).removesuffix(".0").removesuffix(".")  # pandas writes 1 as 1.0 if the column has gaps
+    """pandas writes 1 as 1.0 if the column has gaps, and a workbook's dates come with the time of midnight."""
+    return folded(level.removesuffix(" 00:00:00")).removesuffix(".0").removesuffix(".")
 
 
-def _by_number(levels: list[str]) -> dict[str, int]:
+def _by_number(levels: Sequence[str]) -> dict[str, int]:
     """The places of the levels that are numbers, under the key of that number, unless two share it."""
     keys = []
     for place, level in enumerate(levels):
         number, kind = read_cell(level)
         readings = [number, float(round(1000 * number))] if kind in EITHER.values() else [number]
         keys += [(_key(str(reading)), place) for reading in readings]
-    shared = repeated(key for key, _ in keys)
+    shared = set(repeated(key for key, _ in keys))
     return {key: place for key, place in keys if key not in shared}

@@ -4,37 +4,52 @@ import logging
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
 ByName = Mapping[str, float] | Iterable[tuple[str, float]]
 note = logging.getLogger("cvxreg.io").info
+_DECIMAL = re.compile(r"(-?\d+)(?:\.|,(?!\d{3}$))(\d*?)0*")  # the comma in 1,000 may set off thousands
 
 
 class Names:
-    """Finds a name as it is spelt or, failing that, whatever its case, spaces and underscores.
+    """Finds a name as it is spelt or, failing that, under its `name_key`.
 
-    `hint` ends the message about a name that is absent.
+    `hint` ends the message about a name that is absent. The names in `exact` are found only as they are spelt.
     """
 
-    def __init__(self, names: Iterable[object], hint: str = "") -> None:
+    def __init__(self, names: Iterable[object], hint: str = "", exact: Collection[str] = ()) -> None:
         self.names = list(map(str, names))
         self._hint = hint
-        self._exact = self._places(str)
+        self._exact = set(exact)
+        self._spelt = self._places(str)
 
     def find(self, name: str) -> int | None:
         """The position of `name`, or None. It is an error if several fit equally well."""
-        places = self._exact.get(name) or self._similar.get(name_key(name), [])
+        places = self._spelt.get(name)
+        if not places and name not in self._exact:
+            places = self._similar.get(name_key(name))
+        if not places:
+            return None
         if len(places) > 1:
             raise ValueError(
                 f"The name {name!r} is ambiguous: it fits {listing([self.names[place] for place in places])}. "
                 "Give them different names."
             )
-        return places[0] if places else None
+        return places[0]
+
+    def match(self, names: Sequence[str]) -> list[int | None]:
+        """As `find`, but one to one: if both t and T are wanted, neither stands for the other. Notes respellings."""
+        if all(name in self._spelt for name in names):
+            return list(map(self.find, names))
+        places = list(map(Names(self.names, exact=[*self._exact, *lookalikes(names)]).find, names))
+        pairs = [(self.names[place], name) for name, place in zip(names, places, strict=True) if place is not None]
+        note_respellings("columns", pairs)
+        return places
 
     def require(self, names: Sequence[str]) -> list[int]:
         """The position of each of these columns. It is an error if one is absent."""
-        places = [self.find(name) for name in names]
+        places = self.match(names)
         if absent := [name for name, place in zip(names, places, strict=True) if place is None]:
             raise ValueError(
                 f"There is no column named {listing(absent)}. The columns are {listing(self.names, most=8)}."
@@ -61,17 +76,45 @@ def by_column(values: ByName, columns: Sequence[str], parameter: str) -> dict[st
     """`values` under the names of the `columns` that they stand for."""
     names = Names(columns)
     found: dict[str, float] = {}
+    respelt = []
     for name, value in values.items() if isinstance(values, Mapping) else values:
-        if (place := names.find(name)) is None:
+        if (place := names.find(str(name))) is None:
             raise ValueError(f"`{parameter}` names {name!r}, which is not among the features: {listing(columns)}.")
         if columns[place] in found:
             raise ValueError(f"`{parameter}` names {columns[place]!r} twice.")
         found[columns[place]] = value
+        respelt.append((columns[place], str(name)))
+    note_respellings("columns", respelt)
     return found
 
 
+def folded(text: str) -> str:
+    """Text without case, spaces and underscores. A gap between digits stays, since 1_11 is not 11_1."""
+    words = re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", text).casefold())
+    return re.sub(r"(?<!\d)_|_(?!\d)", "", words)
+
+
 def name_key(name: str) -> str:
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    """What respellings of a name share. A wavelength is 428.0 in one format, and 428 in another."""
+    key = folded(name)
+    number = _DECIMAL.fullmatch(key)
+    if number:
+        return f"{number[1]}.{number[2]}".removesuffix(".")
+    return key
+
+
+def lookalikes(names: Iterable[str]) -> list[str]:
+    """The names that could pass for a respelling of another among them."""
+    keys = {name: name_key(name) for name in names}
+    shared = set(repeated(keys.values()))
+    return [name for name, key in keys.items() if key in shared]
+
+
+def note_respellings(kind: str, pairs: Sequence[tuple[str, str]]) -> None:
+    """`pairs` holds each name as it was found and as it was wanted."""
+    respelt = [f"{found!r} for {wanted!r}" for found, wanted in pairs if found != wanted]
+    if respelt:
+        note(f"Took {listing(respelt, quote=False, most=8)} among the {kind}.")
 
 
 def tidy(text: str) -> str:

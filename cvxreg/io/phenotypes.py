@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cvxreg.io.alleles import refuse_shared_ids
-from cvxreg.io.columns import as_numbers, column_names, labels_as_columns
+from cvxreg.io.columns import NO_LEVEL_TEXTS, as_numbers, column_names, labels_as_columns
 from cvxreg.io.dataset import Dataset, Roles, read_features, read_outcomes
-from cvxreg.io.names import Names, counted, listing, name_key, note
+from cvxreg.io.names import Names, counted, listing, note
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.samples import FAMILY, INDIVIDUAL, sample_rows
 
@@ -18,7 +18,7 @@ UNKNOWN = -9  # PLINK's code for a missing phenotype or covariate
 
 def with_phenotypes(genotypes: pd.DataFrame, frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Dataset:
     """The samples that have a row in a table of phenotypes."""
-    table, n_labels = labels_as_columns(frame)
+    table, n_labels = labels_as_columns(_with_plink_categories(frame))
     roles = roles.as_in(table)
     measured = column_names(table).require([name for name in (roles.target, roles.weight) if name])
     rows, _ = sample_rows(genotypes, table, n_labels, roles.id, measured, kind="phenotype")
@@ -67,7 +67,7 @@ def with_covariates(
 
     A sample with no row in the table has missing values there.
     """
-    table, n_labels = labels_as_columns(frame)
+    table, n_labels = labels_as_columns(_with_plink_categories(frame))
     names = column_names(table)
     key = roles.id if roles.id and names.find(roles.id) is not None else None
     rows, used = sample_rows(genotypes, table, n_labels, key, kind="covariate", verb="Found")
@@ -76,8 +76,8 @@ def with_covariates(
         places = names.require(columns)
     else:
         others = (*FAMILY, *INDIVIDUAL, *roles.outcomes, *names.split(roles.ignore))
-        taken = set(map(name_key, others)) - set(map(name_key, categorical))
-        places = [j for j in range(n_labels, table.shape[1]) if j not in used and name_key(names.names[j]) not in taken]
+        taken = {*used, *names.match(others)} - set(names.require(categorical))
+        places = [place for place in range(n_labels, table.shape[1]) if place not in taken]
     if not places:
         raise ValueError("No column is left to be a covariate.")
     covariates = table.iloc[:, places]
@@ -90,8 +90,17 @@ def with_covariates(
         raise ValueError(f"{listing(clash)} is also the ID of a variant. Rename the covariate.")
     covariates = covariates.reset_index(drop=True).reindex([rows.get(sample, -1) for sample in range(len(genotypes))])
     joined = pd.concat([genotypes, covariates.set_axis(genotypes.index)], axis=1)
-    joined.attrs = genotypes.attrs
+    joined.attrs = genotypes.attrs | {"no_level": table.attrs.get("no_level", NO_LEVEL_TEXTS)}
     return joined
+
+
+def _with_plink_categories(frame: pd.DataFrame) -> pd.DataFrame:
+    """In a file of PLINK's layout, which starts with FID or IID, NONE stands for a missing category."""
+    if frame.empty or frame.columns[0] not in (*FAMILY, *INDIVIDUAL):
+        return frame
+    frame = frame.copy(deep=False)
+    frame.attrs = {"no_level": (*NO_LEVEL_TEXTS, "NONE")} | frame.attrs
+    return frame
 
 
 def without_variants(genotypes: pd.DataFrame, ignore: Sequence[str], covariates: Sequence[str]) -> pd.DataFrame:

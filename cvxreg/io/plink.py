@@ -15,7 +15,7 @@ from cvxreg.base.extras import require
 from cvxreg.io.columns import SAMPLE
 from cvxreg.io.limits import SINGLE_PRECISION_FROM, TooLargeError, check_size
 from cvxreg.io.lines import format_suffix, open_lines
-from cvxreg.io.names import repeated
+from cvxreg.io.names import counted, note, repeated
 
 SUFFIXES = (".bed", ".bim", ".fam", ".traw", ".raw")
 _RAW_COLUMN = re.compile(r"(.+)_([^_]+?)(?:\(/(.+)\))?")  # rs1_A, or rs1_A(/G) with include-alt
@@ -153,8 +153,13 @@ def _read_bed(path: Path, encoding: str | None) -> Genotypes:
         )
     reader = require("bed_reader", "genetics").open_bed(bed, iid_count=len(samples), sid_count=len(variants))
     first = min(len(variants[0]), _LEADING) - 2  # where allele 1 stands, which bed-reader counts, as PLINK 1.9 does
-    names, counted, other = ([fields[place] for fields in variants] for place in (1, first, first + 1))
-    return _from_pedigree(reader.read(dtype="float32"), samples, names, counted, other)
+    kept = [place for place, fields in enumerate(variants) if not re.fullmatch(r"-0*[1-9]\d*", fields[first - 1])]
+    if not kept:
+        raise ValueError(f"Every variant in {bim.name} has a negative position, which tells PLINK to ignore it.")
+    if len(kept) < len(variants):
+        note(f"Ignored {counted(len(variants) - len(kept), 'variant')} with a negative position, as PLINK does.")
+    names, ones, twos = ([variants[row][place] for row in kept] for place in (1, first, first + 1))
+    return _from_pedigree(reader.read(np.s_[:, kept], dtype="float32"), samples, names, ones, twos)
 
 
 def _fields(path: Path, encoding: str | None, least: int) -> list[list[str]]:

@@ -77,6 +77,11 @@ def sample_rows(
             f"None of its IDs ({listing(keys, most=3)}, in {names[columns[0]]!r}) is among the genotyped samples "
             f"({listing(samples, most=3)}). `id` names the column that holds them."
         )
+    if names[columns[-1]] in set(ids) - known:
+        raise ValueError(
+            f"Its first row is about the sample {names[columns[-1]]!r}, so it has no header. Add one, such as FID IID "
+            "and a name for each other column."
+        )
     if twice := repeated(key for key in keys if key in shared):
         raise ValueError(f"It has more than one row for {listing(twice)}. Keep one row for each sample.")
     if twice := repeated(name for name in ids if name in shared):

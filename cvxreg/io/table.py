@@ -72,7 +72,13 @@ class Marks:
 
     given: str | None = None  # by the user
     known: str | None = None  # from other cells, or because the reader itself wrote the numbers
-    usual: str | None = "."  # in this format, if the cells do not tell
+    expected: str | None = None  # from training, if the cells do not tell
+    delimiter: str | None = None  # of a text file
+
+    @property
+    def usual(self) -> str | None:
+        """The mark of this format, if nothing else tells. Files with semicolons come with either."""
+        return None if self.delimiter == ";" else "."
 
 
 class Numbers:
@@ -97,13 +103,13 @@ class Numbers:
 
     def settle(self, columns: Indices, marks: Marks) -> str | None:
         """Finish `values` in these columns. Returns their decimal mark, or None if nothing shows it."""
-        mark = marks.given or marks.known or self._proven_mark(columns)
+        mark = marks.given or marks.known or self._proven_mark(columns) or marks.expected
         if mark is None:
             for doubtful in ".,":
                 if doubtful != marks.usual and (place := self._first(EITHER[doubtful], columns)):
                     raise ValueError(_AMBIGUOUS.format(place))
         else:
-            self._read_thousands(columns, mark, certain=marks.given is not None)
+            self._read_thousands(columns, mark, certain=mark in (marks.given, marks.expected))
         if self._missing.numbers:
             self.values[np.isin(self.values, self._missing.numbers)] = np.nan
         return mark
@@ -121,7 +127,7 @@ class Numbers:
         return {mark: place for mark in ".," if (place := self._first(PROVES[mark] | GROUPED[mark], columns))}
 
     def _read_thousands(self, columns: Indices, mark: str, *, certain: bool) -> None:
-        """Refuse a lone 1,234 among numbers like 1.5, unless the user named the mark: it may be a slip for 1.234."""
+        """Refuse a lone 1,234 among numbers like 1.5, unless the mark is `certain`: it may be a slip for 1.234."""
         other = OTHER_MARK[mark]
         if place := self._first(PROVES[other] | GROUPED[other], columns):
             raise ValueError(f"{place} has another decimal mark than {mark!r}. Correct it, or pass `decimal`.")

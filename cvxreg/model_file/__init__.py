@@ -21,7 +21,8 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        A fitted linear or kernel estimator of cvxreg, or a pipeline from `load_pipeline`.
+        A fitted linear or kernel estimator of cvxreg, or a pipeline from `load_pipeline`. Save any other
+        pipeline with skops.
     path : path
         The file to write.
 

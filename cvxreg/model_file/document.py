@@ -10,8 +10,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 import cvxreg
-from cvxreg.base.parameters import check_count
-from cvxreg.model_file.preprocessing import ADDED
+from cvxreg.base.parameters import check_count, check_number
 from cvxreg.model_file.values import (
     decode_parameter,
     encode_parameter,
@@ -22,11 +21,11 @@ from cvxreg.model_file.values import (
     plain,
     texts,
 )
+from cvxreg.model_file.versions import VERSION, upgraded
 from cvxreg.reports import atomic_path
 from cvxreg.uncertainty.ball import Ball
 
 FORMAT = "cvxreg-model"
-VERSION = 2
 _RECORD = ("n_features_in_", "intercept_", "objective_", "duality_gap_", "solver_", "n_iter_")
 _LINEAR = ("gamma_", "coef_")
 _CROSS_VALIDATED = (*_LINEAR, "norm_", "gammas_", "norms_", "cv_scores_")
@@ -48,7 +47,10 @@ Result = TypeVar("Result")
 def write_model(model: Any, path: Path, preprocessing: dict[str, Any] | None = None) -> None:
     kind = type(model).__name__
     if kind not in _ATTRIBUTES or type(model) is not getattr(cvxreg, kind):
-        raise ValueError(f"Only cvxreg's own estimators can be saved, not a {kind}.")
+        raise ValueError(
+            f"Only cvxreg's own estimators and the pipeline of load_pipeline can be saved, not a {kind}. "
+            "The package skops saves any scikit-learn pipeline without pickle: see skops.io.dump."
+        )
     check_is_fitted(model)
     if callable(getattr(model, "kernel", None)):
         raise ValueError('A callable kernel is code, which a model file never holds. Use a named or "precomputed" one.')
@@ -93,11 +95,8 @@ def read_model(path: Path, build: Callable[[Any, dict[str, Any] | None], Result]
             "upgrade it to use the file."
         )
     try:
-        check_count('"version"', version)
-        section = entry(document, "preprocessing", dict | None)
-        if version == 1 and section is not None:
-            section = ADDED | section
-        return build(_model(document), section)
+        document = upgraded(document, check_count('"version"', version))
+        return build(_model(document), entry(document, "preprocessing", dict | None))
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {str(error).rstrip('.')}.") from error
 
@@ -150,6 +149,9 @@ def _restore_linear(model: Any, fitted: dict[str, Any], parameters: dict[str, An
 
 def _restore_kernel(model: Any, fitted: dict[str, Any], parameters: dict[str, Any]) -> None:
     model.rkhs_norm_, model.dual_coef_ = finite_number(fitted, "rkhs_norm_"), finite_array(fitted, "dual_coef_", None)
+    check_number('"rkhs_norm_"', model.rkhs_norm_)
+    if hasattr(model, "gamma"):  # the bounds are prediction ∓ gamma |f|
+        check_number('"gamma"', finite_number(parameters, "gamma"))
     entry(parameters, "kernel_params", dict | None)
     if entry(parameters, "kernel", str) == "precomputed":
         model.X_fit_, row = None, np.zeros((1, len(model.dual_coef_)))

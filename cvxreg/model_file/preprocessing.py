@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from cvxreg.base.parameters import check_count, check_number
+from cvxreg.base.parameters import check_choice, check_count, check_number
+from cvxreg.io.conventions import Conventions
 from cvxreg.io.dataset import Roles
 from cvxreg.io.missing import POLICIES
 from cvxreg.model_file.values import entry, finite_array, finite_number, texts
 from cvxreg.pipeline.table import Calibration, TablePipeline, Training
 from cvxreg.preprocessing import Preprocessor
 from cvxreg.uncertainty.ball import Ball
-
-# What version 2 added, with the values that a file of version 1 implies.
-ADDED: dict[str, Any] = {"na_values": [], "case_control": None, "tolerances": False, "calibration": None}
 
 
 def section_of(pipeline: TablePipeline) -> dict[str, Any] | None:
@@ -34,6 +32,7 @@ def section_of(pipeline: TablePipeline) -> dict[str, Any] | None:
         "weight": training.roles.weight,
         "missing": preprocessor.missing,
         "na_values": list(map(str, preprocessor.na_values)),
+        **asdict(preprocessor._conventions),
         "levels": preprocessor.levels_,
         "alleles": [preprocessor.alleles_.get(name) for name in columns] if preprocessor.alleles_ else None,
         "case_control": training.roles.case_control,
@@ -83,6 +82,10 @@ def _restore_preprocessor(preprocessor: Preprocessor, section: dict[str, Any]) -
     if (missing := entry(section, "missing", str)) not in POLICIES:
         raise ValueError(f'"missing" is {missing!r}')
     preprocessor.set_params(categorical=list(levels), missing=missing, na_values=texts(section, "na_values"))
+    decimal = entry(section, "decimal", str | None)
+    check_choice('"decimal"', decimal, (None, ".", ","))
+    delimiter = entry(section, "delimiter", str | None)
+    preprocessor._conventions = Conventions(decimal, delimiter, texts(section, "exact_names"))
     if (alleles := entry(section, "alleles", list | None)) is not None:
         pairs = [pair for pair in alleles if pair is not None]  # a covariate has none
         if len(alleles) != len(columns) or np.shape(pairs)[1:] != (2,) or np.asarray(pairs).dtype.kind != "U":

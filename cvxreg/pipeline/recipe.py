@@ -1,5 +1,6 @@
 """Train on standardised data, and return a pipeline in the data's own units."""
 
+import copy
 import math
 import warnings
 from dataclasses import dataclass, replace
@@ -45,13 +46,15 @@ class Recipe:
         preprocessor = clone(self.preprocessor).fit(data.X, sample_weight=data.weights)
         estimator = clone(self.estimator).set_params(budget=preprocessor.budget(self.factors, self.tolerances))
         mean, scale = target_scaling(data.y, data.weights, preprocessor.standardize)
-        return Scaled(preprocessor, estimator, preprocessor.transform(data.X), (data.y - mean) / scale, mean, scale)
+        Z = held_out_features(preprocessor, data)  # rows of weight 0 are held out too
+        return Scaled(preprocessor, estimator, Z, (data.y - mean) / scale, mean, scale)
 
     def fit(self, data: Dataset) -> TablePipeline:
         scaled = self.scale(data)
         groups = {"groups": data.groups} if hasattr(scaled.estimator, "cv") else {}
         scaled.estimator.fit(scaled.Z, scaled.y, sample_weight=data.weights, **groups)
         _undo_scaling(scaled)
+        scaled.preprocessor._conventions = data.conventions
         pipeline = TablePipeline([("preprocessor", scaled.preprocessor), ("model", scaled.estimator)])
         standardized = self.preprocessor.standardize
         pipeline.training = Training(
@@ -71,7 +74,7 @@ class Recipe:
         return predicted
 
     def _predict_fold(self, data: Dataset, train: Indices, test: Indices) -> Array:
-        return self.fit(data.take(train)).predict(data.X.iloc[test])
+        return _predict_held_out(self.fit(data.take(train)), data.take(test))
 
 
 def hold_out(data: Dataset, share: float, seed: int, coverage: float) -> tuple[Dataset, Dataset]:
@@ -91,8 +94,17 @@ def hold_out(data: Dataset, share: float, seed: int, coverage: float) -> tuple[D
 
 def calibrate(pipeline: TablePipeline, held_out: Dataset, coverage: float) -> None:
     """Give the pipeline its conformal interval, from rows that its fit and tuning never saw."""
-    quantile = conformal_quantile(pipeline.predict(held_out.X) - held_out.y, coverage)
+    quantile = conformal_quantile(_predict_held_out(pipeline, held_out) - held_out.y, coverage)
     pipeline.training = replace(pipeline.training, calibration=Calibration(coverage, quantile, len(held_out.y)))
+
+
+def held_out_features(preprocessor: Preprocessor, held_out: Dataset) -> np.ndarray:
+    """A split may put all the rows of a rare level on the far side. They get the mean effect, and still count."""
+    return copy.copy(preprocessor).set_params(unseen_levels="mean").transform(held_out.X)
+
+
+def _predict_held_out(pipeline: TablePipeline, held_out: Dataset) -> Array:
+    return pipeline[-1].predict(held_out_features(pipeline[0], held_out))
 
 
 def _undo_scaling(scaled: Scaled) -> None:

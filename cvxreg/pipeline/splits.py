@@ -11,7 +11,7 @@ from cvxreg.base.arrays import Indices
 from cvxreg.base.parameters import check_choice
 from cvxreg.io.names import counted
 
-Split = tuple[Indices, Indices]
+TrainTest = tuple[Indices, Indices]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Splits:
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[TrainTest]:
         check_choice("by", self.by, (None, "group", "order"))
         if self.by is not None and groups is None:
             raise ValueError(f"Splits by {self.by} need groups.")
@@ -53,7 +53,7 @@ class Splits:
         if self.test_size is not None and count <= np.ceil(self.test_size * count):
             raise ValueError(f"Holding out {self.test_size:g} of {found} leaves none to train on.")
 
-    def _forward(self, count: int) -> Iterator[Split]:
+    def _forward(self, count: int) -> Iterator[TrainTest]:
         times = np.arange(count)
         if self.test_size is None:
             return TimeSeriesSplit(self.n_splits).split(times)
@@ -63,5 +63,5 @@ class Splits:
         return ((times[:start], times[start : start + size]) for start in starts)
 
     @staticmethod
-    def _rows(groups: Any, train: np.ndarray, test: np.ndarray) -> Split:
+    def _rows(groups: Any, train: np.ndarray, test: np.ndarray) -> TrainTest:
         return np.flatnonzero(np.isin(groups, train)), np.flatnonzero(np.isin(groups, test))

@@ -1,4 +1,6 @@
+import io
 import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -39,3 +41,16 @@ def field(tmp_path):
     table.insert(0, "plot", [f"{k:03}" for k in range(40)])
     table.to_csv(tmp_path / "field.csv", index=False)
     return table
+
+
+@pytest.fixture
+def predict(cli):
+    """The predictions of m.json for a file, or for the text of new.csv."""
+
+    def run(data, options=""):
+        if "\n" in data:
+            Path("new.csv").write_text(data)
+            data = "new.csv"
+        return list(pd.read_csv(io.StringIO(cli(f"predict m.json {data} {options}").out)).prediction)
+
+    return run

@@ -184,6 +184,10 @@ def test_models_saved_from_python_work_too(cli, field):
         ("--loss hubber", "huber"),
         ("--loss mine.py", "mine.py:MyLoss"),
         ("--loss huber --loss-param delta=-1", "delta must be"),
+        ("--loss huber --loss-param delta=1 delta=2", "'delta' twice"),
+        ("--date-format %Y", "needs --order"),
+        ("--order heat --date-format mixed", "a format such as"),
+        ("--keep-na rain", "neither --categorical nor"),
         ("--budget snow=1", "'snow'"),
         ("--folds 41", "41 folds"),
         ("--encoding klingon", "an encoding such as"),
@@ -212,7 +216,9 @@ def test_models_saved_from_python_work_too(cli, field):
 )
 def test_errors_are_one_line_and_keep_the_old_output(cli, field, arguments, cause):
     Path("m.json").write_text("old")
-    assert cause in cli(f"{FIT} {arguments}", fails=True)
+    defaults = {"--target": "crop", "--id": "plot", "-o": "m.json"}
+    others = [f"{flag} {value}" for flag, value in defaults.items() if flag not in arguments.split()]
+    assert cause in cli(f"fit field.csv {' '.join(others)} {arguments}", fails=True)
     assert Path("m.json").read_text() == "old"
 
 
@@ -222,6 +228,7 @@ def test_a_table_never_replaces_a_model_or_a_picture(cli, field):
     assert "does not write .png" in cli("compare field.csv --target crop -o c.png --plot c.png", fails=True)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no /dev/stdout")
 def test_standard_output_by_name_is_not_replaced(cli, field):
     cli(f"{FIT} --gamma 0.1")
     assert len(frame(cli("predict m.json field.csv -o /dev/stdout").out)) == 40

@@ -2,6 +2,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from bed_reader import to_bed
@@ -253,6 +254,67 @@ def test_covariates_are_exact_and_unpenalised_in_training_and_prediction(cli):
     assert "the first in sample 's0'" in cli("predict m.json g --covariates part.csv", fails=True)
     dropped = predictions(cli("predict m.json g --covariates part.csv --missing drop"))
     assert list(np.flatnonzero(dropped.isna())) == [0, 5]
+
+
+def test_principal_components_need_no_header(cli):
+    components = np.random.default_rng(2).normal(size=(30, 2)).round(5)
+    Path("g.fam").write_text(
+        "".join(f"{100 + i} {100 + i} 0 0 0 {TRAIT[i] + 3 * components[i, 1]}\n" for i in range(30))
+    )
+    rows = "".join(f"{100 + i} {100 + i} {a} {b}\n" for i, (a, b) in enumerate(components))
+    fit = "fit g.bed --target PHENOTYPE --gamma 0.01 --missing drop -o m.json --covariates"
+    for header in ("", "#FID IID PC1 PC2\n"):
+        Path("g.eigenvec").write_text(header + rows)
+        assert "30 rows and 8 features" in cli(fit, "g.eigenvec").out
+        model = load_model("m.json")
+        assert list(model.feature_names_in_[-2:]) == ["PC1", "PC2"]
+        np.testing.assert_allclose(model.coef_[-2:], [0, 3], atol=1e-4)
+    Path("g.cov").write_text(rows)
+    assert "has no header" in cli(fit, "g.cov", fails=True)
+
+
+def test_a_variant_with_a_negative_position_is_ignored(cli):
+    Path("g.bim").write_text(Path("g.bim").read_text().replace("rs_2\t0\t1", "rs_2\t0\t-1"))
+    np.testing.assert_array_equal(read_plink("g.bed"), np.delete(CALLS, 2, axis=1))
+    assert "Ignored 1 variant with a negative position" in cli(f"fit g.bed {FIT}").err
+
+
+def test_none_is_a_missing_category_in_plinks_files(cli):
+    sites = ["NONE", *"ab" * 14, "a"]
+    Path("c.txt").write_text("#FID\tIID\tsite\n" + "".join(f"f{i}\ts{i}\t{site}\n" for i, site in enumerate(sites)))
+    fit = f"fit g.bed {FIT} --covariates c.txt --categorical site"
+    assert "1 in 'site'" in cli(fit, fails=True)
+    for option, levels, empty in (("--missing drop", ["a", "b"], 1), ("--keep-na site", ["NONE", "a", "b"], 0)):
+        cli(f"{fit} {option}")
+        assert load_pipeline("m.json")[0].levels_ == {"site": levels}
+        assert predictions(cli("predict m.json g --covariates c.txt")).isna().sum() == empty
+
+
+def test_a_covariate_may_be_named_like_the_target(cli):
+    rows = "".join(f"s{i},{TRAIT[i] + 2 * (i % 7)},{i % 7}\n" for i in range(30))
+    Path("t.csv").write_text("IID,T,t\n" + rows)
+    cli("fit g.bed --phenotypes t.csv --covariates t.csv --target T --gamma 0.01 -o m.json")
+    assert load_model("m.json").coef_[-1] == pytest.approx(2, abs=1e-4)
+    pd.read_csv("t.csv").drop(columns="t").to_csv("t.csv", index=False)
+    assert "no column named 't'" in cli("predict m.json g --covariates t.csv", fails=True)
+
+
+@pytest.mark.parametrize("stored", ["padded", "as floats"])
+def test_a_workbooks_ids_match_as_they_are_shown(cli, stored):
+    first = 980 if stored == "padded" else 1001
+    Path("g.fam").write_text("".join(f"0 {first + i:04} 0 0 0 -9\n" for i in range(30)))
+    book = openpyxl.Workbook()
+    book.active.append(["IID", "height"])
+    for i in range(30):
+        book.active.append([first + i, TRAIT[i]])
+        cell = book.active.cell(i + 2, 1)
+        if stored == "padded":
+            cell.number_format = "0000"
+        else:  # as Google Sheets writes them
+            cell.value = f"{first + i}.0"
+            cell.data_type = "n"
+    book.save("t.xlsx")
+    assert "Matched 30 samples" in cli("fit g.bed --phenotypes t.xlsx --target height --gamma 0.1").err
 
 
 def test_groups_come_from_the_phenotypes(cli):

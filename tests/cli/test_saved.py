@@ -83,6 +83,36 @@ def test_a_damaged_version_2_file_is_refused(tmp_path, key, value):
             load_pipeline(tmp_path / "m.json")
 
 
+@pytest.mark.parametrize("name", ["fit-v1.json", "fit-v2.json"])
+def test_an_older_file_is_saved_as_version_3_with_nothing_lost(tmp_path, name):
+    old = json.loads((FIXTURES / name).read_text())
+    save_model(load_pipeline(FIXTURES / name), tmp_path / name)
+    new = json.loads((tmp_path / name).read_text())
+    assert new["version"] == 3
+    for section in ("parameters", "fitted", "preprocessing"):
+        assert {key: new[section][key] for key in old[section]} == old[section]
+    assert [new["preprocessing"][key] for key in ("decimal", "delimiter", "exact_names")] == [None, None, []]
+
+
+def test_an_older_file_keeps_its_target_apart_from_a_feature(cli):
+    document = json.loads((FIXTURES / "fit-v2.json").read_text())
+    document["preprocessing"]["target"] = "Heat"
+    Path("m.json").write_text(json.dumps(document))
+    Path("new.csv").write_text("soil,rain,Heat\nclay,600,12\n")
+    assert "no column named 'heat'" in cli("predict m.json new.csv", fails=True)
+
+
+@pytest.mark.parametrize(("key", "value"), [("decimal", "'"), ("delimiter", 1), ("exact_names", [1])])
+def test_a_damaged_version_3_file_is_refused(tmp_path, key, value):
+    save_model(load_pipeline(FIXTURES / "fit-v2.json"), tmp_path / "m.json")
+    document = json.loads((tmp_path / "m.json").read_text())
+    lost = {name: item for name, item in document["preprocessing"].items() if name != key}
+    for section in (lost, lost | {key: value}):
+        (tmp_path / "m.json").write_text(json.dumps(document | {"preprocessing": section}))
+        with pytest.raises(ValueError, match=f"damaged.*{key}"):
+            load_pipeline(tmp_path / "m.json")
+
+
 def test_a_refit_drops_the_old_interval(tmp_path):
     rows = read_table(RELEASED / "complete.csv")
     pipeline = load_pipeline(FIXTURES / "fit-v2.json").set_params(model=AdversarialRegressor())
