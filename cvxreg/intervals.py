@@ -83,6 +83,11 @@ def conformal_interval(
 
 def conformal_quantile(residuals: Array, coverage: float) -> float:
     """The ceil((n + 1) coverage)-th smallest of the n sizes |r|. If there are too few, inf and a warning."""
+    unknown = np.isnan(residuals).sum()
+    if unknown:
+        raise ValueError(
+            f"The model predicts NaN for {unknown} of the {len(residuals)} calibration rows. Drop the incomplete rows."
+        )
     # As the decimal that was written: in floating point 100 * 0.55 is above 55, and would be rounded up to 56.
     rate = Fraction(str(check_number("coverage", coverage, 0, 1, ends="()")))
     rank = math.ceil((len(residuals) + 1) * rate)

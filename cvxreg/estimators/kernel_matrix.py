@@ -5,22 +5,29 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.utils import check_random_state
 
 from cvxreg.base.arrays import Array, Indices, Matrix, dense
+from cvxreg.estimators.rbf_kernel import RBFKernel, rbf_gamma
 from cvxreg.solvers.gram import factorise
 
 Kernel = str | Callable[..., float]
 BATCH = 2**22  # kernel values computed at a time: 32 MB
+_LEAST_EIGENVALUE = 1e-12  # of K_mm, as in scikit-learn's Nystroem
 
 
 def kernel_matrix(X: Matrix, centres: Matrix, kernel: Kernel, params: dict[str, Any] | None) -> Array:
     """k(x, centre) for each row and each centre."""
     if kernel == "precomputed":
         return dense(X)
+    X, centres = canonical_rows(X), canonical_rows(centres)
+    params = params or {}
     try:
-        K = dense(pairwise_kernels(*_shifted(X, centres, kernel), metric=kernel, **params or {}))
+        if kernel == "rbf":
+            K = RBFKernel(X, centres, rbf_gamma(X.shape[1], **params)).values()
+        else:
+            K = dense(pairwise_kernels(X, centres, metric=kernel, **params))
     except TypeError as error:
         raise ValueError(f"The kernel {kernel!r} refused its data or its kernel_params: {error}") from error
     if not np.isfinite(K.sum()):
@@ -31,17 +38,23 @@ def kernel_matrix(X: Matrix, centres: Matrix, kernel: Kernel, params: dict[str, 
 def nystroem(
     X: Matrix, rows: Indices, size: int, kernel: Kernel, params: dict[str, Any] | None, random_state: Any
 ) -> tuple[Indices, Array, Array]:
-    """`size` centres drawn from `rows`, the features F = K_nm N' of all of X, and N = K_mm^(-1/2)."""
-    shifted, _ = _shifted(X, X, kernel)
-    mapping = Nystroem(kernel, kernel_params=params, n_components=size, random_state=random_state).fit(shifted[rows])
-    centres = rows[mapping.component_indices_]
-    factorise(kernel_matrix(X[centres], X[centres], kernel, params))  # Nystroem would accept an indefinite kernel
-    return centres, mapping.transform(shifted), mapping.normalization_
+    """`size` centres drawn from `rows`, the features F = K_nm N' of all of X, and N = K_mm^(-1/2).
+
+    These are the centres and features of scikit-learn's `Nystroem`, which cannot be given `kernel_matrix`.
+    """
+    centres = check_random_state(random_state).permutation(rows)[:size]
+    K_nm = kernel_matrix(X, X[centres], kernel, params)
+    K_mm = K_nm[centres]
+    factorise(K_mm)  # refuses an indefinite kernel
+    left, eigenvalues, right = np.linalg.svd(K_mm)
+    N = (left / np.sqrt(np.maximum(eigenvalues, _LEAST_EIGENVALUE))) @ right
+    return centres, K_nm @ N.T, N
 
 
-def _shifted(X: Matrix, centres: Matrix, kernel: Kernel) -> tuple[Matrix, Matrix]:
-    """The RBF kernel ignores a shift, but scikit-learn's distances lose their digits far from the origin."""
-    if kernel != "rbf" or sparse.issparse(X) or sparse.issparse(centres):
-        return X, centres
-    shifted = centres - centres[0]
-    return shifted if X is centres else X - centres[0], shifted
+def canonical_rows(X: Matrix) -> Matrix:
+    """Sparse X as CSR with each cell stored once, since row norms square each stored entry. Dense X as it is."""
+    if not sparse.issparse(X):
+        return X
+    X = X.tocsr(copy=True)
+    X.sum_duplicates()
+    return X

@@ -1,39 +1,28 @@
 """The slopes of any model in the attacked columns of its input, found from its predictions alone.
 
-A prediction f is affine in those columns exactly when f(x + a + b) - f(x) = (f(x + a) - f(x)) + (f(x + b) - f(x)) for
-all moves a and b of them. That is tested at every row, with random moves as large as the data's own spread, so that a
-tree cannot pass for being flat nearby. It is a test and not a proof.
+Slopes w are accepted for a row x if f(x + d) - f(x) = w'd for four moves: to two opposite points just outside the
+attacker's ball, and the same made far longer than x itself, so that a tree cannot pass for being flat nearby. The moves
+and their tolerance come from that row alone. It is a test and not a proof.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
-from sklearn.utils import gen_batches
+from sklearn.utils import check_array, gen_batches
 
-from cvxreg.base.arrays import Array, Indices, dense
-from cvxreg.metrics.frames import read_columns, take_rows, with_columns
+from cvxreg.base.arrays import Array, Indices, Mask, absolute_times, dense, times
+from cvxreg.metrics.frames import as_table, read_columns, take_rows, with_columns
+from cvxreg.metrics.wrappers import last_step
 
-_LEAST_TRIALS = 64  # a short X is tested several times over, since one pair of moves can miss a kink
-_TOLERANCE = 1e-6  # of the largest change in a prediction: above the rounding of a step in single precision
-_ROUNDING = 1e-12  # of the largest prediction: what a chain of steps in double precision may lose
-_LEAST_STEP = 1e-4  # of a column's size, so that a step keeps twelve digits when it is added to the column
+_FAR = 1000  # a long move is this many times the row's own size, so that slopes measured over it keep their digits
+# What w'd may miss, as a share of |w|'|d|, the most that such a move could do.
+_LONG_TOLERANCE = 1e-6  # above the rounding of a step in single precision
+_SHORT_TOLERANCE = 1e-3  # looser, since terms that cancel inside the model round by more than the row shows
+# What it may miss besides, as a share of |f(x)| + |w|'|x|: the rounding of a chain of steps, in each precision.
+_DOUBLE_ROUNDING = 1e-12
+_SINGLE_ROUNDING = 1e-5
 _BATCH = 2**22  # cells in one call of predict: 32 MB
-
-
-def last_step(model: Any, X: Any) -> tuple[Any, Any]:
-    """The estimator at the end of any pipelines and searches, and the features that it receives for X."""
-    if hasattr(model, "best_estimator_"):
-        return last_step(model.best_estimator_, X)
-    if not isinstance(model, Pipeline):
-        return model, X
-    # One by one: scikit-learn takes a slice of a pipeline for unfitted if it ends in a step that keeps no state.
-    for _, step in model.steps[:-1]:
-        if step not in (None, "passthrough"):
-            X = step.transform(X)
-    return last_step(model[-1], X)
 
 
 def predictions(model: Any, X: Any) -> Array:
@@ -44,7 +33,27 @@ def predictions(model: Any, X: Any) -> Array:
     return predicted.ravel()
 
 
-def input_slopes(model: Any, table: Any, radii: Array) -> Array:
+def own_slopes(model: Any, X: Any, prediction: Array) -> Array | None:
+    """The model's `coef_`, if it has one and predicts X coef_ plus a constant, as it does not behind a link."""
+    if not hasattr(model, "coef_"):
+        return None
+    coef = np.ravel(dense(model.coef_)).astype(float)
+    rows = check_array(X, accept_sparse=True, dtype=(np.float64, np.float32))
+    if len(coef) != rows.shape[1]:
+        return None
+    intercepts = prediction - times(rows, coef)
+    sizes = np.abs(prediction) + absolute_times(rows, coef)
+    smallest = np.argmin(sizes, keepdims=True)
+    if not np.all(np.abs(intercepts - intercepts[smallest]) <= _SINGLE_ROUNDING * sizes):
+        return None
+    # One row, or rows that are much alike, would pass that whatever the model is.
+    probe = _Probe(model, as_table(X), np.arange(len(coef)), np.ones(len(coef)), _SINGLE_ROUNDING)
+    if not probe.explained(smallest, probe.values(smallest), coef[None]).all():
+        return None
+    return coef
+
+
+def input_slopes(model: Any, table: Any, prediction: Array, radii: Array) -> Array:
     """The slope of the prediction in each column of positive radius, and 0 in the others.
 
     That is one row if all rows share it. Otherwise it is one for each row: a missing value cannot be moved, and an
@@ -53,104 +62,148 @@ def input_slopes(model: Any, table: Any, radii: Array) -> Array:
     columns = np.flatnonzero(radii)
     if not columns.size:
         return np.zeros((1, len(radii)))
-    values = read_columns(table, columns)
-    known = ~np.isnan(values)
-    highest = values.max(axis=0, where=known, initial=-np.inf)
-    lowest = values.min(axis=0, where=known, initial=np.inf)
-    size = np.abs(values).max(axis=0, where=known, initial=0.0)
-    steps = np.maximum.reduce([radii[columns], highest - lowest, _LEAST_STEP * size])
-    found = _Probe(model, table, columns, values, steps).slopes(np.where(size > 0, highest, 0.0))
-    slopes = np.zeros((len(found), len(radii)))
-    slopes[:, columns] = found
+    for row in np.flatnonzero(np.isnan(prediction)):
+        raise ValueError(f"The model predicts NaN for row {row}. Drop the incomplete rows.")
+
+    # The row of least rounding proposes slopes for all. That only saves work: each row tests them for itself.
+    smallest = np.argmin(np.abs(prediction), keepdims=True)
+    probe = _Probe(model, table, columns, radii[columns], _rounding(model, take_rows(table, smallest)))
+    if len(prediction) != table.shape[0] or probe.mixes_rows(smallest, prediction[smallest]):
+        raise ValueError(
+            f"What this {type(model).__name__} predicts for a row depends on the other rows, as after differences or "
+            "centring on the batch, so a row has no worst case of its own. Apply that step to X beforehand."
+        )
+    point = np.where(np.isnan(probe.values(smallest)), probe.radii, probe.values(smallest))
+    shared = probe.slopes(smallest, point, probe.guess_from_features(smallest, point))
+
+    slopes = np.zeros((1, len(radii)))
+    slopes[:, columns] = shared
+    for batch in probe.batches(len(prediction)):
+        found = probe.slopes(batch, probe.values(batch), shared)
+        if len(slopes) < len(prediction) and np.any(found != shared):
+            slopes = slopes.repeat(len(prediction), axis=0)
+        if len(slopes) == len(prediction):
+            slopes[np.ix_(batch, columns)] = found
     return slopes
+
+
+def _rounding(model: Any, row: Any) -> float:
+    """The rounding of the precision in which the model's last step receives this row, or answers."""
+    estimator, features = last_step(model, row)
+    if any(np.asarray(dense(numbers)).dtype == np.float32 for numbers in (features, estimator.predict(features))):
+        return _SINGLE_ROUNDING
+    return _DOUBLE_ROUNDING
 
 
 @dataclass(frozen=True)
 class _Probe:
-    """Predictions for rows of `table` with other numbers in `columns`, which hold `values` and move by `steps`."""
+    """Predictions for `rows` of `table` with other `values` in `columns`, which the attacker moves by about `radii`."""
 
     model: Any
     table: Any
     columns: Indices
-    values: Array
-    steps: Array
+    radii: Array
+    rounding: float
 
-    def slopes(self, origin: Array) -> Array:
-        """The slopes by the cheapest way that explains the test's moves. `origin` is a point without missing values."""
-        rows = np.arange(max(len(self.values), _LEAST_TRIALS)) % len(self.values)
-        moves, changes, tolerance = self._test(rows)
-        known = ~np.isnan(self.values)
-        for shared in self._shared_slopes(origin):
-            if np.abs((moves * known[rows]) @ shared - changes).max() <= tolerance:
-                return shared[None] if known.all() else shared * known
-        return self._slopes_of_each_row()
+    def values(self, rows: Indices) -> Array:
+        return read_columns(take_rows(self.table, rows), self.columns)
 
-    def _test(self, rows: Indices) -> tuple[Array, Array, float]:
-        """Refuse a model that is not affine. Returns the moves a, the changes that they made, and their rounding."""
-        start = self.values[rows]
-        a, b = self.steps * np.random.default_rng(0).uniform(-1, 1, (2, *start.shape))
-        refusal = (
-            f"The predictions of this {type(self.model).__name__} are not affine in the attacked columns, so their "
-            "worst case is not known. Give a budget of 0 to each column that enters in another way, and "
-            "write missing values as NaN, not as a code such as -200."
-        )
-        clean = self._predict(rows, start)
-        if np.isnan(clean).any():
-            raise ValueError(f"The model predicts NaN for row {rows[np.isnan(clean)][0]}. Drop the incomplete rows.")
-        try:
-            with np.errstate(all="ignore"):
-                by_a, by_b, by_both = (self._predict(rows, start + move) - clean for move in (a, b, a + b))
-        except ValueError as error:  # as from a logarithm, or from an encoder that knows only some numbers
-            raise ValueError(refusal) from error
-        tolerance = _TOLERANCE * np.abs(by_both).max() + _ROUNDING * np.abs(clean).max()
-        if not np.abs(by_both - by_a - by_b).max() <= tolerance < np.inf:
-            raise ValueError(refusal)
-        return a, by_a, tolerance
+    def batches(self, count: int) -> list[Indices]:
+        size = max(1, _BATCH // self.table.shape[1])
+        return [np.arange(batch.start, batch.stop) for batch in gen_batches(count, size)]
 
-    def _shared_slopes(self, origin: Array) -> Iterator[Array]:
-        """Candidates for slopes that all rows share, the cheaper first."""
-        if (slopes := self._slopes_through_features(origin)) is not None:
-            yield slopes
-        count = len(self.columns)
-        clean = self._predict(np.zeros(1, dtype=np.intp), origin[None])
-        changes = np.empty(count)
-        for batch in gen_batches(count, max(1, _BATCH // self.table.shape[1])):
-            moves = self.steps * np.eye(batch.stop - batch.start, count, batch.start)
-            changes[batch] = self._predict(np.zeros(len(moves), dtype=np.intp), origin + moves) - clean
-        yield changes / self.steps
+    def slopes(self, rows: Indices, values: Array, guess: Array) -> Array:
+        """Each row's slopes: `guess` where it passes the test, and else measured. Refuses a row where neither does."""
+        slopes = guess * ~np.isnan(values)
+        other = ~self.explained(rows, values, slopes)
+        if not other.any():
+            return slopes
+        slopes[other] = self._measured(rows[other], values[other])
+        if not self.explained(rows[other], values[other], slopes[other]).all():
+            raise ValueError(
+                f"The predictions of this {type(self.model).__name__} are not affine in the attacked columns, so their "
+                "worst case is not known. Give a budget of 0 to each column that enters in another way, and "
+                "write missing values as NaN, not as a code such as -200."
+            )
+        return slopes
 
-    def _slopes_through_features(self, origin: Array) -> Array | None:
+    @np.errstate(all="ignore")
+    def explained(self, rows: Indices, values: Array, slopes: Array) -> Mask:
+        """For each row, whether its slopes pass the test."""
+        clean = self._predict(rows, values)
+        rounding = self.rounding * (np.abs(clean) + np.nansum(np.abs(slopes * values), axis=1))
+        move = self._short_move()
+        change = slopes @ move
+        most = np.abs(slopes) @ np.abs(move)
+        passed = np.ones(len(rows), dtype=bool)
+        for length, tolerance in [(np.ones(len(rows)), _SHORT_TOLERANCE), (self._lengths(values), _LONG_TOLERANCE)]:
+            allowed = tolerance * length * most + rounding
+            for factor in (length, -length):
+                missed = self._predict(rows, values + np.outer(factor, move)) - clean - factor * change
+                passed &= np.isfinite(missed) & (np.abs(missed) <= allowed)
+        return passed
+
+    @np.errstate(all="ignore")
+    def mixes_rows(self, row: Indices, prediction: Array) -> bool:
+        """Whether the row's prediction changes when it stands between two moved copies, and not among its own rows."""
+        values = self.values(row)
+        moves = np.outer([1, 0, 2], self._lengths(values) * self._short_move())
+        before, itself, after = np.abs(self._predict(row.repeat(3), values + moves) - prediction)
+        return bool(itself > _LONG_TOLERANCE * max(before, after) + self.rounding * np.abs(prediction[0]))
+
+    @np.errstate(all="ignore")
+    def guess_from_features(self, row: Indices, values: Array) -> Array:
         """The slopes from three rows, if each feature of a linear last step comes from one column, as after a scaler.
 
-        Move every column by its step, and then column j by j + 1 steps. The ratio of a feature's two changes tells
-        its column. This spares wide data one prediction for each column.
+        Move every column by a step, and then column j by j + 1 steps. The ratio of a feature's two changes tells its
+        column. This spares wide data one prediction for each column. Where it cannot work, the guess is 0.
         """
         count = len(self.columns)
-        points = origin + self.steps * np.array([np.zeros(count), np.ones(count), np.arange(1, count + 1)])
-        estimator, features = last_step(self.model, self._rows(np.zeros(3, dtype=np.intp), points))
+        nothing = np.zeros(count)
+        steps = self._lengths(values) * self.radii
+        points = values + steps * np.array([nothing, np.ones(count), np.arange(1, count + 1)])
+        try:
+            estimator, features = last_step(self.model, self._rows(row.repeat(3), points))
+        except ValueError:
+            return nothing
         if not hasattr(estimator, "coef_"):
-            return None
+            return nothing
         clean, once, numbered = np.asarray(dense(features), dtype=float)
         coef = np.ravel(dense(estimator.coef_))
         moved = once != clean
         change = (once - clean)[moved]
         source = np.rint((numbered - clean)[moved] / change) - 1
         if len(coef) != len(clean) or not np.all((source >= 0) & (source < count)):
-            return None
-        return np.bincount(source.astype(np.intp), coef[moved] * change, count) / self.steps
+            return nothing
+        return np.bincount(source.astype(np.intp), coef[moved] * change, count) / steps
 
-    def _slopes_of_each_row(self) -> Array:
-        rows = np.arange(len(self.values))
-        clean = self._predict(rows, self.values)
-        slopes = np.empty_like(self.values)
-        for j, step in enumerate(self.steps):
-            moved = self.values.copy()
-            moved[:, j] += step
-            slopes[:, j] = (self._predict(rows, moved) - clean) / step
-        return slopes
+    @np.errstate(all="ignore")
+    def _measured(self, rows: Indices, values: Array) -> Array:
+        """(f(x + h e_j) - f(x)) / h for each row x and column j, with a long step h."""
+        steps = np.outer(self._lengths(values), self.radii)
+        moved_predictions = np.empty(values.shape)
+        for cells in self.batches(values.size):
+            i, j = np.divmod(cells, len(self.columns))
+            moved = values[i]
+            moved[np.arange(len(i)), j] += steps[i, j]
+            moved_predictions[i, j] = self._predict(rows[i], moved)
+        slopes = (moved_predictions - self._predict(rows, values)[:, None]) / steps
+        return np.where(np.isnan(values), 0.0, slopes)
+
+    def _short_move(self) -> Array:
+        """One to two radii in each column, so that this move or its opposite crosses any threshold within reach."""
+        draws = np.random.default_rng(0).uniform(-1, 1, len(self.radii))
+        return self.radii * (draws + np.sign(draws))
+
+    def _lengths(self, values: Array) -> Array:
+        """For each row, how many radii make a long move."""
+        return _FAR * np.fmax.reduce(np.abs(values) / self.radii, axis=1, initial=1.0)
 
     def _rows(self, rows: Indices, values: Array) -> Any:
         return with_columns(take_rows(self.table, rows), self.columns, values)
 
     def _predict(self, rows: Indices, values: Array) -> Array:
-        return predictions(self.model, self._rows(rows, values))
+        try:
+            return predictions(self.model, self._rows(rows, values))
+        except ValueError:  # as from a logarithm, or an encoder that knows only some numbers: NaN passes no test
+            return np.full(len(rows), np.nan)

@@ -10,12 +10,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from cvxreg.base.arrays import Array
+from cvxreg.base.arrays import Array, dense
 from cvxreg.base.parameters import check_choice, check_number, normalised_weights
 from cvxreg.losses import Loss, Squared
 from cvxreg.losses.lookup import as_loss, checked_loss
 from cvxreg.metrics.exposure import PLACES, Exposure, expose
 from cvxreg.metrics.frames import as_table, read_columns, with_columns
+from cvxreg.metrics.wrappers import unwrapped
 
 
 def robust_loss(
@@ -41,8 +42,9 @@ def robust_loss(
     Parameters
     ----------
     model : fitted regressor
-        A linear model, a cvxreg estimator with the linear or RBF kernel, or a pipeline or search that ends in one.
-        With `on="input"`, any model whose prediction is affine in the attacked columns.
+        A linear model, a cvxreg estimator with the linear or RBF kernel, or a pipeline that ends in one. With
+        `on="input"`, any model whose prediction is affine in the attacked columns. A search stands for its
+        `best_estimator_`, and a `FrozenEstimator` for what it holds.
     X : array, sparse matrix or DataFrame of shape (n, p)
         The clean rows.
     y : array of shape (n,)
@@ -195,14 +197,14 @@ def attack(
     >>> attack(model, [[1.0], [1.0]], [1.0, 3.0], gamma=0.5).tolist()
     [[1.5], [0.5]]
     """
-    if on == "features" and isinstance(getattr(model, "best_estimator_", model), Pipeline):
+    if on == "features" and isinstance(unwrapped(model), Pipeline):
         raise ValueError(
             'A Pipeline cannot predict from its last step\'s features. Pass on="input" to move X itself, or attack '
             "the last step with the transformed X."
         )
     exposure = expose(model, X, gamma=gamma, norm=norm, budget=budget, on=on)
     moves = exposure.worst_moves(checked_outcomes(y, exposure.prediction))
-    table = as_table(X)
+    table = dense(as_table(X))
     columns = np.flatnonzero(exposure.ball.radii)
     return with_columns(table, columns, read_columns(table, columns) + moves[:, columns])
 

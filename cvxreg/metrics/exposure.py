@@ -6,20 +6,21 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from cvxreg.base.arrays import Array, Matrix, dense, times
+from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.parameters import check_choice
 from cvxreg.estimators.kernel_base import KernelRegressor
+from cvxreg.estimators.kernel_matrix import canonical_rows
 from cvxreg.estimators.linear import LinearRegressor
-from cvxreg.metrics.affine import input_slopes, last_step, predictions
+from cvxreg.estimators.rbf_kernel import rbf_gamma
+from cvxreg.metrics.affine import input_slopes, own_slopes, predictions
 from cvxreg.metrics.frames import as_table, column_names, numeric_columns
 from cvxreg.metrics.rbf import RBFFunction
+from cvxreg.metrics.wrappers import last_step, unwrapped
 from cvxreg.uncertainty.ball import Ball
 
 PLACES = ("features", "input")  # the values of `on`
-_LINEARITY = 1e-5  # how far X w may be from a linear model's prediction, in relative terms: single precision passes
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ def expose(
 ) -> Exposure:
     """`model` on the rows X, under the attack that these arguments of `robust_loss` describe."""
     check_choice("on", on, PLACES)
+    model = unwrapped(model)
     if on == "features":
         model, X = last_step(model, X)
     if isinstance(model, LinearRegressor):
@@ -87,7 +89,7 @@ def expose(
     if gamma is None:  # SVR's `gamma` is no attack radius, and that of a pipeline's last step is in other units than X
         raise ValueError(f"{type(model).__name__} has no attack radius of its own; pass gamma.")
     norm = math.inf if norm is None else norm
-    coef = _coefficients(model, X, prediction)
+    coef = own_slopes(model, X, prediction)
     if coef is not None:
         return AffineExposure(prediction, Ball.checked(gamma, norm, budget, len(coef), column_names(X)), coef[None])
     if on == "features":
@@ -97,7 +99,7 @@ def expose(
         )
     table = as_table(X)
     ball = _ball_on_table(table, gamma, norm, budget)
-    return AffineExposure(prediction, ball, input_slopes(model, table, ball.radii))
+    return AffineExposure(prediction, ball, input_slopes(model, table, prediction, ball.radii))
 
 
 def _expose_kernel(model: KernelRegressor, X: Any, gamma: float | None, norm: float, budget: Any) -> Exposure:
@@ -111,21 +113,9 @@ def _expose_kernel(model: KernelRegressor, X: Any, gamma: float | None, norm: fl
         return AffineExposure(prediction, ball, (model.X_fit_.T @ model.dual_coef_)[None])
     if model.kernel != "rbf":
         raise ValueError(f"Bounds for input moves need the 'linear' or 'rbf' kernel, not {model.kernel!r}.")
-    g = (model.kernel_params or {}).get("gamma")
-    if g is None:
-        g = 1 / model.n_features_in_  # scikit-learn's default
-    function = RBFFunction(model.X_fit_, model.dual_coef_, g, model.rkhs_norm_)
+    g = rbf_gamma(model.n_features_in_, **model.kernel_params or {})
+    function = RBFFunction(canonical_rows(model.X_fit_), model.dual_coef_, g, model.rkhs_norm_)
     return RBFExposure(prediction, ball, function, model._new_rows(X))
-
-
-def _coefficients(model: Any, X: Any, prediction: Array) -> Array | None:
-    """The model's `coef_`, if it has one and predicts X coef_ plus a constant, as it does not behind a link."""
-    if not hasattr(model, "coef_"):
-        return None
-    coef = np.ravel(dense(model.coef_)).astype(float)
-    rows = check_array(X, accept_sparse=True, dtype=(np.float64, np.float32))
-    size = np.max(times(abs(rows), np.abs(coef)) + np.abs(prediction))
-    return coef if np.ptp(prediction - times(rows, coef)) <= _LINEARITY * size else None
 
 
 def _ball_on_table(table: Any, gamma: float, norm: float, budget: Any) -> Ball:

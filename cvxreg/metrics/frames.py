@@ -7,14 +7,16 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing  # documented as public, despite its name
 
-from cvxreg.base.arrays import Array, Indices, Mask
+from cvxreg.base.arrays import Array, Indices, Mask, dense
 
 
 def as_table(X: Any) -> Any:
-    """A frame as it is, and anything else as a dense array."""
+    """A frame as it is, a sparse matrix as CSR, and anything else as an array."""
     if hasattr(X, "columns"):
         return X
-    return X.toarray() if sparse.issparse(X) else np.asarray(X)
+    if sparse.issparse(X):
+        return sparse.csr_array(X)
+    return np.asarray(X)
 
 
 def column_names(X: Any) -> list[Any] | None:
@@ -23,6 +25,8 @@ def column_names(X: Any) -> list[Any] | None:
 
 def numeric_columns(table: Any) -> Mask:
     """Which columns hold numbers, as opposed to text, categories or dates."""
+    if sparse.issparse(table):
+        return np.ones(table.shape[1], dtype=bool)
     if isinstance(table, pd.DataFrame):
         return np.array([pd.api.types.is_numeric_dtype(kind) for kind in table.infer_objects().dtypes])
     if isinstance(table, np.ndarray):
@@ -31,7 +35,8 @@ def numeric_columns(table: Any) -> Mask:
 
 
 def take_rows(table: Any, rows: Indices) -> Any:
-    return _safe_indexing(table, rows)
+    """These rows, as a frame or a dense array."""
+    return dense(_safe_indexing(table, rows))
 
 
 def read_columns(table: Any, columns: Indices) -> Array:

@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse, special
-from sklearn.metrics.pairwise import rbf_kernel
+from scipy import special
 from sklearn.utils import gen_batches
 
 from cvxreg.base.arrays import Array, Matrix, dense
 from cvxreg.estimators.kernel_matrix import BATCH
+from cvxreg.estimators.rbf_kernel import RBFKernel
 from cvxreg.uncertainty.ball import Ball
 
 _CLIMBS = 20  # steps of ascent; within a small ball the first is nearly the last
@@ -65,14 +65,7 @@ class RBFFunction:
         return moves, gains
 
     def _tangents(self, X: Array) -> tuple[Array, Array]:
-        """f(x), and grad f(x) = 2 g sum_i coef_i k(x, centres_i) (centres_i - x), for each row."""
-        centres = self.centres
-        if not sparse.issparse(centres):  # distances lose their digits far from the origin
-            X = X - centres[0]
-            centres = centres - centres[0]
-        terms = rbf_kernel(X, centres, gamma=self.g) * self.coef
-        values = terms.sum(axis=1)
-        return values, 2 * self.g * (terms @ centres - values[:, None] * X)
+        return RBFKernel(X, self.centres, self.g).tangents(self.coef)
 
     def _batches(self, X: Matrix) -> Iterator[Array]:
         for rows in gen_batches(X.shape[0], max(1, BATCH // max(self.centres.shape))):
