@@ -17,21 +17,26 @@ from cvxreg.study.records import Record
 _ERRORS = ("clean", "robust")
 _DETAILS = ("label", "radius", "strength", "n_train", "n_test", "objective", "duality_gap", "solver", "status")
 _CONFIDENCE = 0.95
+_SQUARED = "Squared()"
 Destination = str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The errors of several methods on the same splits, under the same attacks. Both parameters are also attributes.
+    """The errors of several methods on the same splits, under the same attacks. The parameters are also attributes.
 
     Parameters
     ----------
     records : DataFrame
-        A row for each `method`, `split` and `gamma`, with the `clean` and the `robust` mean squared test error. Further
+        A row for each `method`, `split` and `gamma`, with the `clean` and the `robust` mean test loss. Further
         columns give the `strength` chosen, the smooth objective's `tau`, the split's sizes and the fit's certificate.
     frontier : dict
         For each method, the mean clean and robust errors of every model that it fitted, all attacked at the largest
         gamma. `cvxreg.plots.plot_frontier` draws it.
+    loss : str, default "Squared()"
+        The target loss, as it prints.
+    tuned : bool, default False
+        Whether a method was tuned for the attack. Tables then show each method's strength.
 
     Examples
     --------
@@ -49,6 +54,8 @@ class Comparison:
 
     records: pd.DataFrame
     frontier: dict[str, tuple[np.ndarray, np.ndarray]]
+    loss: str = _SQUARED
+    tuned: bool = False
 
     @classmethod
     def from_records(cls, records: Sequence[Record]) -> Self:
@@ -63,6 +70,9 @@ class Comparison:
         -------
         Comparison
         """
+        losses = sorted({record.get("loss", _SQUARED) for record in records})
+        if len(losses) != 1:
+            raise ValueError(f"The records must be of one target loss, but they are of {losses}.")
         rows = [
             {"method": record["method"], "split": record["seed"]}
             | {name: record[name] for name in ("gamma", *_ERRORS)}
@@ -73,11 +83,19 @@ class Comparison:
         curves: dict[str, list] = {}
         for record in records:
             if "frontier" in record:
-                curves.setdefault(record["label"], []).append(record["frontier"])
+                curves.setdefault(record["label"], []).append(np.array(record["frontier"], dtype=float))
         # Paths that start where the fit vanishes differ in length between splits. Only their common part has a mean.
         means = {label: np.mean(list(zip(*paths, strict=False)), axis=1) for label, paths in curves.items()}
         frontier = {label: (points[:, 0], points[:, 1]) for label, points in means.items()}
-        return cls(pd.DataFrame(rows).astype({"strength": float, "tau": float}), frontier)
+        table = pd.DataFrame(rows).astype(dict.fromkeys((*_ERRORS, "strength", "tau"), float))  # JSON's inf is text
+        return cls(table, frontier, losses[0], any(record.get("tuned") for record in records))
+
+    @property
+    def metric(self) -> str:
+        """What the errors are, in words for a caption or an axis."""
+        if self.loss == _SQUARED:
+            return "mean squared error"
+        return f"mean {self.loss.removesuffix('()')} loss"
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -89,6 +107,7 @@ class Comparison:
             mean(d) -+ t_(J-1) std(d) sqrt(1/J + n_test/n_train).
 
         The last term is Nadeau and Bengio's (2003) allowance for splits that share rows. One split gives no interval.
+        A tuned comparison ends in the median ``strength`` chosen, and the largest ``duality_gap`` of the chosen fits.
         """
         rows = []
         for gamma, at_gamma in self.records.groupby("gamma", sort=False):
@@ -102,6 +121,9 @@ class Comparison:
                 for error in _ERRORS:
                     interval = _paired_interval(splits[error] - first[error], overlap)
                     row |= dict(zip((f"{error}_difference", f"{error}_low", f"{error}_high"), interval, strict=True))
+                if self.tuned:
+                    row["strength"] = statistics.median_high(splits.strength)
+                    row["duality_gap"] = splits.duality_gap.astype(float).max()
                 rows.append(row)
         return pd.DataFrame(rows)
 
@@ -180,7 +202,7 @@ class Comparison:
         return _written(self._table("tex", caption, digits, label), path)
 
     def to_csv(self, path: Destination = None) -> str:
-        """The `summary` as CSV, to six significant digits.
+        """The `summary` as CSV, to six significant digits. A last column names any `loss` but the squared one.
 
         Parameters
         ----------
@@ -196,18 +218,28 @@ class Comparison:
             [method, *("" if math.isnan(number) else f"{number:z.6g}" for number in numbers)]
             for method, *numbers in summary.itertuples(index=False)
         ]
-        return _written(format_table(list(summary.columns), rows, "csv"), path)
+        header = list(summary.columns)
+        if self.loss != _SQUARED:
+            header.append("loss")
+            rows = [[*row, self.loss] for row in rows]
+        return _written(format_table(header, rows, "csv"), path)
 
     def _table(self, style: str, caption: str | None, digits: int | None, label: str = "") -> str:
         cells = self.cells(digits)
-        shown = {name: cells[name] for name in ("gamma", "method", "clean", "robust")}
+        shown = {name: cells[name] for name in ("gamma", "method")}
+        target = "" if self.loss == _SQUARED else self.loss.partition("(")[0]
+        shown |= {f"{error} {target}".strip(): cells[error] for error in _ERRORS}
         if any(cells["robust_difference"]):
             shown[f"robust - {cells['method'][0]}"] = cells["robust_difference"]
+        if self.tuned:
+            shown["strength"] = cells["strength"]
         if caption is None:
             caption = (
-                f"Test mean squared error, as mean ± standard deviation over splits ({self.records.split.nunique()}). "
+                f"Test {self.metric}, as mean ± standard deviation over splits ({self.records.split.nunique()}). "
                 "Robust is that under the worst attack of radius gamma. Differences are paired, with 95% intervals."
             )
+            if self.tuned:
+                caption += " Strength is the median choice."
         return format_table(list(shown), zip(*shown.values(), strict=True), style, caption=caption, label=label)
 
 
@@ -221,8 +253,9 @@ def _paired_interval(differences: pd.Series, overlap: float) -> tuple[float, flo
 
 def _number_style(typical: float) -> str:
     """Three significant digits for a typical entry, with an exponent where it would otherwise take over seven."""
-    decimals = max(0, 2 - math.floor(math.log10(typical or 1)))
-    return f".{decimals}f" if decimals <= 6 and typical < 1e7 else ".2e"
+    size = abs(typical) if typical and math.isfinite(typical) else 1
+    decimals = max(0, 2 - math.floor(math.log10(size)))
+    return f".{decimals}f" if decimals <= 6 and size < 1e7 else ".2e"
 
 
 def _error_cells(summary: pd.DataFrame, error: str, style: str) -> list[str]:

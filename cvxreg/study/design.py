@@ -4,18 +4,26 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 
 from cvxreg.base.arrays import Indices
 from cvxreg.base.parameters import check_number
+from cvxreg.estimators.base import ConvexRegressor
+from cvxreg.estimators.linear import SmoothAdversarialRegressor
+from cvxreg.losses import Loss
+from cvxreg.losses.lookup import as_loss, checked_loss
 from cvxreg.study.comparison import Comparison
-from cvxreg.study.methods import AsGiven, Attack, Method, PathPoint
+from cvxreg.study.methods import AsGiven, Attack, Fits, Method, PathPoint, Rescaled
 from cvxreg.study.records import Record, Trial
 from cvxreg.study.rows import Rows, Split, folds
 from cvxreg.study.runner import Runner
+from cvxreg.study.tuning import Tuned
 
 
 def full_radius(gamma: float, train: Rows) -> float:
@@ -39,6 +47,8 @@ class Study:
         The attack's radii.
     norm : float, default inf
         The attacker's norm.
+    loss : str or Loss, default "squared"
+        The target loss, by which errors are measured. `Tuned` tunes for it, and `Constant` is the best under it.
     radius : callable, optional
         ``radius(gamma, train)`` gives the radius at which to measure, where that is not gamma.
     labels : dict, optional
@@ -65,6 +75,7 @@ class Study:
     seeds: Sequence[int]
     gammas: Sequence[float]
     norm: float = math.inf
+    loss: str | Loss = "squared"
     radius: Callable[[float, Rows], float] = full_radius
     labels: Mapping[str, str] = field(default_factory=dict)
 
@@ -72,6 +83,7 @@ class Study:
         if not isinstance(self.methods, Mapping) or not self.methods:
             raise ValueError(f"The methods must be a non-empty dict of estimators by name, got {self.methods!r}.")
         check_number("norm", self.norm, 1, ends="[]")
+        checked_loss(self.loss)
         for name, values in (("gamma", self._gammas), ("seed", list(self.seeds))):
             if not values or len(set(values)) < len(values):
                 raise ValueError(f"There must be at least one {name}, and none twice; got {values}.")
@@ -105,7 +117,9 @@ class Study:
         method = given if isinstance(given, Method) else AsGiven(given)
         settings = {"method": name, "label": self.labels.get(name, name), "seed": seed}
         settings |= {"split": _name(self.split), "attack": _name(self.radius)}
-        measure = partial(_measure, method, self.split, seed, self._gammas, self.norm, self.radius)
+        loss = as_loss(self.loss)
+        settings |= {"loss": repr(loss), "tuned": isinstance(method, Tuned) and method.gamma is None}
+        measure = partial(_measure, method, self.split, seed, self._gammas, self.norm, loss, self.radius)
         return Trial(settings, self._gammas, measure)
 
 
@@ -117,6 +131,7 @@ def compare(
     gamma: float | Sequence[float],
     norm: float = math.inf,
     budget: Any = None,
+    loss: str | Loss = "squared",
     cv: Any = 5,
     groups: Any = None,
     sample_weight: Any = None,
@@ -127,7 +142,7 @@ def compare(
 
     On each split's test rows, with r = prediction - y, w the model's slopes in X itself, and 1/norm + 1/q = 1::
 
-        clean = mean r^2,    robust = mean (|r| + gamma |budget * w|_q)^2.
+        clean = mean L(r),    robust = mean max(L(r - t), L(r + t)),    t = gamma |budget * w|_q.
 
     Parameters
     ----------
@@ -143,12 +158,14 @@ def compare(
         The attacker's norm.
     budget : array, dict or Series, optional
         Each column's factor on gamma. By default all are 1, whatever budget a model was trained with.
+    loss : str or Loss, default "squared"
+        The target loss L. `Tuned` tunes for it, and `Constant` is the best constant under it.
     cv : int, splitter or list of (train, test), default 5
         As in scikit-learn. A number of folds does not shuffle, and keeps each group in one fold.
     groups : array of shape (n,), optional
-        For the splitter, and for estimators that tune themselves with groups.
+        For the splitter, and for estimators that tune themselves with groups, also within a pipeline.
     sample_weight : array of shape (n,), optional
-        For the errors, and for fitting, so each estimator must take it.
+        For the errors, and for fitting, so each regressor must take it. So does any step before it that can.
     n_jobs : int, optional
         How many fits joblib runs at once.
     progress : bool, default False
@@ -173,7 +190,7 @@ def compare(
     rows = Rows(*indexable(X, y, sample_weight, groups))
     pairs = folds(cv, rows)
     gammas = np.atleast_1d(np.asarray(gamma, dtype=object)).tolist()
-    study = Study(estimators, _fold, seeds=range(len(pairs)), gammas=gammas, norm=norm)
+    study = Study(estimators, _fold, seeds=range(len(pairs)), gammas=gammas, norm=norm, loss=loss)
     return study.run((rows, pairs, budget), Runner(n_jobs=n_jobs, progress=progress), "Comparing")
 
 
@@ -189,15 +206,18 @@ def _measure(
     seed: int,
     gammas: list[float],
     norm: float,
+    loss: Loss,
     radius_of: Callable[[float, Rows], float],
     data: Any,
 ) -> list[Record]:
     """One method's results on one split, for each gamma."""
     split = make_split(data, seed)
-    attack = Attack(gammas, [radius_of(gamma, split.train) for gamma in gammas], norm, split.budget)
+    if split.unit != 1:
+        loss = Rescaled(loss, split.unit)
+    attack = Attack(gammas, [radius_of(gamma, split.train) for gamma in gammas], norm, split.budget, loss)
     fits = method._fit(split.train, attack)
     radii = [0.0, *attack.radii]
-    errors = attack.errors(fits.models, split.test, radii) * split.unit**2
+    errors = attack.errors(fits.models, split.test, radii)
     clean = errors[:, 0]
     robust = errors[:, 1:]  # models x radii
 
@@ -205,21 +225,63 @@ def _measure(
     for k, chosen in enumerate(fits.chosen):
         model = fits.models[chosen]
         described = method.estimator if isinstance(model, PathPoint) else model
+        strength = fits.strengths[chosen]
+        if strength is None:
+            strength = _own_choice(model)
         records.append(
             {
                 "model": described.get_params(deep=False),
-                "strength": fits.strengths[chosen],
+                "strength": strength,
                 "clean": clean[chosen],
                 "robust": robust[chosen, k],
                 "radius": attack.radii[k],
                 "n_train": len(split.train.y),
                 "n_test": len(split.test.y),
-                **{name: getattr(model, f"{name}_", None) for name in ("objective", "duality_gap", "solver")},
+                **_certificate(method, fits, chosen),
             }
         )
     largest = int(np.argmax(gammas))
     records[largest]["frontier"] = np.column_stack([clean, robust[:, largest]]).tolist()
     return records
+
+
+def _certificate(method: Method, fits: Fits, chosen: int) -> Record:
+    """What one model knows of its own accuracy. The status is None for a model without a duality gap."""
+    model = _layers(fits.models[chosen])[-1]
+    record = {name: getattr(model, f"{name}_", None) for name in ("objective", "duality_gap", "solver")}
+    if fits.gaps is not None:
+        record["duality_gap"] = fits.gaps[chosen]
+    if record["duality_gap"] is None:
+        return record | {"status": None}
+    # A point on a path has no tol of its own, and the lasso's path is solved as smooth l2.
+    candidates = (model, method.estimator, SmoothAdversarialRegressor())
+    tol = next(each.tol for each in candidates if isinstance(each, ConvexRegressor))
+    return record | {"status": "optimal" if record["duality_gap"] <= tol else "inexact"}
+
+
+def _own_choice(model: Any) -> float | None:
+    """The one number that a model chose for itself by cross-validation, if there is one."""
+    for layer in _layers(model):
+        if hasattr(layer, "best_params_"):
+            choices = list(layer.best_params_.values())
+        elif hasattr(layer, "cv"):
+            choices = [getattr(layer, name) for name in ("gamma_", "alpha_") if hasattr(layer, name)]
+        else:
+            continue
+        if len(choices) == 1 and isinstance(choices[0], Real):
+            return float(choices[0])
+    return None
+
+
+def _layers(model: Any) -> list[Any]:
+    """A fitted model, and what it wraps, down to the regressor."""
+    if isinstance(model, Pipeline):
+        return [model, *_layers(model[-1])]
+    if isinstance(model, TransformedTargetRegressor):
+        return [model, *_layers(model.regressor_)]
+    if hasattr(model, "best_estimator_"):
+        return [model, *_layers(model.best_estimator_)]
+    return [model]
 
 
 def _name(function: Callable[..., Any]) -> str:

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import check_array
-from sklearn.utils.validation import has_fit_parameter
 
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import normalised_weights
-from cvxreg.estimators.linear import FixedRadiusRegressor
+from cvxreg.estimators.linear import AdversarialRegressor, FixedRadiusRegressor
 from cvxreg.losses import Loss, Squared
+from cvxreg.losses.lookup import as_loss
 from cvxreg.metrics.errors import checked_outcomes, mean_worst_loss
 from cvxreg.metrics.exposure import AffineExposure, expose
 from cvxreg.metrics.frames import column_names, numeric_columns
+from cvxreg.study.routing import fitted
 from cvxreg.study.rows import Rows
 from cvxreg.uncertainty.ball import Ball
 
@@ -28,6 +28,17 @@ class PathPoint:
 
     coef: Array
     intercept: float
+
+
+@dataclass(frozen=True)
+class Rescaled(Loss):
+    """L(unit r): the loss in the target's own units, of a residual that is measured in `unit`s."""
+
+    loss: Loss
+    unit: float
+
+    def value(self, residual: Array) -> Array:
+        return self.loss.value(self.unit * residual)
 
 
 @dataclass(frozen=True)
@@ -71,7 +82,7 @@ class Attack:
 
     def unit_ball(self, X: Any) -> Ball:
         """The ball of radius 1. Without a budget every numeric column has 1, whatever a model was trained for."""
-        budget = numeric_columns(X) if self.budget is None and isinstance(X, pd.DataFrame) else self.budget
+        budget = numeric_columns(X) if self.budget is None and hasattr(X, "columns") else self.budget
         return Ball.checked(1.0, self.norm, budget, np.shape(X)[1], column_names(X))
 
     def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
@@ -108,7 +119,10 @@ class AsGiven(Method):
     estimator: Any
 
     def _fit(self, train: Rows, attack: Attack) -> Fits:
-        return Fits([fitted(self.estimator, train)], [0] * len(attack.gammas), [None])
+        estimator = self.estimator
+        if isinstance(estimator, Constant) and estimator.loss is None:
+            estimator = clone(estimator).set_params(loss=attack.loss)
+        return Fits([fitted(estimator, train)], [0] * len(attack.gammas), [None])
 
 
 @dataclass(frozen=True)
@@ -145,23 +159,35 @@ class AtRadius(Method):
 
 
 class Constant(RegressorMixin, BaseEstimator):
-    """The baseline w = 0, b = mean(y), which no attack can move.
+    """The baseline w = 0, which no attack can move. Its b minimises the weighted mean of L(b - y).
+
+    Parameters
+    ----------
+    loss : str or Loss, optional
+        By default the target loss of the study. Outside a study, the squared loss.
 
     Attributes
     ----------
     coef_ : array of shape (p,)
         Zeros.
     intercept_ : float
-        The weighted mean of the training labels.
+        The best constant: the mean for the squared loss, and a quantile for the pinball loss.
 
     Examples
     --------
     >>> Constant().fit([[0], [1]], [1, 3]).predict([[7]])
     array([2.])
+    >>> Constant("absolute").fit([[0], [1], [2]], [1, 3, 50]).predict([[7]]).round(3)
+    array([3.])
     """
 
+    loss: str | Loss | None = None  # for pickles from before there was this parameter
+
+    def __init__(self, loss: str | Loss | None = None) -> None:
+        self.loss = loss
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Take the mean of y.
+        """Find the best constant.
 
         Parameters
         ----------
@@ -174,11 +200,11 @@ class Constant(RegressorMixin, BaseEstimator):
         Constant
         """
         self.coef_ = np.zeros(np.shape(X)[1])
-        self.intercept_ = float(np.average(y, weights=sample_weight))
+        self.intercept_ = _best_constant(as_loss(self.loss or "squared"), np.asarray(y, dtype=float), sample_weight)
         return self
 
     def predict(self, X: Any) -> Array:
-        """Repeat the mean.
+        """Repeat the constant.
 
         Parameters
         ----------
@@ -191,16 +217,9 @@ class Constant(RegressorMixin, BaseEstimator):
         return np.full(np.shape(X)[0], self.intercept_)
 
 
-def fitted(estimator: Any, rows: Rows) -> Any:
-    """A fitted copy. One that tunes itself gets the groups, so that its folds respect them as well."""
-    extras = {} if rows.weights is None else {"sample_weight": rows.weights}
-    if rows.groups is not None and _takes_groups(estimator):
-        extras["groups"] = rows.groups
-    return clone(estimator).fit(rows.X, rows.y, **extras)
-
-
-def _takes_groups(estimator: Any) -> bool:
-    splitter: Any = getattr(estimator, "cv", None)
-    if hasattr(splitter, "get_metadata_routing"):  # scikit-learn's splitters say whether they use groups
-        return bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
-    return has_fit_parameter(estimator, "groups")
+def _best_constant(loss: Loss, y: Array, weights: Any) -> float:
+    if isinstance(loss, Rescaled):
+        return _best_constant(loss.loss, loss.unit * y, weights) / loss.unit
+    if type(loss) is Squared:
+        return float(np.average(y, weights=weights))
+    return AdversarialRegressor(loss, gamma=0).fit(np.zeros((len(y), 1)), y, sample_weight=weights).intercept_

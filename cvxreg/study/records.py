@@ -1,26 +1,22 @@
 """One JSON file per method, gamma and seed, which is reused only while the code, data and settings stay the same."""
 
 import hashlib
-import io
 import json
-import pickle
 import platform
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 from urllib.parse import quote
 
-import joblib
-
 from cvxreg.reports import atomic_path
+from cvxreg.study.fingerprint import fingerprint
 
 Record = dict[str, Any]
 _PACKAGES = ("clarabel", "cvxpy", "numpy", "scikit-learn", "scipy")
 _SOURCE = Path(__file__).parents[1]
+_RESULTS = {"method", "label", "seed", "gamma", "model", "clean", "robust", "n_train", "n_test", "status"}
 _NAME_LENGTH = 150  # file systems allow 255 characters, and the gamma and the seed need some
 
 
@@ -46,24 +42,26 @@ class Records:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.origin = {
-            "data_hash": joblib.hash(data, "sha1", coerce_mmap=True),
+            "data_hash": fingerprint(data),
             "versions": {"python": platform.python_version(), **library_versions()},
         }
 
-    def load(self, trial: Trial, identity: str | None) -> list[Record] | None:
-        """The trial's records, if all are there and still hold. `identity` is its `fingerprint`."""
-        if identity is None:
+    def load(self, trial: Trial, key: str | None) -> list[Record] | None:
+        """The trial's records, if all are there and still hold. `key` is the fingerprint of what would run."""
+        if key is None or self.origin["data_hash"] is None:
             return None
         try:
             records = [json.loads(path.read_text(encoding="utf-8")) for path in self._paths(trial)]
         except (FileNotFoundError, ValueError):
             return None
-        inputs = self.origin | {"trial_hash": identity}
+        if not all(isinstance(record, dict) and record.keys() >= _RESULTS for record in records):
+            return None
+        inputs = self.origin | {"trial_hash": key}
         return records if all(inputs.items() <= record.items() for record in records) else None
 
-    def save(self, trial: Trial, identity: str | None, records: list[Record]) -> None:
+    def save(self, trial: Trial, key: str | None, records: list[Record]) -> None:
         for path, record in zip(self._paths(trial), records, strict=True):
-            text = json.dumps(record | self.origin | {"trial_hash": identity}, default=repr)
+            text = json.dumps(record | self.origin | {"trial_hash": key}, default=repr)
             strict = json.loads(text, parse_constant=str)  # infinity is not JSON, so it becomes text
             with atomic_path(path) as scratch:
                 scratch.write_text(json.dumps(strict, indent=1) + "\n", encoding="utf-8")
@@ -73,37 +71,16 @@ class Records:
         return [self.folder / f"{method}_gamma{gamma}_seed{trial.settings['seed']}.json" for gamma in trial.gammas]
 
 
-def fingerprint(trial: Trial) -> str | None:
-    """A hash of the trial's settings, and of the source file of each class and function that it holds.
-
-    None if some of that code has no file to watch, as with a lambda, a notebook or a loss from `load_loss`.
-    """
-    stream = io.BytesIO()
-    pickler = _SourcePickler(stream)
-    pickler.fast = True  # no memo, so that equal settings give equal bytes whether or not they share objects
-    try:
-        pickler.dump(trial)
-    except (pickle.PicklingError, RecursionError, TypeError, ValueError):
-        return None
-    return hashlib.sha256(stream.getvalue()).hexdigest()
-
-
-class _SourcePickler(pickle.Pickler):
-    """Writes a class or a function as its name and the text of its module."""
-
-    def persistent_id(self, thing: Any) -> bytes | None:
-        is_code = isinstance(thing, type | FunctionType)
-        code = thing if is_code else type(thing)
-        if code.__module__ in sys.builtin_module_names:
-            return None
-        file = getattr(sys.modules.get(code.__module__), "__file__", None)
-        if file is None or "<" in code.__qualname__ or not Path(file).is_file():
-            raise pickle.PicklingError(f"{code.__qualname__} is not at the top level of a file.")
-        return code.__qualname__.encode() + Path(file).read_bytes() if is_code else None
-
-
 def library_versions() -> dict[str, str]:
     """What a fit depends on in this process. cvxreg goes by its source, which changes without a new version."""
+    # After an edit, a process runs a mix of the modules that it had imported and those that it imports later.
+    sources = dict.fromkeys([_SOURCE_AT_IMPORT, _source_hash()])
+    return {"cvxreg": "+".join(sources), **{name: version(name) for name in _PACKAGES}}
+
+
+def _source_hash() -> str:
     sources = {path.relative_to(_SOURCE).as_posix(): path.read_bytes().splitlines() for path in _SOURCE.rglob("*.py")}
-    source_hash = hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
-    return {"cvxreg": source_hash, **{name: version(name) for name in _PACKAGES}}
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
+
+
+_SOURCE_AT_IMPORT = _source_hash()

@@ -9,27 +9,33 @@ from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 
 from cvxreg import AdversarialRegressor
-from cvxreg.losses import load_loss
 from cvxreg.study import AtRadius, Rows, Runner, Study, records
 
 DATA = Rows(*load_diabetes(return_X_y=True)).take(slice(60))
 DESIGN = """
+from pathlib import Path
+
 from cvxreg.study import Split
 
-log, stop_at = [], None
+HERE = Path(__file__).parent
 
 
 def split(rows, seed):
-    if seed == stop_at:
+    if (HERE / f"stop at {seed}").exists():
         raise KeyboardInterrupt
-    log.append(seed)
+    with (HERE / "log").open("a") as file:
+        file.write(str(seed))
     return Split(rows.take(slice(seed, 40)), rows.take(slice(40, None)))
+
+
+def log():
+    return [int(seed) for seed in (HERE / "log").read_text()]
 """
 
 
 @pytest.fixture
 def design(tmp_path, monkeypatch):
-    """A user's module, whose `log` lists the seeds of the trials that ran."""
+    """A user's module, whose `log` lists the seeds of the trials that ran. A global would be part of their key."""
     (tmp_path / "users_design.py").write_text(DESIGN)
     monkeypatch.syspath_prepend(tmp_path)
     yield importlib.import_module("users_design")
@@ -42,16 +48,16 @@ def study(split, **settings):
 
 def test_interrupted_run_resumes(design, tmp_path):
     runner = Runner(tmp_path / "records")
-    design.stop_at = 2
+    (tmp_path / "stop at 2").touch()
     with pytest.raises(KeyboardInterrupt):
         study(design.split).run(DATA, runner)
-    design.stop_at = None
+    (tmp_path / "stop at 2").unlink()
     resumed = study(design.split).run(DATA, runner)
-    assert design.log == [0, 1, 2]
+    assert design.log() == [0, 1, 2]
 
     (tmp_path / "records" / "study" / "a%2Fb_gamma0.02_seed1.json").write_text('{"method": "a/b", "la')
     assert study(design.split).run(DATA, runner).records.equals(resumed.records)
-    assert design.log == [0, 1, 2, 1]
+    assert design.log() == [0, 1, 2, 1]
     fresh = study(design.split).run(DATA)
     assert fresh.records.equals(resumed.records)
     np.testing.assert_array_equal(fresh.frontier["a/b"], resumed.frontier["a/b"])
@@ -67,26 +73,14 @@ def test_records_hold_until_something_changes(design, tmp_path, monkeypatch, cha
     if change == "cvxreg":
         (tmp_path / "cvxreg-source" / "inner" / "code.py").write_text("new")
     if change == "design":
-        (tmp_path / "users_design.py").write_text(DESIGN.replace("40", "41"))
+        (tmp_path / "users_design.py").write_text(DESIGN.replace("40", "(41)"))
+        importlib.reload(design)
     if change == "version":
         monkeypatch.setattr(records, "version", lambda _: "99")
     data = replace(DATA, **{change: getattr(DATA, change) + 1e-9}) if change in ("X", "y") else DATA
     again = study(design.split, tol=1e-5 if change == "settings" else 1e-6)
     replace(again, norm=2 if change == "norm" else np.inf).run(data, runner)
-    assert len(design.log) == (3 if change == "nothing" else 6)
-
-
-@pytest.mark.parametrize("source", ["lambda", "loss file"])
-def test_code_that_cannot_be_watched_is_run_anew(design, tmp_path, source):
-    text = "from cvxreg.losses import Loss\nclass Mine(Loss):\n    def expression(self, r):\n        return r**2"
-    (tmp_path / "loss.py").write_text(text)
-    if source == "lambda":
-        one = study(lambda rows, seed: design.split(rows, seed))
-    else:
-        one = study(design.split, loss=load_loss(f"{tmp_path}/loss.py:Mine"))
-    for _ in range(2):
-        replace(one, seeds=[0], gammas=[0.01]).run(DATA, Runner(tmp_path / "records"))
-    assert design.log == [0, 0]
+    assert len(design.log()) == (3 if change == "nothing" else 6)
 
 
 def test_a_record_keeps_the_fields_of_the_first_release(design, tmp_path):
