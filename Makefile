@@ -26,13 +26,14 @@ ADDED = $(call option,LOSS,loss) $(call option,METHOD,method)
 OVERRIDES = $(call option,GAMMAS,gammas) $(call option,SEEDS,seeds) $(call option,TAU,tau)
 
 # A variable that would have no effect is refused, before anything is installed or written.
-TAKES_studies = MAGIC OUT JOBS SCHEDULER LOSS METHOD
-TAKES_reproduce = $(TAKES_studies) GAMMAS SEEDS TAU
+TAKES_both = MAGIC OUT JOBS SCHEDULER LOSS METHOD SEEDS
+TAKES_studies = $(TAKES_both) STUDY
+TAKES_reproduce = $(TAKES_both) GAMMAS TAU
 TAKES_theory = OUT LOSS
 TAKES_bench = CASES WHEAT TECATOR TABLETS
 set_in = $(strip $(foreach name,$(2),$(if $(and $(filter $(1),$(origin $(name))),$($(name))),$(name))))
 $(foreach goal,$(filter reproduce studies theory bench docs,$(MAKECMDGOALS)), \
-  $(foreach name,$(call set_in,command,$(filter-out $(TAKES_$(goal)),$(TAKES_reproduce) $(TAKES_bench))), \
+  $(foreach name,$(call set_in,command,$(filter-out $(TAKES_$(goal)),$(TAKES_reproduce) STUDY $(TAKES_bench))), \
     $(error make $(goal) does not take $(name). `make help` lists what each target takes)) \
   $(foreach name,$(call set_in,environment,$(filter-out MAGIC,$(TAKES_$(goal)))), \
     $(warning $(name) in the environment is ignored. To use it, write: make $(goal) $(name)=...)))
@@ -45,8 +46,8 @@ help: ## List the targets
 reproduce: $(call needs,$(if $(SCHEDULER),dask,core)) ## Tables 1 and 2 [OFFLINE=1 MAGIC= OUT= LOSS= METHOD= GAMMAS= SEEDS= TAU= JOBS= SCHEDULER=]
 	@$(RUN) -m experiments.reproduce $(DATA) $(GRID) $(ADDED) $(OVERRIDES)
 
-studies: $(call needs,plot) $(if $(SCHEDULER),$(call needs,dask)) ## Comparisons beyond the paper [OFFLINE=1 MAGIC= OUT= LOSS= METHOD= JOBS= SCHEDULER=]
-	@$(RUN) -m experiments.studies $(DATA) $(GRID) $(ADDED)
+studies: $(call needs,plot) $(if $(SCHEDULER),$(call needs,dask)) ## Comparisons beyond the paper [OFFLINE=1 MAGIC= OUT= STUDY= SEEDS= LOSS= METHOD= JOBS= SCHEDULER=]
+	@$(RUN) -m experiments.studies $(DATA) $(GRID) $(call option,STUDY,study) $(call option,SEEDS,seeds) $(ADDED)
 
 theory: $(call needs,plot) ## The table and figure of consistency constants [OUT= LOSS=]
 	@$(RUN) -m experiments.theory $(call option,OUT,out) $(call option,LOSS,loss)

@@ -35,7 +35,7 @@ def job_count(text: str) -> int:
 
 
 def output_folder(out: Path | None, overridden: bool) -> Path:
-    """Where the tables go. A run that changes a study must not replace the committed ones."""
+    """Where the tables go. A run that changes a study, or makes only a part, must not replace the committed ones."""
     if out is None:
         return RECORDS / "overrides" if overridden else TABLES
     if overridden and _same_folder(out.resolve(), TABLES.resolve()):

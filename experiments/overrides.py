@@ -78,11 +78,16 @@ def add_loss_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--method", choices=(*OBJECTIVES, "both"), help="their objective (default: smooth)")
 
 
+def add_seeds_option(parser: argparse.ArgumentParser) -> None:
+    """The option is the make variable of the same name."""
+    parser.add_argument("--seeds", type=list_of(_seed), help="such as 0,1,2")
+
+
 def add_override_options(parser: argparse.ArgumentParser) -> None:
     """Each option is the make variable of the same name."""
     add_loss_options(parser)
-    parser.add_argument("--gammas", type=_list_of(_size), help="such as 0.001,0.02")
-    parser.add_argument("--seeds", type=_list_of(_seed), help="such as 0,1,2")
+    parser.add_argument("--gammas", type=list_of(_size), help="such as 0.001,0.02")
+    add_seeds_option(parser)
     parser.add_argument("--tau", type=_size, help="one tau for every smooth method")
 
 
@@ -93,7 +98,9 @@ def _losses(sources: str) -> dict[str, Loss]:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
-def _list_of(parse: Callable[[str], T]) -> Callable[[str], tuple[T, ...]]:
+def list_of(parse: Callable[[str], T]) -> Callable[[str], tuple[T, ...]]:
+    """A parser of distinct values between commas."""
+
     def parse_list(text: str) -> tuple[T, ...]:
         values = tuple(map(parse, text.replace(",", " ").split()))
         if not values or len(set(values)) < len(values):

@@ -1,7 +1,8 @@
 """Five comparisons that go beyond the paper's tables. docs/studies.md explains them."""
 
+import argparse
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from cvxreg.study import AtRadius, Comparison, Constant, Rows, Runner, Study, Tu
 from experiments import command
 from experiments.data import corrupted_diabetes, diabetes, published_diabetes, wheat, whole_diabetes, whole_wheat
 from experiments.methods import LABELS, every_loss, papers_estimators
-from experiments.overrides import AddedLosses, add_loss_options
+from experiments.overrides import AddedLosses, add_loss_options, add_seeds_option, list_of
 from experiments.paper import GAMMAS, PUBLISHED_2, SEEDS, SETTINGS
 from experiments.tables import beside_published, outlier_table, tuned_table
 
@@ -77,46 +78,91 @@ GENOME = declare(
     seeds=SEEDS,
 )
 
+_NAMES = ("tuned", "outliers", "as_stated", "losses", "genome")
+_TAKE_LOSSES = ("tuned", "outliers")
 _SIZE = "Size is the radius gamma, in training and in the attack."
 _OUTLIERS = "10% of the training labels moved by 10 standard deviations"
 
 
-def as_stated(runner: Runner, out: Path) -> None:
+@dataclass(frozen=True)
+class Run:
+    """Who does the work, where the tables go, and what the command line changes."""
+
+    runner: Runner
+    out: Path
+    added: AddedLosses
+    seeds: tuple[int, ...] | None
+
+    def changed(self, study: Study) -> Study:
+        """The study on the chosen seeds, with a tuned row for each added loss."""
+        return replace(self.added.joined(study, Tuned), seeds=self.seeds or study.seeds)
+
+
+def as_stated(run: Run) -> None:
     """Table 2 without the three conventions."""
-    caption = f"Diabetes as the paper's text defines it: textbook losses and tau = 1. {_measure(AS_STATED)} {_SIZE}"
-    beside_published(caption, AS_STATED.run(diabetes(), runner, "as_stated"), PUBLISHED_2).write(out, "as_stated")
+    study = run.changed(AS_STATED)
+    caption = f"Diabetes as the paper's text defines it: textbook losses and tau = 1. {_measure(study)} {_SIZE}"
+    beside_published(caption, study.run(diabetes(), run.runner, "as_stated"), PUBLISHED_2).write(run.out, "as_stated")
 
 
-def losses(runner: Runner, out: Path) -> None:
+def losses(run: Run) -> None:
     """Every built-in loss in both objectives, with and without outliers."""
+    study = run.changed(LOSSES)
     caption = (
         f"Every built-in loss on Diabetes, untuned, trained on clean labels and with {_OUTLIERS}. "
-        f"{_measure(LOSSES)} {_SIZE}"
+        f"{_measure(study)} {_SIZE}"
     )
-    clean_labels = LOSSES.run(diabetes(), runner, "losses")
-    corrupted = replace(LOSSES, split=corrupted_diabetes).run(diabetes(), runner, "losses_outliers")
-    outlier_table(caption, clean_labels, corrupted).write(out, "losses")
+    clean_labels = study.run(diabetes(), run.runner, "losses")
+    corrupted = replace(study, split=corrupted_diabetes).run(diabetes(), run.runner, "losses_outliers")
+    outlier_table(caption, clean_labels, corrupted).write(run.out, "losses")
 
 
-def tuned(runner: Runner, out: Path, added: AddedLosses) -> None:
+def tuned(run: Run) -> None:
     """Each method at its own best strength."""
-    result = added.joined(TUNED, Tuned).run(diabetes(), runner, "tuned")
-    tuned_table(_tuned_caption("Diabetes", TUNED), result).write(out, "tuned")
-    _write_frontier(result, out / "tuned_frontier.png")
+    result = _tuned_study(run, TUNED, diabetes(), "tuned", "Diabetes")
+    _write_frontier(result, run.out / "tuned_frontier.png")
 
 
-def outliers(runner: Runner, out: Path, added: AddedLosses) -> None:
+def outliers(run: Run) -> None:
     """`tuned` with bad training labels. Two losses in two objectives tell the loss's share from the objective's."""
-    result = added.joined(OUTLIERS, Tuned).run(diabetes(), runner, "outliers")
-    tuned_table(_tuned_caption(f"Diabetes with {_OUTLIERS}", OUTLIERS), result).write(out, "outliers")
+    _tuned_study(run, OUTLIERS, diabetes(), "outliers", f"Diabetes with {_OUTLIERS}")
 
 
-def genome(runner: Runner, out: Path, lines: Rows, simulated: bool) -> None:
+def genome(run: Run, lines: Rows, simulated: bool) -> None:
     """Table 1's methods, tuned, on all SNPs and all training lines."""
     name = "genome_simulated" if simulated else "genome"
     source = "SIMULATED wheat" if simulated else "Diverse MAGIC wheat"
-    caption = _tuned_caption(f"{source}, with all {lines.X.shape[1]:,} SNPs and all training lines", GENOME)
-    tuned_table(caption, GENOME.run(lines, runner, name)).write(out, name)
+    _tuned_study(run, GENOME, lines, name, f"{source}, with all {lines.X.shape[1]:,} SNPs and all training lines")
+
+
+def _tuned_study(run: Run, declared: Study, data: Rows, name: str, title: str) -> Comparison:
+    study = run.changed(declared)
+    result = study.run(data, run.runner, name)
+    tuned_table(_tuned_caption(title, study), result).write(run.out, name)
+    for method in study.methods:
+        if method not in declared.methods:
+            print(f"{told_apart(result, method)}\n", flush=True)
+    return result
+
+
+def told_apart(result: Comparison, method: str) -> str:
+    """Whether a method's robust error differs from the first method's, by the intervals as the table prints them."""
+    labels = result.records.groupby("method", sort=False).label.first()
+    ours, first = labels[method], labels.iloc[0]
+    seeds = result.records.split.nunique()
+    if seeds == 1:
+        return f"One seed cannot tell {ours} from {first}: a paired test needs at least two."
+    rows = result.summary[result.summary.method == method]
+    low, high = rows.robust_low.round(3), rows.robust_high.round(3)
+    test = f"paired t test at 5% over {seeds} seeds, corrected for overlapping splits but not for testing each radius"
+    sides = {"lower": rows.gamma[high < 0], "higher": rows.gamma[low > 0]}
+    found = [f"{side} at radius {', '.join(map(str, radii))}" for side, radii in sides.items() if len(radii)]
+    if found:
+        return f"{ours} can be told from {first}: its robust error is {', and '.join(found)} ({test})."
+    return (
+        f"{ours} cannot be told from {first} at any radius ({test}). That does not make them equal: these seeds "
+        f"leave room for a difference in robust error from {low.min():+z.3f} to {high.max():+z.3f}."
+    )
 
 
 def _measure(study: Study) -> str:
@@ -149,22 +195,37 @@ def _write_frontier(result: Comparison, path: Path) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the studies and write their tables. With added losses, run only the two that take them."""
+    """Run the chosen studies and write their tables. Only a whole and unchanged run replaces the committed ones."""
     parser = command.shared_options(__doc__)
+    parser.add_argument("--study", type=list_of(_name), help=f"some of {','.join(_NAMES)} (default: all)")
+    add_seeds_option(parser)
     add_loss_options(parser)
     options = parser.parse_args(arguments)
     added = AddedLosses.chosen(options)
-    if added.losses and options.magic:
-        raise ValueError("With LOSS only the tuned studies on Diabetes run, so MAGIC would have no effect.")
-    out = command.output_folder(options.out, overridden=bool(added.losses))
-    lines = None if added.losses else wheat(options.magic, options.offline)  # first: a wrong path should cost no time
+    names = options.study or (_TAKE_LOSSES if added.losses else _NAMES)
+    if added.losses and not set(names) <= set(_TAKE_LOSSES):
+        raise ValueError(f"LOSS adds rows only to the studies {' and '.join(_TAKE_LOSSES)}.")
+    if options.magic and "genome" not in names:
+        raise ValueError("The genome study is not among those that run, so MAGIC would have no effect.")
+    out = command.output_folder(options.out, overridden=bool(added.losses or options.study or options.seeds))
+    lines = wheat(options.magic, options.offline) if "genome" in names else None  # first: a wrong path costs no time
     runner = command.runner_for(out, options)
-    tuned(runner, out, added)
-    outliers(runner, out, added)
+    if options.out is None:  # no option changes a trial, so partial runs and whole ones can share their records
+        runner = replace(runner, folder=command.RECORDS)
+
+    run = Run(runner, out, added, options.seeds)
+    on_diabetes = {"tuned": tuned, "outliers": outliers, "as_stated": as_stated, "losses": losses}
+    for name, study in on_diabetes.items():
+        if name in names:
+            study(run)
     if lines is not None:
-        as_stated(runner, out)
-        losses(runner, out)
-        genome(runner, out, *lines)
+        genome(run, *lines)
+
+
+def _name(text: str) -> str:
+    if text not in _NAMES:
+        raise argparse.ArgumentTypeError(f"expected some of {','.join(_NAMES)}; got {text!r}")
+    return text
 
 
 if __name__ == "__main__":

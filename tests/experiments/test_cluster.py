@@ -19,6 +19,8 @@ from cvxreg.study import cluster as cluster_module
 from experiments import reproduce
 from experiments.data import diabetes
 
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL and symbolic links")
+
 # Once the file "armed" exists, the next worker that evaluates this loss dies on the spot, with its task half done.
 LOSS_FILE = """
 import os

@@ -7,7 +7,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-pytestmark = pytest.mark.skipif(not shutil.which("make"), reason="make is absent")
+pytestmark = pytest.mark.skipif(os.name == "nt" or not shutil.which("make"), reason="needs make and a POSIX shell")
 ROOT = Path(__file__).parents[2]
 
 
@@ -23,7 +23,8 @@ def dry_run(arguments, **environment):
 @pytest.mark.parametrize(
     ("target", "name"),
     [
-        *(("studies", name) for name in ("GAMMAS", "SEEDS", "TAU")),
+        *(("studies", name) for name in ("GAMMAS", "TAU")),
+        ("reproduce", "STUDY"),
         ("theory", "METHOD"),
         ("theory", "TECATOR"),
         ("bench", "OUT"),
@@ -39,6 +40,7 @@ def test_variables_reach_the_command():
     result = dry_run("reproduce OFFLINE=1 OUT=elsewhere TAU=5")
     assert not result.stderr and {"--offline", '--out="elsewhere"', '--tau="5"'} <= set(result.stdout.split())
     assert "--offline" not in dry_run("reproduce OFFLINE=false").stdout
+    assert {'--study="tuned"', '--seeds="0,1"'} <= set(dry_run("studies STUDY=tuned SEEDS=0,1").stdout.split())
     assert '--loss="huber"' in dry_run("theory LOSS=huber").stdout.split()
     assert {'--tecator="a"', '--tablets="b"'} <= set(dry_run("bench TECATOR=a TABLETS=b").stdout.split())
 

@@ -7,7 +7,7 @@ import pytest
 
 from cvxreg import losses
 from cvxreg.datasets import magic
-from cvxreg.study import Rows, Tuned
+from cvxreg.study import Comparison, Rows, Tuned
 from experiments import command, studies
 from experiments.data import corrupted_diabetes, diabetes, whole_diabetes, whole_wheat
 from experiments.methods import every_loss
@@ -109,3 +109,47 @@ def test_an_added_loss_meets_the_tuned_comparisons_and_spares_the_committed_tabl
     tuned = pd.read_csv(out / "tuned.csv", index_col="method")
     np.testing.assert_allclose(tuned.loc["Lp(p=2)"], tuned.loc["l2"], atol=0.0011)
     assert "Smooth Lp(p=2)" in (out / "outliers.md").read_text(encoding="utf-8")
+
+
+def test_a_partial_run_spares_the_committed_tables_and_shares_its_trials(quick, monkeypatch, capsys):
+    monkeypatch.setattr(studies, "Tuned", partial(Tuned, strengths=studies.TUNED.methods["l2"].strengths, cv=2))
+    studies.main(["--jobs=1", "--study=outliers"])
+    assert "reused" not in capsys.readouterr().err
+    studies.main(["--jobs=1", "--study=outliers", "--seeds=0", "--loss=lp(p=2)"])
+    printed = capsys.readouterr()
+    assert "outliers (6 reused)" in printed.err and "One seed cannot tell Smooth Lp(p=2) from ADV-SQ" in printed.out
+    assert not command.TABLES.exists()
+    assert {path.stem for path in (command.RECORDS / "overrides").iterdir()} == {"outliers"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--study=tuned --out={tables}", "does not replace the committed tables"),
+        ("--seeds=0 --offline --out={tables}", "does not replace the committed tables"),
+        ("--study=tuned,genome --loss=huber", "LOSS adds rows only to"),
+        ("--study=tuned --magic=wheat", "MAGIC would have no effect"),
+    ],
+)
+def test_options_that_clash_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        studies.main([option.format(tables=command.TABLES) for option in options.split()])
+
+
+@pytest.mark.parametrize(
+    ("differences", "words"),
+    [
+        ([-0.10, -0.11, -0.12], "can be told from ADV-SQ: its robust error is lower at radius 0.01 ("),
+        ([0.10, 0.11, 0.12], "is higher at radius 0.01 (paired t test at 5% over 3 seeds"),
+        ([0.0, 0.1, 0.2], "from -0.229 to +0.429."),  # 0.1 -+ 4.303 * 0.1 * sqrt(1/3 + 1/4)
+        ([1e-8, 1e-8, 1e-8], "cannot be told"),  # a solver's last digits
+    ],
+)
+def test_the_sentence_follows_the_paired_interval(differences, words):
+    shared = {"gamma": 0.01, "clean": 1.0, "model": {}, "n_train": 4, "n_test": 1}
+    records = [
+        shared | {"method": name, "label": name, "seed": seed, "robust": 1 + seed + difference * (name == "mine")}
+        for name in ("ADV-SQ", "mine")
+        for seed, difference in enumerate(differences)
+    ]
+    assert words in studies.told_apart(Comparison.from_records(records), "mine")
