@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     )
     from cvxreg.estimators.linear import AdversarialRegressor, SmoothAdversarialRegressor
     from cvxreg.estimators.path import regularization_path
+    from cvxreg.estimators.search import PathSearchCV
     from cvxreg.intervals import conformal_interval
     from cvxreg.metrics.errors import attack, robust_loss, robust_mse, robust_scorer
     from cvxreg.model_file import load_model, load_pipeline, save_model
@@ -26,6 +27,7 @@ __all__ = [
     "AdversarialRegressor",
     "AdversarialRegressorCV",
     "ConstrainedKernelRegressor",
+    "PathSearchCV",
     "PenalizedKernelRegressor",
     "SmoothAdversarialKernelRegressor",
     "SmoothAdversarialRegressor",
@@ -55,6 +57,7 @@ _MODULES = {
         "SmoothAdversarialKernelRegressor",
     ),
     "estimators.path": ("regularization_path",),
+    "estimators.search": ("PathSearchCV",),
     "intervals": ("conformal_interval",),
     "metrics": ("attack", "robust_loss", "robust_mse", "robust_scorer"),
     "model_file": ("load_model", "load_pipeline", "save_model"),

@@ -1,48 +1,76 @@
 """What a fit, a path or a search warns of, once each."""
 
+import inspect
 import warnings
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from cvxreg.base.arrays import times
+from cvxreg.base.arrays import Mask, times
 from cvxreg.solvers.task import Fit, Task
 
-_CALLER = 3  # the stack level of the user's call: the warning, `fit` or `regularization_path`, then the user
 _INTERPOLATES = 1e-6  # residuals within this share of the range of y are a solver's rounding
 
 
-class Gap(NamedTuple):
-    """What a warning needs of a fit. A search keeps this, and not each fit's coefficients."""
+@dataclass
+class Cautions:
+    """The warnings that some fits have earned. Those of several paths add up."""
 
-    size: float
-    advice: str
+    n_fits: int = 0
+    missed: list[tuple[float, float, str, str]] = field(default_factory=list)  # (gap, tol, solver, advice)
+    n_exact: int = 0  # the columns of budget 0, if they alone interpolate y
 
     @classmethod
-    def of(cls, fit: Fit) -> Self:
-        return cls(fit.gap, "Raise max_iter" if fit.status == "limit reached" else fit.advice)
+    def of(cls, fit: Fit, tol: float, task: Task | None = None) -> Self:
+        """Those of one fit. Give the `task` if its columns are the user's own."""
+        cautions = cls(n_fits=1)
+        if not fit.gap <= tol:
+            advice = "Raise max_iter" if fit.status == "limit reached" else fit.advice
+            cautions.missed.append((fit.gap, tol, fit.solver, advice))
+        if task is not None and exact_columns_interpolate(task, fit):
+            cautions.n_exact = int(np.count_nonzero(_exact_columns(task)))
+        return cautions
+
+    def __add__(self, other: "Cautions") -> "Cautions":
+        return Cautions(self.n_fits + other.n_fits, self.missed + other.missed, max(self.n_exact, other.n_exact))
+
+    def warn(self, returned_gap: float | None = None) -> None:
+        """Give each warning once. A search also states the gap of the model that it returns."""
+        if self.missed:
+            gap, tol, solver, advice = max(self.missed)
+            if self.n_fits == 1:
+                message = f"The {solver} solver stopped at a relative duality gap of {gap:.2g}, above tol={tol:g}."
+            else:
+                message = (
+                    f"{len(self.missed)} of {self.n_fits} fits stopped at a relative duality gap above tol={tol:g}; "
+                    f"the worst is {gap:.2g}."
+                )
+            if returned_gap is not None:
+                message += f" The model returned has a gap of {returned_gap:.2g}."
+            warn(f"{message} {advice}.", ConvergenceWarning)
+        if self.n_exact:
+            warn(
+                f"The {self.n_exact:,} exact columns alone interpolate y on the training rows. They are neither "
+                "attacked nor penalised, so the radius has no effect and the model is likely to overfit. Give more of "
+                "the columns a positive budget."
+            )
 
 
-def warn_of_gaps(gaps: Sequence[Gap], tol: float, *, final: bool = False) -> None:
-    """One warning for all the fits that missed `tol`. With `final`, the last gap is that of the model returned."""
-    missed = [gap for gap in gaps if not gap.size <= tol]
-    if not missed:
-        return
-    worst = max(missed)
-    model = f" The model returned has a gap of {gaps[-1].size:.2g}." if final else ""
-    warnings.warn(
-        f"{len(missed)} of {len(gaps)} fits stopped at a relative duality gap above tol={tol:g}; the worst is "
-        f"{worst.size:.2g}.{model} {worst.advice}.",
-        ConvergenceWarning,
-        stacklevel=_CALLER,
-    )
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the first line outside this package, however deep the call."""
+    level = 1
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("cvxreg."):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def exact_columns_interpolate(task: Task, fit: Fit) -> bool:
     """Whether the columns of budget 0 are as many as the rows, and `fit` passes through y with those alone."""
-    exact = task.ball.radii == 0
+    exact = _exact_columns(task)
     rows = task.weights > 0
     n_exact = np.count_nonzero(exact)
     if not n_exact or n_exact + task.fit_intercept < np.count_nonzero(rows):
@@ -52,17 +80,8 @@ def exact_columns_interpolate(task: Task, fit: Fit) -> bool:
 
 
 def warn_of_exact_columns(task: Task) -> None:
-    warnings.warn(
-        f"The {np.count_nonzero(task.ball.radii == 0):,} exact columns alone interpolate y on the training rows. They "
-        "are neither attacked nor penalised, so the radius has no effect and the model is likely to overfit. Give more "
-        "of the columns a positive budget.",
-        stacklevel=_CALLER,
-    )
+    Cautions(n_exact=int(np.count_nonzero(_exact_columns(task)))).warn()
 
 
-def warn_of_small_end(gamma: float) -> None:
-    warnings.warn(
-        f"The best radius, {gamma:.3g}, is the smallest that was tried, and a smaller one may be better. The default "
-        "grid goes on until the fit stops changing.",
-        stacklevel=_CALLER,
-    )
+def _exact_columns(task: Task) -> Mask:
+    return task.ball.radii == 0

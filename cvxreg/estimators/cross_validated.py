@@ -7,24 +7,18 @@ from typing import Any, Self
 import numpy as np
 
 from cvxreg.base.parameters import check_number
-from cvxreg.estimators.cautions import (
-    Gap,
-    exact_columns_interpolate,
-    warn_of_exact_columns,
-    warn_of_gaps,
-    warn_of_small_end,
-)
-from cvxreg.estimators.folds import Search, checked_scorer, split
-from cvxreg.estimators.grid import FULL, first_radius, given_radii, grid_factors, is_full
-from cvxreg.estimators.linear import LinearRegressor
+from cvxreg.estimators.grid import FULL, checked_grid
+from cvxreg.estimators.linear import AdversarialRegressor, LinearRegressor, SmoothAdversarialRegressor
+from cvxreg.estimators.search import PathSearchCV
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Objective, Smooth
 
-_TIE = 1e-7  # radii that give the same model differ in their scores by no more than this share, through rounding
-
 
 class CrossValidatedRegressor(LinearRegressor):
+    """A `PathSearchCV` over gamma and the norm, which then becomes the best estimator that it found."""
+
+    _searched: type[LinearRegressor]
     gammas: Any
     cv: Any
     scoring: str | Callable[..., float]
@@ -32,7 +26,7 @@ class CrossValidatedRegressor(LinearRegressor):
     progress: bool
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Score every radius and norm on every fold, then fit all rows at the best.
+        """Score radii and norms on every fold, then fit all rows at the best.
 
         Parameters
         ----------
@@ -50,34 +44,26 @@ class CrossValidatedRegressor(LinearRegressor):
         self
             The fitted estimator.
         """
-        X, y, weights = self._training_data(X, y, sample_weight)
-        gammas = FULL if self.gammas is None else self.gammas
-        tasks = {norm: self._task(X, y, weights, norm) for norm in self._norms()}
-        folds = split(self.cv, X, y, weights, groups)
-        search = Search(self, X, y, weights, folds, *checked_scorer(self, self.scoring, weights))
-        grids = {}
-        for norm, task in tasks.items():
-            factors = grid_factors(gammas)
-            grids[norm] = given_radii(gammas) if factors is None else first_radius(task) * factors
-        result = search.run(grids, until_settled=is_full(gammas), n_jobs=self.n_jobs, progress=self.progress)
-        self.gammas_ = result.gammas
-        self.norms_ = result.norms
-        self.cv_scores_ = result.scores
+        for name in _fitted_attributes(self):  # if this fit fails, the last one must not pass for it
+            delattr(self, name)
+        shared = self._searched().get_params(deep=False).keys() - {"gamma", "norm"}
+        search = PathSearchCV(
+            self._searched(**{name: getattr(self, name) for name in shared}),
+            values=checked_grid("gammas", FULL if self.gammas is None else self.gammas),
+            param_grid={"norm": self._norms()},
+            cv=self.cv,
+            scoring="neg_mean_squared_error" if self.scoring is None else self.scoring,
+            n_jobs=self.n_jobs,
+            progress=self.progress,
+        ).fit(X, y, sample_weight, groups)
 
-        best = self._best_candidate()
-        gamma = float(self.gammas_[best])
-        self.norm_ = float(self.norms_[best])
-        task = tasks[self.norm_]
-        fit = task.fit_quietly(gamma)
-
-        warn_of_gaps([*result.gaps, Gap.of(fit)], self.tol, final=True)
-        if result.exact_columns_interpolate or exact_columns_interpolate(task, fit):
-            warn_of_exact_columns(task)
-        tried = self.gammas_[self.norms_ == self.norm_]
-        settled = len(tried) < len(grids[self.norm_])
-        if 0 < gamma == tried.min() < tried.max() and not settled:
-            warn_of_small_end(gamma)
-        return self._adopt(fit, gamma)
+        results = search.cv_results_
+        self.gammas_ = np.array(results["param_gamma"], dtype=float)
+        self.norms_ = np.array(results["param_norm"], dtype=float)
+        self.cv_scores_ = np.column_stack([results[f"split{k}_test_score"] for k in range(search.n_splits_)])
+        self.norm_ = search.best_params_["norm"]
+        self.__dict__.update(_fitted_attributes(search.best_estimator_))
+        return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "coef_" in state and "norm_" not in state:  # pickled by version 0.1, which took one norm
@@ -94,14 +80,9 @@ class CrossValidatedRegressor(LinearRegressor):
     def _fitted_norm(self) -> float:
         return self.norm_ if np.ndim(self.norm) else self.norm
 
-    def _best_candidate(self) -> int:
-        """The row with the best mean score. Of those that tie, the first norm's most robust."""
-        means = self.cv_scores_.mean(axis=1)
-        if np.isnan(means).any():
-            raise ValueError(f"scoring={self.scoring!r} gave NaN on a fold; use fewer folds or another score.")
-        tied = np.flatnonzero(np.isclose(means, means.max(), rtol=_TIE, atol=0))
-        tied = tied[self.norms_[tied] == self.norms_[tied[0]]]
-        return int(tied[np.argmax(self.gammas_[tied])])
+
+def _fitted_attributes(model: LinearRegressor) -> dict[str, Any]:
+    return {name: value for name, value in vars(model).items() if name.endswith("_")}
 
 
 class AdversarialRegressorCV(CrossValidatedRegressor):
@@ -109,7 +90,7 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
 
         sum_i c_i max(L(r_i + t), L(r_i - t)),    r = X w + b - y,    t = gamma_ |budget * w|_q.
 
-    Each fold takes one path, from the largest radius down. A fit also sets the attributes of `AdversarialRegressor`.
+    The search is that of `PathSearchCV`. A fit also sets the attributes of `AdversarialRegressor`.
 
     Parameters
     ----------
@@ -117,8 +98,8 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
         The convex loss L, or the name of a built-in one, such as "huber".
     gammas : int or list of float, optional
         The radii to try. By default they fall from the one at which w vanishes, by about a fifth at a time, until the
-        fit on every fold has stopped changing. A count spaces that many radii down to a thousandth of the first. With
-        a count or a list, a fit warns if the smallest radius is the best.
+        fit on every fold has stopped changing, and are searched from coarse to fine. A count spaces that many radii
+        down to a thousandth of the first. All of a count or a list are scored, and a fit warns if the smallest is best.
     norm : float or list of float
         The attacker's norm p >= 1, or several to choose from. Each gets its own radii.
     cv : int, splitter or list of (train, test)
@@ -139,7 +120,7 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
     norm_ : float
         The norm chosen.
     gammas_ : array of shape (k,)
-        The radius of each candidate.
+        The radius of each candidate that was scored.
     norms_ : array of shape (k,)
         The norm of each candidate.
     cv_scores_ : array of shape (k, n_folds)
@@ -157,6 +138,8 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
     >>> AdversarialRegressorCV(gammas=8, norm=[2, np.inf], cv=3).fit(X, y).norm_
     inf
     """
+
+    _searched = AdversarialRegressor
 
     def __init__(
         self,
@@ -198,6 +181,10 @@ class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
 
     A fit sets the attributes of `AdversarialRegressorCV`.
 
+    This class moves gamma and leaves tau as it is, so `predict_bounds` and `robust_mse(model, X, y)` attack at the
+    chosen `gamma_`, which may be far below the radius that you fear. To keep your own radius and tune its price, use
+    `PathSearchCV(SmoothAdversarialRegressor(gamma=...), "tau")`.
+
     Parameters
     ----------
     loss : str or Loss
@@ -218,6 +205,8 @@ class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
     >>> model.gamma_
     1.0
     """
+
+    _searched = SmoothAdversarialRegressor
 
     def __init__(
         self,

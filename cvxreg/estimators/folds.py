@@ -1,146 +1,144 @@
-"""Score radii on held-out rows, with one warm-started path for each fold and norm."""
+"""Score a path on held-out rows: at every value, or from coarse to fine."""
 
-import copy
-import inspect
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from cvxreg.base.arrays import Array, Indices, Matrix
-from cvxreg.estimators.cautions import Gap, exact_columns_interpolate
-from cvxreg.estimators.grid import Settling, descending, interpolates
-from cvxreg.estimators.linear import LinearRegressor
-from cvxreg.solvers.task import Fit
-from cvxreg.solvers.threads import blas_threads
+from cvxreg.base.arrays import Array, Indices, Mask, Matrix, n_bytes
+from cvxreg.estimators.cautions import Cautions
+from cvxreg.estimators.path import Path
 
-Fold = tuple[Indices, Indices]
-Scorer = Callable[..., float]
+_STRIDE = 8  # steps of the full grid between the values that are scored first: a factor of 6.7 in the radius
+_WORTH = 1e-3  # the share of the error that a finer look must have a chance of saving
+_TIE = 1e-5  # errors this close, relatively, differ by a solver's last digits, which must not decide between them
+_SMALL = 5e7  # bytes of X, up to which all folds may hold their copies of it at once
+
+Judge = Callable[[Any], Any]  # a model's score on held-out rows, or one for each of several criteria. Higher is better
 
 
-def split(cv: Any, X: Matrix, y: Array, weights: Array, groups: Any) -> list[Fold]:
-    """The (train, test) rows of each fold that has weight on both sides."""
+def fold_positions(cv: Any, X: Any, y: Any, weights: Any, groups: Any) -> list[tuple[Indices, Indices]]:
+    """The (train, test) rows of each fold that has weight on both sides. A number of folds keeps each group whole."""
     splitter = check_cv(cv)
     if groups is not None and (cv is None or isinstance(cv, Integral)):
         splitter = GroupKFold(splitter.get_n_splits())
-    rows = np.arange(len(y))
-    folds = [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
-    folds = [(train, test) for train, test in folds if weights[train].any() and weights[test].any()]
-    if not folds:
+    counts = np.ones(len(y)) if weights is None else np.asarray(weights)
+    positions = np.arange(len(y))
+    pairs = [(positions[train], positions[test]) for train, test in splitter.split(X, y, groups)]
+    pairs = [(train, test) for train, test in pairs if counts[train].any() and counts[test].any()]
+    if not pairs:
         raise ValueError("No fold of cv has rows of positive weight on both sides.")
-    return folds
+    return pairs
 
 
-def checked_scorer(model: LinearRegressor, scoring: Any, weights: Array) -> tuple[Scorer, bool]:
-    """The scorer, and whether to give it the weights. One that cannot take them warns, as in `GridSearchCV`."""
-    scorer = check_scoring(model, "neg_mean_squared_error" if scoring is None else scoring)
-    if not np.ptp(weights):
-        return scorer, False
-    # The signature of scikit-learn's scorers has sample_weight whether or not the metric inside takes it.
-    parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()
-    weighted = any(entry.name == "sample_weight" or entry.kind is entry.VAR_KEYWORD for entry in parameters)
-    if not weighted:
-        message = f"scoring={scoring!r} takes no sample_weight, so the fits are weighted but their scores are not."
-        warnings.warn(message, stacklevel=3)
-    return scorer, weighted
+def is_small(X: Matrix) -> bool:
+    return n_bytes(X) <= _SMALL
 
 
 @dataclass
-class _Track:
-    """How far one fold has come down one norm's radii."""
+class Fold:
+    """A path on some of the rows, and a judge on the others. `prepare` makes both, in whichever process scores them."""
 
-    norm: float
-    fold: Fold
-    scores: dict[int, float] = field(default_factory=dict)  # by the radius's position
-    gaps: list[Gap] = field(default_factory=list)
-    final: Fit | None = None  # a fit that interpolates, and so serves at every smaller radius
-    exact_columns_interpolate: bool = False
+    prepare: Callable[[], tuple[Path, Judge]]
+    keep: bool  # whether to hold them, with their copies of the rows, from one round of a search to the next
+    _kept: tuple[Path, Judge] | None = None
 
-
-@dataclass(frozen=True)
-class Result:
-    """A row of `scores` for each candidate (norm, gamma), and the gap of every fit made."""
-
-    norms: Array
-    gammas: Array
-    scores: Array
-    gaps: list[Gap]
-    exact_columns_interpolate: bool
+    def score(self, values: Array, until_settled: bool, rough: bool) -> tuple[list[Any], Cautions]:
+        path, judge = self._kept or self.prepare()
+        if self.keep:
+            self._kept = path, judge
+        path.cautions = Cautions()
+        with path.threads():  # else each score wakes a pool, which spins through the next fit
+            scores = [judge(model) for model in path.walk(values, until_settled=until_settled, rough=rough)]
+        return scores, path.cautions
 
 
-@dataclass(frozen=True)
-class Search:
-    model: LinearRegressor
-    X: Matrix
-    y: Array
-    weights: Array
-    folds: list[Fold]
-    scorer: Scorer
-    weighted: bool
+class Curve:
+    """The held-out scores along a grid of `values`, which go from the strongest to the weakest."""
 
-    def run(self, grids: dict[float, Array], *, until_settled: bool, n_jobs: int | None, progress: bool) -> Result:
-        """Score each norm's radii. With `until_settled`, only down to where the last of its folds settles."""
-        tracks = [_Track(norm, fold) for norm in grids for fold in self.folds]
-        tracks = self._advance_all(tracks, grids, until_settled, n_jobs, progress)
-        lengths = {norm: max(len(track.scores) for track in tracks if track.norm == norm) for norm in grids}
-        grids = {norm: grid[: lengths[norm]] for norm, grid in grids.items()}
-        if until_settled:  # the folds that settled sooner catch up, so that every score is that of a true fit
-            tracks = self._advance_all(tracks, grids, False, n_jobs, False)
-        scores = [
-            [track.scores[k] for track in tracks if track.norm == norm] for norm in grids for k in range(lengths[norm])
-        ]
-        return Result(
-            norms=np.repeat(list(grids), list(lengths.values())),
-            gammas=np.concatenate(list(grids.values())),
-            scores=np.array(scores, dtype=float),
-            gaps=[gap for track in tracks for gap in track.gaps],
-            exact_columns_interpolate=any(track.exact_columns_interpolate for track in tracks),
-        )
+    def __init__(
+        self, folds: Sequence[Fold], values: Array, parallel: Parallel | None = None, bar: tqdm | None = None
+    ) -> None:
+        self.values = values
+        self.cautions = Cautions()
+        self.settled = False  # whether the fits stopped changing before the grid ran out
+        self._folds = folds
+        self._parallel = Parallel() if parallel is None else parallel
+        self._bar = bar
+        self._scores: list[dict[int, Any]] = [{} for _ in folds]
 
-    def _advance_all(
-        self, tracks: list[_Track], grids: dict[float, Array], until_settled: bool, n_jobs: int | None, progress: bool
-    ) -> list[_Track]:
+    @property
+    def scored(self) -> Indices:
+        """The positions in `values` that have been scored."""
+        return np.array(sorted(set().union(*self._scores)))
+
+    @property
+    def scores(self) -> Array:
+        """Of shape (scored values, folds, criteria)."""
+        return np.array([[np.ravel(fold[k]) for fold in self._scores] for k in self.scored], dtype=float)
+
+    def score_all(self) -> None:
+        self._score(np.arange(len(self.values)))
+
+    def score_coarse_to_fine(self, rival: float = -np.inf) -> None:
+        """Stride down until the fit settles. Then halve each gap that could hide a score above the best and `rival`."""
+        coarse = np.arange(0, len(self.values), _STRIDE)
+        self._score(coarse, until_settled=True, rough=True)
+        self.settled = len(self.scored) < len(coarse)
+        self._score(self.scored, rough=True)  # the folds that settled sooner catch up
+        while True:
+            scored = self.scored
+            open_gaps = _could_win(scored, self.scores, rival) & (np.diff(scored) > 1)
+            if not open_gaps.any():
+                return
+            middles = (scored[:-1] + scored[1:]) // 2
+            self._score(middles[open_gaps], rough=True)
+
+    def _score(self, positions: Indices, *, until_settled: bool = False, rough: bool = False) -> None:
+        """One round, in which each fold walks down those of `positions` that it has not scored."""
+        jobs = []
+        for fold, scores in zip(self._folds, self._scores, strict=True):
+            new = [k for k in positions.tolist() if k not in scores]
+            if new:
+                jobs.append((scores, new, partial(fold.score, self.values[new], until_settled, rough)))
+        if self._bar is not None:
+            self._bar.total += len(jobs)
+            self._bar.refresh()
         # Bound, not passed: joblib's Dask backend keeps large arguments on one worker, and would lose them with it.
-        jobs = (delayed(partial(self._advance, track, grids[track.norm], until_settled))() for track in tracks)
-        results = Parallel(n_jobs, return_as="generator" if progress else "list")(jobs)
-        return list(tqdm(results, "Cross-validating", len(tracks), unit="fold", disable=not progress))
+        results = self._parallel(delayed(job)() for _, _, job in jobs)
+        for (scores, new, _), (found, cautions) in zip(jobs, results, strict=True):
+            scores.update(zip(new, found, strict=False))
+            self.cautions += cautions
+            if self._bar is not None:
+                self._bar.update()
 
-    def _advance(self, track: _Track, gammas: Array, until_settled: bool) -> _Track:
-        """Score the radii that `track` has not reached yet."""
-        remaining = [k for k in descending(gammas) if k not in track.scores]
-        if not remaining:
-            return track
-        train, test = track.fold
-        model = self._fold_model(track.norm)
-        task = model._task(self.X[train], self.y[train], self.weights[train] / self.weights[train].sum())
-        test = test if self.weighted else test[self.weights[test] > 0]
-        X_test = self.X[test]
-        weighting = {"sample_weight": self.weights[test]} if self.weighted else {}
-        settling = Settling(task, X_test, self.y[test], self.weights[test])
-        with blas_threads(*task.X.shape):  # else each score wakes a pool, which spins through the next fit
-            for k in remaining:
-                fit = track.final
-                if fit is None or gammas[k] == 0:  # at 0 the reach no longer decides among the fits that interpolate
-                    fit = task.fit_quietly(gammas[k])
-                    track.gaps.append(Gap.of(fit))
-                    track.final = fit if interpolates(task, fit) else None
-                    track.exact_columns_interpolate |= exact_columns_interpolate(task, fit)
-                track.scores[k] = self.scorer(model._adopt(fit, gammas[k]), X_test, self.y[test], **weighting)
-                if until_settled and settling.settled(fit):
-                    break
-        return track
 
-    def _fold_model(self, norm: float) -> LinearRegressor:
-        """A copy of the model that has one norm, and predicts from bare arrays."""
-        model = copy.copy(self.model)
-        model.norm = norm
-        model._fold_names = model.__dict__.pop("feature_names_in_", None)
-        return model
+def near_best(means: Array) -> Mask:
+    """Which mean scores tie with the best of their column."""
+    if np.isnan(means).any():
+        raise ValueError("The score is NaN on a fold; use fewer folds or another score.")
+    best = means.max(axis=0)
+    return means >= best - _TIE * _error(best)
+
+
+def _could_win(positions: Indices, scores: Array, rival: float) -> Mask:
+    """For each gap between scored positions, whether a score within it could be better than any so far."""
+    means = scores.mean(axis=1)
+    best = np.maximum(means.max(axis=0), rival)
+    widths = np.diff(positions)[:, None]
+    slopes = np.abs(np.diff(scores, axis=0)).mean(axis=1) / widths
+    padded = np.pad(slopes, ((1, 1), (0, 0)))
+    steepest = np.maximum.reduce([padded[:-2], slopes, padded[2:]])
+    hope = (means[:-1] + means[1:] + steepest * widths) / 2
+    return np.any(hope > best + _WORTH * _error(best), axis=1)
+
+
+def _error(score: Array) -> Array:
+    """How far a score is from perfect, which is 0 for minus an error and 1 for the likes of R²."""
+    return np.minimum(np.abs(score), np.abs(1 - score))

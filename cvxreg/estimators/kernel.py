@@ -74,6 +74,8 @@ class PenalizedKernelRegressor(KernelRegressor):
     [-1.0, 1.0]
     """
 
+    _path_parameter = "alpha"
+
     def __init__(
         self,
         loss: str | Loss = "squared",
@@ -102,14 +104,12 @@ class PenalizedKernelRegressor(KernelRegressor):
     def _objective(self) -> Objective:
         return Penalized(checked_loss(self.loss), check_number("alpha", self.alpha, ends="()"))
 
-    def _path_start(self, task: KernelTask) -> float:
-        return task.slope_at_zero() / (2 * task.small_norm())  # there the penalty's slope 2 alpha |f| meets the loss's
-
-    def _path_values(self, start: float, factors: Array) -> Array:
+    def _path_values(self, task: KernelTask, factors: Array) -> Array:
+        start = task.slope_at_zero() / (2 * task.small_norm())  # there the penalty's slope 2 alpha |f| meets the loss's
         return start * factors**2
 
     def _path_gammas(self, values: Array) -> Array:
-        return np.sqrt([check_number("each alpha in gammas", alpha, ends="()") / self.alpha for alpha in values])
+        return np.sqrt([check_number("each alpha of a path", alpha, ends="()") / self.alpha for alpha in values])
 
 
 class ConstrainedKernelRegressor(KernelRegressor):
@@ -137,6 +137,8 @@ class ConstrainedKernelRegressor(KernelRegressor):
     >>> round(model.rkhs_norm_, 4)
     1.0
     """
+
+    _path_parameter = "radius"
 
     def __init__(
         self,
@@ -166,14 +168,11 @@ class ConstrainedKernelRegressor(KernelRegressor):
     def _objective(self) -> Objective:
         return Constrained(checked_loss(self.loss), check_number("radius", self.radius, ends="()"))
 
-    def _path_start(self, task: KernelTask) -> float:
-        return task.small_norm()
-
-    def _path_values(self, start: float, factors: Array) -> Array:
-        return start / factors
+    def _path_values(self, task: KernelTask, factors: Array) -> Array:
+        return task.small_norm() / factors
 
     def _path_gammas(self, values: Array) -> Array:
-        return np.array([self.radius / check_number("each radius in gammas", radius, ends="()") for radius in values])
+        return np.array([self.radius / check_number("each radius of a path", radius, ends="()") for radius in values])
 
 
 class _AttackedKernelRegressor(KernelRegressor):

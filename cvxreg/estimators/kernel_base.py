@@ -11,10 +11,12 @@ from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.memory import available_memory
 from cvxreg.base.parameters import check_choice, check_count, check_number
 from cvxreg.estimators.base import ConvexRegressor
+from cvxreg.estimators.cautions import Cautions
 from cvxreg.estimators.grid import first_radius
 from cvxreg.estimators.kernel_matrix import BATCH, Kernel, kernel_matrix, nystroem
 from cvxreg.estimators.kernel_task import ExactTask, KernelTask, NystroemTask
 from cvxreg.objectives import Objective
+from cvxreg.solvers.task import Fit
 
 _COPIES = 6  # arrays as large as the kernel matrix that a fit holds at once
 
@@ -31,6 +33,7 @@ class KernelRegressor(ConvexRegressor, ABC):
     n_components: int | None
     random_state: Any
     X_fit_: Matrix
+    _path_parameter = "gamma"
     _precisions = (np.float64,)  # a kernel is computed in the precision of X
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -51,11 +54,9 @@ class KernelRegressor(ConvexRegressor, ABC):
             The fitted estimator.
         """
         task = self._kernel_task(*self._training_data(X, y, sample_weight))
-        fit, self.rkhs_norm_ = task.fit_quietly(self._own_gamma())
-        fit.warn_unless_within(self.tol)
-        self.dual_coef_ = fit.coef
-        self._record(fit)
-        return self
+        fit, norm = task.fit_quietly(self._own_gamma())
+        Cautions.of(fit, self.tol).warn()
+        return self._adopt(fit, norm)
 
     def predict(self, X: Any) -> Array:
         """f(x) + b.
@@ -139,16 +140,18 @@ class KernelRegressor(ConvexRegressor, ABC):
     @abstractmethod
     def _objective(self) -> Objective: ...
 
+    def _adopt(self, fit: Fit, norm: float) -> Self:
+        self.dual_coef_ = fit.coef
+        self.rkhs_norm_ = norm
+        self._record(fit)
+        return self
+
     def _own_gamma(self) -> float:
         return 1.0
 
-    def _path_start(self, task: KernelTask) -> float:
-        """The value of the estimator's parameter at which a default path begins."""
-        return first_radius(task.linear)
-
-    def _path_values(self, start: float, factors: Array) -> Array:
-        """The values of the parameter that multiply the gamma of `start` by `factors`."""
-        return start * factors
+    def _path_values(self, task: KernelTask, factors: Array) -> Array:
+        """The values of the estimator's parameter whose gammas are these factors of the one where a path begins."""
+        return first_radius(task.linear) * factors
 
     def _path_gammas(self, values: Array) -> Array:
         """The gamma that each value of the parameter stands for."""

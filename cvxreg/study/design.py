@@ -15,13 +15,14 @@ from sklearn.utils import indexable
 from cvxreg.base.arrays import Indices
 from cvxreg.base.parameters import check_number
 from cvxreg.estimators.base import ConvexRegressor
+from cvxreg.estimators.folds import fold_positions
 from cvxreg.estimators.linear import SmoothAdversarialRegressor
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss, checked_loss
 from cvxreg.study.comparison import Comparison
 from cvxreg.study.methods import AsGiven, Attack, Fits, Method, PathPoint, Rescaled
 from cvxreg.study.records import Record, Trial
-from cvxreg.study.rows import Rows, Split, folds
+from cvxreg.study.rows import Rows, Split
 from cvxreg.study.runner import Runner
 from cvxreg.study.tuning import Tuned
 
@@ -188,7 +189,7 @@ def compare(
     1   ridge      3007.0       5164.0              751.0
     """
     rows = Rows(*indexable(X, y, sample_weight, groups))
-    pairs = folds(cv, rows)
+    pairs = fold_positions(cv, rows.X, rows.y, rows.weights, rows.groups)
     gammas = np.atleast_1d(np.asarray(gamma, dtype=object)).tolist()
     study = Study(estimators, _fold, seeds=range(len(pairs)), gammas=gammas, norm=norm, loss=loss)
     return study.run((rows, pairs, budget), Runner(n_jobs=n_jobs, progress=progress), "Comparing")

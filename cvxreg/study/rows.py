@@ -1,14 +1,9 @@
 """The data that a study passes around."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
-import numpy as np
-from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import _safe_indexing
-
-from cvxreg.base.arrays import Indices
 
 
 @dataclass(frozen=True)
@@ -61,7 +56,8 @@ class Split:
         Each column's factor on the attack's radius, as in `robust_mse`. By default all are 1. It belongs to the split
         because a tolerance, once in standard deviations, depends on the training rows.
     unit : float, default 1
-        What 1 in `y` stands for. Errors are multiplied by its square, so a scaled target gets them in its own units.
+        What 1 in `y` stands for. Residuals are multiplied by it before the loss is taken, so a scaled target gets its
+        errors in its own units.
 
     Examples
     --------
@@ -76,17 +72,3 @@ class Split:
     test: Rows
     budget: Any = None
     unit: float = 1.0
-
-
-def folds(cv: Any, rows: Rows) -> list[tuple[Indices, Indices]]:
-    """The training and test positions that `cv` stands for. A number of folds keeps each group in one fold."""
-    splitter = check_cv(cv)
-    if rows.groups is not None and (cv is None or isinstance(cv, Integral)):
-        splitter = GroupKFold(splitter.get_n_splits())
-    counts = np.ones(len(rows.y)) if rows.weights is None else np.asarray(rows.weights)
-    positions = np.arange(len(rows.y))
-    pairs = [(positions[train], positions[test]) for train, test in splitter.split(rows.X, rows.y, rows.groups)]
-    pairs = [(train, test) for train, test in pairs if counts[train].any() and counts[test].any()]
-    if not pairs:
-        raise ValueError("No split of cv has rows of positive weight on both sides.")
-    return pairs

@@ -3,31 +3,29 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.utils import check_array
 
-from cvxreg.base.arrays import Array
+from cvxreg.base.arrays import Indices
 from cvxreg.base.parameters import check_number
+from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions, near_best
+from cvxreg.estimators.grid import FULL
 from cvxreg.estimators.linear import FixedRadiusRegressor, SmoothAdversarialRegressor
-from cvxreg.study.methods import Attack, Fits, Method
-from cvxreg.study.paths import Path, RefittedPath, RidgePath, RobustPath
-from cvxreg.study.rows import Rows, folds
-
-_TIE = 1e-5  # errors this close, relatively, differ by a solver's last digits, which must not decide between them
-# A held-out error can rise and dip again, as on spectra. One that stays at twice its least is taken to be overfitting.
-_OVERFIT = 2.0
-_PATIENCE = 3  # strengths
+from cvxreg.estimators.path import LinearPath, Path
+from cvxreg.study.methods import Attack, Fits, Method, PathPoint
+from cvxreg.study.paths import RefittedPath, RidgePath
+from cvxreg.study.rows import Rows
 
 
 @dataclass(frozen=True)
 class Tuned(Method):
     """A method that chooses its strength anew for each radius, by the robust error on held-out training rows.
 
-    All radii share the fits. Of strengths that score alike, the strongest is taken. The folds go down the strengths
-    together, so each holds its own copy of its rows.
+    All radii share the fits. Of strengths that score alike, the strongest is taken.
 
     Parameters
     ----------
@@ -36,8 +34,9 @@ class Tuned(Method):
         `budget`. A `Ridge` or `Lasso` tunes its `alpha`. This lasso is solved as smooth l2 with gamma = 2 alpha, since
         coordinate descent stalls on collinear columns. Any other regressor needs `parameter` and `strengths`.
     strengths : sequence of float, optional
-        The candidates. By default they fall by factors of sqrt(2) from where the fit vanishes, until it stops changing
-        or the held-out error has been twice its least at three in a row. With a list, choosing its weakest warns.
+        The candidates. By default they fall from where the fit vanishes until it stops changing, and are searched from
+        coarse to fine as in `PathSearchCV`; each fold then holds its own copy of its rows. All of a list are scored,
+        and choosing its weakest warns.
     parameter : str, optional
         The parameter that takes each strength, larger being stronger. The estimator is then fitted just as it is.
     cv : int or splitter, default 5
@@ -78,45 +77,56 @@ class Tuned(Method):
             check_number("gamma", self.gamma)
 
     def _fit(self, train: Rows, attack: Attack) -> Fits:
-        splits = folds(self.cv, train)
+        pairs = fold_positions(self.cv, train.X, train.y, train.weights, train.groups)
         if self.parameter is None:  # check X and its columns' names once, not at every strength
             attack = replace(attack, budget=attack.unit_ball(train.X).radii)
             train = replace(train, X=check_array(train.X, accept_sparse="csr"))
         whole = self._path(train, attack)
-        parts = [(self._path(train.take(inner), attack), train.take(held_out)) for inner, held_out in splits]
-        given = [] if self.strengths is None else np.sort(self.strengths)[::-1].tolist()
-        candidates = ((strength, whole.fit(strength)) for strength in given) if given else whole.descend()
+        full = self.strengths is None
+        strengths = whole.values(FULL) if self.strengths is None else np.sort(self.strengths)[::-1]
+        curve = Curve([Fold(partial(self._fold, train, attack, *pair), keep=full) for pair in pairs], strengths)
+        if full:
+            curve.score_coarse_to_fine()
+        else:
+            curve.score_all()
+        chosen = curve.scored[near_best(curve.scores.mean(axis=1)).argmax(axis=0)]
+
+        strengths = strengths[: curve.scored[-1] + 1]
+        models = list(whole.walk(strengths))  # at every strength, for the frontier
+        (curve.cautions + whole.cautions).warn()
+        if full and not curve.settled:
+            whole.warn_if_cut_short("strength", strengths[-1])
+        if not full and 0 < chosen.max() == len(strengths) - 1:
+            warnings.warn(f"The weakest strength, {strengths[-1]:g}, was the best. Add weaker ones.", stacklevel=2)
+        return Fits(
+            models=[self._evaluable(model) for model in models],
+            chosen=np.broadcast_to(chosen, len(attack.radii)).tolist(),
+            strengths=strengths.tolist(),
+            gaps=[getattr(model, "duality_gap_", None) for model in models],
+        )
+
+    def _fold(self, rows: Rows, attack: Attack, train: Indices, test: Indices) -> tuple[Path, Judge]:
+        held_out = rows.take(test)
         radii = attack.radii if self.gamma is None else [self.gamma]
+        path = self._path(rows.take(train), attack, held_out)
+        return path, lambda model: -attack.errors([self._evaluable(model)], held_out, radii)
 
-        strengths = []
-        models = []
-        errors = np.empty((0, len(radii)))  # a row for each strength
-        for strength, model in candidates:
-            strengths.append(strength)
-            models.append(model)
-            by_fold = [attack.errors([path.fit(strength)], held_out, radii) for path, held_out in parts]
-            errors = np.vstack([errors, np.mean(by_fold, axis=0)])
-            if not given and _overfits(errors):
-                break
-        for path in (whole, *(path for path, _ in parts)):
-            path.warn()
-
-        near_best = errors <= (1 + _TIE) * errors.min(axis=0)
-        chosen = np.broadcast_to(near_best.argmax(axis=0), len(attack.radii))
-        if len(given) > 1 and chosen.max() == len(given) - 1:
-            warnings.warn(f"The weakest strength, {given[-1]:g}, was the best. Add weaker ones.", stacklevel=2)
-        return Fits(models, chosen.tolist(), strengths)
-
-    def _path(self, rows: Rows, attack: Attack) -> Path:
+    def _path(self, rows: Rows, attack: Attack, held_out: Rows | None = None) -> Path:
         if self.parameter is not None:
             return RefittedPath(self.estimator, self.parameter, rows)
         if isinstance(self.estimator, Ridge):
             return RidgePath(self.estimator.fit_intercept, rows)
         if isinstance(self.estimator, Lasso):  # mean(r^2) / 2 + alpha |w|_1 is half of mean(r^2) + 2 alpha |w|_1
-            return RobustPath(SmoothAdversarialRegressor(tau=2, fit_intercept=self.estimator.fit_intercept), rows)
-        return RobustPath(attack.aimed_at(self.estimator), rows)
+            model = SmoothAdversarialRegressor(tau=2, fit_intercept=self.estimator.fit_intercept)
+        else:
+            model = attack.aimed_at(self.estimator)
+        train = model._training_data(rows.X, rows.y, rows.weights)
+        if held_out is None:
+            return LinearPath(model, "gamma", train)
+        return LinearPath(model, "gamma", train, model._training_data(held_out.X, held_out.y, held_out.weights))
 
-
-def _overfits(errors: Array) -> bool:
-    """Whether weaker strengths are of no use at any radius."""
-    return bool(np.all(errors[-_PATIENCE:] > _OVERFIT * errors.min(axis=0)))
+    def _evaluable(self, model: Any) -> Any:
+        """A model of a path was fitted on a bare array, and must take the user's X all the same."""
+        if self.parameter is None and isinstance(model, FixedRadiusRegressor):
+            return PathPoint(model.coef_, model.intercept_)
+        return model

@@ -24,7 +24,7 @@ def fitted_radii(monkeypatch):
     """The radius of every fit made."""
     radii = []
     fit = Task.fit_quietly
-    monkeypatch.setattr(Task, "fit_quietly", lambda task, gamma: radii.append(gamma) or fit(task, gamma))
+    monkeypatch.setattr(Task, "fit_quietly", lambda task, gamma, gap=None: radii.append(gamma) or fit(task, gamma, gap))
     return radii
 
 
@@ -40,7 +40,7 @@ def test_the_default_grid_crosses_a_plateau_and_ends_at_least_squares():
     least_squares = cross_val_score(LinearRegression(tol=0), X, y, cv=2, scoring="neg_mean_squared_error")
     assert model.gamma_ < 1e-6 * model.gammas_[0]
     assert_allclose(model.cv_scores_[-1], least_squares, rtol=0.02)
-    assert not np.allclose(model.cv_scores_[-15], least_squares, rtol=0.02)
+    assert not np.allclose(model.cv_scores_[np.argmax(model.gammas_ < 1e-4)], least_squares, rtol=0.02)
 
 
 def test_the_default_grid_ends_where_the_last_fold_interpolates(make_data, fitted_radii):
@@ -51,15 +51,15 @@ def test_the_default_grid_ends_where_the_last_fold_interpolates(make_data, fitte
     for train, _ in KFold(3).split(X):
         path = regularization_path(AdversarialRegressor(), X[train], y[train], model.gammas_)
         errors = np.abs(path.coefs @ X[train].T + path.intercepts[:, None] - y[train]).max(axis=1)
-        needed.append(1 + np.count_nonzero(errors > 1e-5))
-    assert len(model.gammas_) == max(needed) < 30
-    assert len(made) <= sum(needed) + 3  # the zero threshold's trials, and the final fit
+        needed.append(path.gammas[errors < 1e-5].max())
+    assert min(needed) / 6.8 < model.gammas_[-1] <= min(needed)  # within one coarse step
+    assert len(made) <= 3 * len(model.gammas_) + 3  # the zero threshold's trials, and the final fit
     assert 0 not in made
 
 
 @pytest.mark.filterwarnings("ignore:The best radius")
 @pytest.mark.parametrize(
-    ("loss", "shape"), [("squared", (24, 60)), ("absolute", (40, 4)), ("epsilon_insensitive", (15, 30))]
+    ("loss", "shape"), [("squared", (24, 60)), ("absolute", (42, 4)), ("epsilon_insensitive", (15, 30))]
 )
 def test_the_default_grid_is_scored_as_the_same_list_is(make_data, loss, shape):
     X, y = make_data(*shape)

@@ -130,16 +130,12 @@ def test_tuning_agrees_with_a_grid_search_that_never_sees_the_test_rows(estimato
         assert row.robust == pytest.approx(-search.score(X[20:], y[20:]), rel=1e-4)
 
 
-def test_the_default_strengths_stop_once_the_error_under_every_attack_has_doubled():
-    def curves(gamma):
-        splits = [(np.arange(40), np.arange(40, 60))]
-        return compare({"m": Tuned(Ridge(), cv=2)}, X, Y, gamma=gamma, cv=splits).frontier["m"]
-
-    (short, _), (full, _) = curves(3), curves([0, 3])
-    assert 3 < len(short) < len(full) - 10
-    assert full[-1] == pytest.approx(
-        np.mean((LinearRegression().fit(X[:40], Y[:40]).predict(X[40:]) - Y[40:]) ** 2), 1e-3
-    )
+def test_the_default_strengths_run_from_the_constant_to_least_squares():
+    methods = {"m": Tuned(Ridge(), cv=2), "constant": Constant(), "least squares": LinearRegression()}
+    frontier = compare(methods, X, Y, gamma=3, cv=[(np.arange(40), np.arange(40, 60))]).frontier
+    clean, _ = frontier["m"]
+    assert clean[0] == pytest.approx(frontier["constant"][0][0], 1e-2)
+    assert clean[-1] == pytest.approx(frontier["least squares"][0][0], 1e-3)
 
 
 @pytest.mark.parametrize("columns", [30, 600])

@@ -1,0 +1,343 @@
+"""Choose an estimator's parameters by cross-validation, with one path for each fold and outer candidate."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.parallel import Parallel
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from cvxreg.base.arrays import Array, Indices
+from cvxreg.estimators.cautions import Cautions, warn
+from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions, is_small, near_best
+from cvxreg.estimators.grid import FULL, checked_grid, is_full
+from cvxreg.estimators.kernel_base import KernelRegressor
+from cvxreg.estimators.path import Path, Sample, own_parameter, path_of
+
+Scorer = Callable[..., float]
+
+
+class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
+    """The estimator at the parameters with the best mean score over the folds, refitted on all rows.
+
+    It follows scikit-learn's `GridSearchCV`, but walks one parameter along a path, on which each fit starts from the
+    one before and a kernel matrix is factorised once. Every score comes from a fit that is certified to the estimator's
+    `tol`, or the search warns. Among ties it takes the first outer candidate, and its strongest value.
+
+    Parameters
+    ----------
+    estimator : a linear or kernel estimator of this package
+        It is not changed. To preprocess, make the search the last step of a pipeline.
+    parameter : str, optional
+        What the path varies: by default the estimator's own `gamma`, `alpha` or `radius`. "tau" tunes a smooth
+        estimator's price of reach, and leaves its gamma as it is.
+    values : "full", int or list of float
+        "full" goes from where the fit vanishes to where it stops changing, by about a fifth of the radius at a time. It
+        scores every eighth value, and then those between that could win. A count spaces that many values down to a
+        thousandth of the first radius. All of a count or a list are scored. The search warns if the weakest is best.
+    param_grid : dict or list of dict, optional
+        Outer candidates as in `GridSearchCV`, such as `norm`, `loss__delta` or `kernel_params__gamma`. Each has its
+        own path.
+    cv : int, splitter or list of (train, test)
+        The folds. A count does not shuffle the rows.
+    scoring : str or callable, optional
+        A scikit-learn scorer or its name; by default R². `robust_scorer` selects for the error under an attack. A
+        callable gets the held-out rows as an array.
+    n_jobs : int, optional
+        How many folds joblib runs at once.
+    progress : bool
+        Whether to show a progress bar on standard error.
+
+    Attributes
+    ----------
+    best_estimator_ : estimator
+        The fit on all rows.
+    best_params_ : dict
+        Its value of `parameter`, and its outer candidate.
+    best_score_ : float
+        Their mean score.
+    best_index_ : int
+        Their position in `cv_results_`.
+    cv_results_ : dict
+        With an entry for each candidate that was scored in "params", "param_<name>", "split<k>_test_score",
+        "mean_test_score", "std_test_score" and "rank_test_score".
+    n_splits_ : int
+        The number of folds.
+    scorer_ : callable
+        The scorer.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cvxreg import AdversarialKernelRegressor, PathSearchCV
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.uniform(-3, 3, (60, 1))
+    >>> y = np.sin(2 * X[:, 0]) + 0.1 * rng.standard_normal(60)
+    >>> widths = {"kernel_params__gamma": [1, 100]}
+    >>> search = PathSearchCV(AdversarialKernelRegressor(), param_grid=widths, cv=3).fit(X, y)
+    >>> search.best_params_["kernel_params__gamma"], search.best_score_ > 0.95
+    (1, True)
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        parameter: str | None = None,
+        values: Any = FULL,
+        param_grid: Any = None,
+        cv: Any = 5,
+        scoring: str | Scorer | None = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.parameter = parameter
+        self.values = values
+        self.param_grid = param_grid
+        self.cv = cv
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score the candidates on every fold, then fit all rows at the best.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n, n_features)
+            The training rows. Nothing is standardised.
+        y : array of shape (n,)
+            The outcomes.
+        sample_weight : array of shape (n,), optional
+            Only the weights' ratios matter. They count in the fits and in the scores.
+        groups : array of shape (n,), optional
+            A label for each row. Rows of one group stay in one fold.
+
+        Returns
+        -------
+        self
+            The fitted search.
+        """
+        self.__dict__.pop("best_estimator_", None)  # if this fit fails, the last one must not pass for it
+        parameter = self._parameter()
+        outer_candidates = self._outer_candidates(parameter)
+        grid = checked_grid("values", self.values)
+        checked = clone(self.estimator)
+        X, y, weights = rows = checked._training_data(X, y, sample_weight)
+        pairs = fold_positions(self.cv, X, y, weights, groups)
+        self.scorer_ = self._scorer()
+        weighted = _takes_weights(self.scorer_, weights)
+        # A kernel's factors are worth keeping between rounds, which threads can do and processes cannot.
+        kernel = isinstance(checked, KernelRegressor)
+        keep = is_full(grid) and (kernel or is_small(X))
+        prefer = "threads" if kernel else None
+        parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator" if self.progress else "list")
+
+        candidates: list[dict[str, Any]] = []
+        scores = np.empty((0, len(pairs)))
+        cautions = Cautions()
+        best_score = -np.inf
+        with tqdm(desc="Cross-validating", total=0, unit="walk", disable=not self.progress) as bar:
+            for outer in outer_candidates:
+                model = copy.deepcopy(checked).set_params(**outer)
+                path = path_of(model, parameter, rows)
+                values = path.values(grid)
+                order = path.strongest_first(values)
+                prepare = partial(_prepared_fold, model, parameter, rows, self.scorer_, weighted)
+                folds = [Fold(partial(prepare, *pair), keep) for pair in pairs]
+                curve = Curve(folds, values[order], parallel, bar)
+                if is_full(grid):
+                    curve.score_coarse_to_fine(rival=best_score)
+                else:
+                    curve.score_all()
+                cautions += curve.cautions
+
+                means = curve.scores[:, :, 0].mean(axis=1)
+                choice = int(near_best(means).argmax())
+                as_given = np.argsort(order[curve.scored])
+                if not candidates or not near_best(np.array([best_score, means[choice]]))[0]:
+                    best_score = float(means[choice])
+                    best_index = len(candidates) + as_given.tolist().index(choice)
+                    best_path = path
+                    at_the_end = 0 < choice == len(means) - 1 and not curve.settled
+                if is_full(grid) and not curve.settled:
+                    path.warn_if_cut_short(parameter, values[-1])
+                candidates += [outer | {parameter: value} for value in curve.values[curve.scored][as_given].tolist()]
+                scores = np.vstack([scores, curve.scores[as_given, :, 0]])
+
+        value = candidates[best_index][parameter]
+        best = best_path.fit(value)
+        (cautions + best_path.cautions).warn(returned_gap=best.duality_gap_)
+        if at_the_end and value > 0:
+            _warn_of_weak_end(parameter, value, is_full(grid))
+        self.cv_results_ = _results(candidates, scores)
+        self.n_splits_ = len(pairs)
+        self.best_index_ = best_index
+        self.best_params_ = candidates[best_index]
+        self.best_score_ = best_score
+        self.best_estimator_ = best
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The predictions of `best_estimator_`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (m, n_features)
+            The rows.
+
+        Returns
+        -------
+        array of shape (m,)
+            The predictions.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict(X)
+
+    def predict_bounds(self, X: Any, **attack: Any) -> tuple[Array, Array]:
+        """The range of each prediction of `best_estimator_` under attack.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (m, n_features)
+            The rows.
+        **attack : dict
+            The further arguments of a kernel estimator's `predict_bounds`.
+
+        Returns
+        -------
+        lower, upper : array of shape (m,)
+            The ends of the range.
+        """
+        check_is_fitted(self)
+        return self.best_estimator_.predict_bounds(X, **attack)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The score of `best_estimator_` by `scoring`, as in `GridSearchCV`.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As in `fit`.
+
+        Returns
+        -------
+        float
+            Higher is better.
+        """
+        check_is_fitted(self)
+        if sample_weight is None:
+            return self.scorer_(self.best_estimator_, X, y)
+        return self.scorer_(self.best_estimator_, X, y, sample_weight=sample_weight)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.best_estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.best_estimator_.feature_names_in_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "best_estimator_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+    def _parameter(self) -> str:
+        own = own_parameter(self.estimator)
+        walkable = [name for name in (own, "tau") if name in self.estimator.get_params(deep=False)]
+        if own not in walkable:
+            raise ValueError(f"{type(self.estimator).__name__} is a search itself. Give the estimator without CV.")
+        if self.parameter is not None and self.parameter not in walkable:
+            raise ValueError(
+                f"The parameter of a path of {type(self.estimator).__name__} is {' or '.join(map(repr, walkable))}, "
+                f"got {self.parameter!r}. Any other belongs in param_grid."
+            )
+        return self.parameter or own
+
+    def _outer_candidates(self, parameter: str) -> list[dict[str, Any]]:
+        candidates = list(ParameterGrid(self.param_grid or {}))
+        if any(parameter in candidate for candidate in candidates):
+            raise ValueError(f"The path varies {parameter}, so its candidates belong in values, not in param_grid.")
+        return candidates
+
+    def _scorer(self) -> Scorer:
+        if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
+            raise ValueError(f"scoring must be one scorer or its name, got {self.scoring!r}.")
+        if self.scoring == "neg_mean_squared_error":
+            return _neg_mean_squared_error
+        return check_scoring(self.estimator, self.scoring or "r2")
+
+
+def _prepared_fold(
+    model: Any, parameter: str, rows: Sample, scorer: Scorer, weighted: bool, train: Indices, test: Indices
+) -> tuple[Path, Judge]:
+    X, y, weights = rows
+    if not weighted:
+        test = test[weights[test] > 0]
+    X_train = X[train]
+    X_test = X[test]
+    if get_tags(model).input_tags.pairwise:  # the columns of a precomputed kernel are the training rows
+        X_train = X_train[:, train]
+        X_test = X_test[:, train]
+    model = copy.copy(model)
+    model.n_features_in_ = X_train.shape[1]
+    model._fold_names = vars(model).pop("feature_names_in_", None)
+    training = X_train, y[train], weights[train] / weights[train].sum()
+    path = path_of(model, parameter, training, held_out=(X_test, y[test], weights[test]))
+    weighting = {"sample_weight": weights[test]} if weighted else {}
+    return path, lambda fitted: scorer(fitted, X_test, y[test], **weighting)
+
+
+def _neg_mean_squared_error(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """As scikit-learn's scorer of that name, whose checks take a fifth of the time of a small fit."""
+    return -float(np.average((model.predict(X) - np.ravel(y)) ** 2, weights=sample_weight))
+
+
+def _takes_weights(scorer: Scorer, weights: Array) -> bool:
+    """Whether to give the scorer the weights. One that cannot take them warns, as in `GridSearchCV`."""
+    if not np.ptp(weights):
+        return False
+    # The signature of scikit-learn's scorers has sample_weight whether or not the metric inside takes it.
+    parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()
+    if any(entry.name == "sample_weight" or entry.kind is entry.VAR_KEYWORD for entry in parameters):
+        return True
+    warn(f"scoring={scorer!r} takes no sample_weight, so the fits are weighted but their scores are not.")
+    return False
+
+
+def _warn_of_weak_end(parameter: str, value: float, full: bool) -> None:
+    end = "largest" if parameter == "radius" else "smallest"
+    name = "radius" if parameter == "gamma" else parameter
+    advice = "Give a list that goes further." if full else "The default grid goes on until the fit stops changing."
+    warn(f"The best {name}, {value:.3g}, is the {end} that was tried, and one beyond it may be better. {advice}")
+
+
+def _results(candidates: list[dict[str, Any]], scores: Array) -> dict[str, Any]:
+    """`cv_results_`, in the form of `GridSearchCV`'s."""
+    results: dict[str, Any] = {"params": candidates}
+    for name in dict.fromkeys(name for candidate in candidates for name in candidate):
+        column = np.ma.masked_all(len(candidates), dtype=object)
+        for k, candidate in enumerate(candidates):
+            if name in candidate:
+                column[k] = candidate[name]
+        results[f"param_{name}"] = column
+    for k, column in enumerate(scores.T):
+        results[f"split{k}_test_score"] = column
+    means = scores.mean(axis=1)
+    results["mean_test_score"] = means
+    results["std_test_score"] = scores.std(axis=1)
+    results["rank_test_score"] = rankdata(-np.where(near_best(means), np.inf, means), method="min").astype(int)
+    return results
