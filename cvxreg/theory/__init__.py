@@ -10,7 +10,7 @@ these functions return the corrected form; docs/theory.md lists the differences.
 from cvxreg.theory import counterexamples
 from cvxreg.theory.adversarial import adversarial_bound
 from cvxreg.theory.consistency import ConsistencyBound, NoBoundError, consistency_bound
-from cvxreg.theory.constant import best_constant
+from cvxreg.theory.constant import best_bound, best_constant
 from cvxreg.theory.finite import FiniteDistribution
 from cvxreg.theory.generalization import (
     constrained_kernel_bound,
@@ -25,6 +25,7 @@ __all__ = [
     "FiniteDistribution",
     "NoBoundError",
     "adversarial_bound",
+    "best_bound",
     "best_constant",
     "concave_transfer",
     "consistency_bound",

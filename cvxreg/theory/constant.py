@@ -1,28 +1,24 @@
-"""The best linear constant of any symmetric convex loss, for a given noise."""
+"""The best linear constant, and the best bound of any shape, of any symmetric convex loss for a given noise."""
 
 import math
-import sys
-from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import isotonic_regression
 
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import check_number
 from cvxreg.losses import Loss
-from cvxreg.losses.lookup import checked_loss
-from cvxreg.theory.inputs import check_symmetric, finite_array
+from cvxreg.theory.inputs import finite_array
+from cvxreg.theory.regret import Function, Regret, floors, trace
 
-_NEAREST = 1e-12  # the least |x| tried, as a share of the least noise; below it z + x keeps too few digits of x
-_NO_NOISE = 1e-18  # a value of z below this share of 2B is lost in the rounding of z + x, and counts as 0
 _TRUSTED = 1e3  # G must exceed its rounding this many times, for C to have three digits
-_SLOPE_STEP = 1e-6  # the relative step of a finite difference, which need only give the slope's size
-_BISECTIONS = 64  # enough to narrow any range of doubles to one
-_POINTS_PER_DECADE = 8  # the first grid, which convexity then shows where to refine
-_ROUNDS = 40  # of halving: they take a gap of the first grid below _FINEST
-_GAPS_PER_ROUND = 12  # split at once, so that several peaks are followed
-_FINEST = 1e-10  # the least relative gap between points, below which a chord's slope is rounding
-_GAIN = 1e-9  # a gap that cannot raise the ratio by this share is not split
+_RESOLUTION = 1e-5  # the least |x| of an envelope, as a share of 2B; its square is still far above rounding
+# A constant is decided at a few peaks, which can be followed far. An envelope may touch the curve all along.
+_CONSTANT_GAIN, _CONSTANT_GAPS = 1e-9, 12
+_ENVELOPE_GAIN, _ENVELOPE_GAPS = 2e-5, 2000
 
 
 def best_constant(loss: str | Loss, *, noise: ArrayLike, bound: float) -> float:
@@ -59,60 +55,100 @@ def best_constant(loss: str | Loss, *, noise: ArrayLike, bound: float) -> float:
     >>> theory.best_constant("absolute", noise=[1], bound=1)
     inf
     """
-    loss = checked_loss(loss)
     reach = 2 * check_number("bound", bound, ends="()")
-    sizes, counts = np.unique(np.abs(finite_array("noise", noise, 1)), return_counts=True)
-    check_symmetric(loss, reach + sizes[-1])
-    weights = counts / counts.sum()
-    at_mean = loss.value(sizes)
+    regret = Regret(loss, noise, reach)
 
-    def regret(x: float) -> float:
-        return weights @ (loss.value(np.array([sizes + x, sizes - x])).mean(axis=0) - at_mean)
+    def at_most(x: Array) -> Array:
+        """With this in place of G the ratio never exceeds the true one, so rounding cannot attract the search."""
+        return regret(x) + regret.rounding
 
-    if regret(reach) <= 0:
+    def line(g: Array, squares: Array) -> Function:
+        return lambda t: np.max(squares / g) * t
+
+    x, g, squares = trace(
+        at_most, np.square, line, regret.nearest, reach, gain=_CONSTANT_GAIN, gaps_per_round=_CONSTANT_GAPS
+    )
+    with np.errstate(over="ignore"):
+        peak = np.argmax(squares / g)
+    at_peak = regret(x[[peak]]).item()
+    if at_peak <= _TRUSTED * regret.rounding:
         return math.inf
-    nearest = _NEAREST * np.min(sizes, initial=reach, where=sizes > _NO_NOISE * reach)
-    rounding = _rounding(loss, sizes, weights, nearest, reach + sizes[-1])
-    # With the rounding error added, the ratio never exceeds the true one, so noise in G cannot attract the search.
-    with np.errstate(over="ignore"):  # where G is flat the ratio may overflow, and inf is the right answer
-        x = _maximiser(lambda x: max(regret(x), 0) + rounding, nearest, reach)
-    return float(x**2 / (regret(x) - rounding)) if regret(x) > _TRUSTED * rounding else math.inf
+    return float(squares[peak] / (at_peak - regret.rounding))
 
 
-def _rounding(loss: Loss, sizes: Array, weights: Array, nearest: float, farthest: float) -> float:
-    """A generous estimate of the error in G where G is small: that of rounding L(z), z + x, and L's own terms."""
-    values = loss.value(sizes)
-    size_times_slope = np.abs(loss.value(sizes * (1 + _SLOPE_STEP)) - values) / _SLOPE_STEP
-    relative = sys.float_info.epsilon * (weights @ (np.abs(values) + size_times_slope))
-    return 4 * max(float(relative) + _first_step(loss, nearest, farthest), sys.float_info.min)
+@dataclass(frozen=True, eq=False)
+class Envelope:
+    """A concave, non-decreasing Gamma: straight between the corners (regrets, values), and level beyond the last."""
+
+    regrets: Array
+    values: Array
+
+    @classmethod
+    def above(cls, g: Array, h: Array) -> "Envelope":
+        """The least one above the points (g, h), one of which has g = 0."""
+        order = np.lexsort((-h, g))
+        regrets, highest = np.unique(g[order], return_index=True)
+        values = np.maximum.accumulate(h[order][highest])
+        if regrets.size == 1:
+            return cls(regrets, values)
+        # The slopes of the least concave majorant are the decreasing fit to those of the chords.
+        widths = np.diff(regrets)
+        corners = isotonic_regression(np.diff(values) / widths, weights=widths, increasing=False).blocks
+        return cls(regrets[corners], values[corners])
+
+    def __call__(self, regret: ArrayLike) -> Any:
+        """Gamma(regret): a float for a number, and an array for an array."""
+        gamma = np.interp(finite_array("regret", regret, nonnegative=True), self.regrets, self.values)
+        return gamma if gamma.ndim else float(gamma)
 
 
-def _first_step(loss: Loss, low: float, high: float) -> float:
-    """The first change of the computed L from L(0). It reveals cancellation, as in sqrt(1 + r^2) - 1."""
+def best_bound(loss: str | Loss, *, noise: ArrayLike, bound: float, target: str | Loss = "squared") -> Envelope:
+    """A numerical estimate of the least concave Gamma with target's regret <= Gamma(loss's regret).
 
-    def change(r: float) -> float:
-        return float(np.ptp(loss.value(np.array([0.0, r]))))
+        Gamma(t) = min over a >= 0 of  a t + max over |x| <= 2B of (G_target(x) - a G_loss(x)),
 
-    for _ in range(_BISECTIONS):
-        middle = math.sqrt(low) * math.sqrt(high)
-        if change(middle):
-            high = middle
-        else:
-            low = middle
-    return change(high)
+    where G_L(x) = E[(L(z + x) + L(z - x)) / 2 - L(z)] is the regret of predicting mu + x. This is the upper concave
+    envelope of the curve (G_loss(x), G_target(x)). Jensen's inequality carries it to the mean over inputs, if the noise
+    is the same at each. The loss is a safe surrogate for the target exactly if Gamma(0) = 0. For the squared target
+    the slope there is `best_constant`.
 
+    This is a search in floating point, not a proof. Between the points that it tries it errs upwards, by about 2e-5 of
+    Gamma. It tries no |x| below 1e-5 of 2B, so Gamma can be too low by at most the target's regret there.
 
-def _maximiser(convex: Callable[[float], float], low: float, high: float) -> float:
-    """The x in [low, high] with the largest x^2 / convex(x), by splitting the most promising gaps of a grid."""
-    x = np.geomspace(low, high, int(_POINTS_PER_DECADE * math.log10(high / low)))
-    g = np.array([convex(point) for point in x])
-    for _ in range(_ROUNDS):
-        # Right of a grid point, a convex function lies above its last chord. That caps the ratio over the next gap.
-        floor = g[1:-1] + np.maximum(np.diff(g) / np.diff(x), 0)[:-1] * np.diff(x)[1:]
-        cap = np.where(np.diff(x)[1:] > _FINEST * x[2:], x[2:] ** 2 / floor, 0)
-        promising = np.argsort(cap)[-_GAPS_PER_ROUND:]
-        ends = promising[cap[promising] > (1 + _GAIN) * np.max(x**2 / g)] + 2
-        middles = (x[ends - 1] + x[ends]) / 2
-        x = np.insert(x, ends, middles)
-        g = np.insert(g, ends, [convex(point) for point in middles])
-    return float(x[np.argmax(x**2 / g)])
+    Parameters
+    ----------
+    loss : str or Loss
+        A symmetric convex loss, or the name of a built-in one.
+    noise : array of shape (m,)
+        Equally likely values of z = y - mu, each of which also stands for its mirror image. They are the distribution,
+        not a sample of one.
+    bound : float
+        The B that limits |h| and |mu|.
+    target : str or Loss, default "squared"
+        The symmetric convex loss whose regret is to be bounded.
+
+    Returns
+    -------
+    callable
+        Gamma, which takes a regret or an array of them.
+
+    Examples
+    --------
+    >>> from cvxreg import theory
+    >>> from cvxreg.losses import Lp
+    >>> round(theory.best_bound(Lp(4), noise=[0], bound=1)(0.25), 3)
+    0.5
+    >>> round(theory.best_bound("squared", noise=[0], bound=1, target="absolute")(0.04), 3)
+    0.2
+    >>> round(theory.best_bound("absolute", noise=[0.5], bound=1)(0), 3)  # every median has no regret
+    0.25
+    """
+    reach = 2 * check_number("bound", bound, ends="()")
+    regret = Regret(loss, noise, reach).at_least
+    target_regret = Regret(target, noise, reach).at_least
+    nearest = _RESOLUTION * reach
+    x, g, h = trace(
+        regret, target_regret, Envelope.above, nearest, reach, gain=_ENVELOPE_GAIN, gaps_per_round=_ENVELOPE_GAPS
+    )
+    # In each gap the target lies below its chord and the loss above its floor, so these points cover the gap too.
+    return Envelope.above(np.concatenate([g, floors(x, g)]), np.concatenate([h, h[2:]]))

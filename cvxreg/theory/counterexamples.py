@@ -1,5 +1,6 @@
 """The paper's negative results, and the cases that call for a correction, each evaluated on a small distribution."""
 
+import math
 from dataclasses import dataclass
 
 import cvxpy as cp
@@ -20,6 +21,8 @@ __all__ = [
     "theorem_9",
     "theorem_10",
     "theorem_14",
+    "theorem_15",
+    "theorem_18",
     "theorem_22",
     "theorem_23",
     "unbounded_attack",
@@ -252,6 +255,54 @@ def theorem_10(h: float = 0.5) -> Counterexample:
     """
     distribution = FiniteDistribution([-1, 1], bound=1)
     return _linear("squared regret <= 4B * absolute regret", Absolute(), distribution, h, 4 * distribution.bound)
+
+
+def theorem_15() -> Counterexample:
+    """Theorem 15 for the absolute loss and the constants in [-1, 1], with m = 10,001 rows and delta = 0.05.
+
+    For y = ±1 the median of an odd sample is always ±1. The loss is 1 - h y, so its class has a Rademacher complexity
+    of at most 1 / sqrt(m), and B_L = 2.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.theorem_15())
+    squared regret of the sample's median <= 4B (4R + 2 B_L sqrt(log(2 / delta) / 2m)): 1 <= 0.377277 is false
+    """
+    m, delta, largest_loss = 10_001, 0.05, 2
+    distribution = FiniteDistribution([-1, 1], bound=1)
+    h = np.array([1.0])
+    t = 4 / math.sqrt(m) + 2 * largest_loss * math.sqrt(math.log(2 / delta) / (2 * m))
+    claim = "squared regret of the sample's median <= 4B (4R + 2 B_L sqrt(log(2 / delta) / 2m))"
+    return Counterexample(claim, Absolute(), distribution, h, distribution.regret(Squared(), h), 4 * t)
+
+
+def theorem_18() -> Counterexample:
+    """Theorem 18 with B = 1, nu = 3B and epsilon = 0.1. Here y = -1 or -0.8, and the attack moves h from 0.9 to 1.
+
+    Returns
+    -------
+    Counterexample
+        The claim, and its two sides in this case.
+
+    Examples
+    --------
+    >>> from cvxreg.theory import counterexamples
+    >>> print(counterexamples.theorem_18())
+    squared regret under attack <= surrogate regret / (2 p_min) + 3 |h(x') - h(x)|: 3.61 <= 3.54 is false
+    """
+    clean, attacked, p_min = 0.9, 1.0, 0.5
+    loss = SquaredEpsilonInsensitive(0.1)
+    distribution = FiniteDistribution([-1, -0.8], bound=1)
+    left = distribution.regret(Squared(), attacked)
+    right = distribution.regret(loss, clean) / (2 * p_min) + 3 * (attacked - clean)
+    claim = "squared regret under attack <= surrogate regret / (2 p_min) + 3 |h(x') - h(x)|"
+    return Counterexample(claim, loss, distribution, np.array([clean]), left, right)
 
 
 def equation_1(nu: float = 3.0) -> Counterexample:
