@@ -12,21 +12,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from cvxreg.base.latex import latex_table
 from cvxreg.base.parameters import check_choice
 
 __all__ = ["Bold", "atomic_path", "format_table"]
 
-_LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # after a row's closing \\, these two would be read as its options
-    "*": "{*}",
-    "±": r"$\pm$",
-}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -52,9 +42,11 @@ def format_table(
     rows : iterable of sequences
         Cells are printed with `str`, so round numbers first.
     style : {"md", "tex", "csv"}
-        LaTeX needs booktabs. In its header and caption, the words gamma and tau become their symbols.
+        LaTeX needs booktabs. Greek letters are set as maths, and so are the words gamma and tau in the header and the
+        caption. Other scripts than Latin and Greek need XeLaTeX or LuaLaTeX.
     caption : str, optional
-        CSV has none. In LaTeX it makes the table a float.
+        CSV has none. In LaTeX it makes the table a float that fits a page of the article class: a large table is set in
+        smaller type, and if that is not enough it continues in further floats.
     label : str, optional
         The float's label in LaTeX.
 
@@ -70,7 +62,7 @@ def format_table(
     """
     check_choice("style", style, ("md", "tex", "csv"))
     if style == "tex":
-        return _latex_table(header, rows, caption, label)
+        return latex_table(header, list(rows), caption, label, bold=Bold)
     escape = _markdown if style == "md" else _spreadsheet
     head, *body = [[escape(str(cell)) for cell in row] for row in (header, *rows)]
     if style == "csv":
@@ -127,40 +119,9 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
     return target
 
 
-def _latex_table(header: Sequence[str], rows: Iterable[Sequence[object]], caption: str, label: str) -> str:
-    if re.search(r"[\\{}%#~]", label):
-        raise ValueError(f"A LaTeX label cannot hold a backslash, a brace, %, # or ~; got {label!r}.")
-    head = [_with_symbols(_latex(str(cell))) for cell in header]
-    body = [[_latex_cell(cell) for cell in row] for row in rows]
-    # tabulate's own "latex_booktabs" would escape the cells a second time.
-    table = tabulate(body, head, tablefmt="latex_raw", disable_numparse=True)
-    for rule in ("top", "mid", "bottom"):
-        table = table.replace("\\hline", f"\\{rule}rule", 1)
-    if not caption:
-        return f"{table}\n"
-    lines = [r"\begin{table}", r"\centering", rf"\caption{{{_with_symbols(_latex(caption))}}}"]
-    if label:
-        lines.append(rf"\label{{{label}}}")
-    return "\n".join([*lines, table, r"\end{table}", ""])
-
-
-def _latex_cell(cell: object) -> str:
-    text = re.sub(r"(?<![\w.])-(?=\d)", "$-$", _latex(str(cell)))  # a minus sign, where text would get a hyphen
-    return rf"\textbf{{{text}}}" if isinstance(cell, Bold) else text
-
-
-def _with_symbols(text: str) -> str:
-    """Only whole words, so that a name such as gamma.csv or tau_protein stays as it is."""
-    return re.sub(r"(?<!\S)(gamma|tau)(?=[.,;:]?(?:\s|$))", r"$\\\1$", text)
-
-
 def _markdown(text: str) -> str:
     # An underscore inside a word is no emphasis, so snake_case names stay readable.
     return re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
-
-
-def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
 
 
 def _spreadsheet(text: str) -> str:

@@ -1,9 +1,12 @@
 import csv
 import io
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from cvxreg.reports import atomic_path, format_table
+from cvxreg.reports import Bold, atomic_path, format_table
 
 
 @pytest.mark.parametrize(
@@ -40,3 +43,44 @@ def test_a_file_is_replaced_whole_or_not_at_all(tmp_path):
     with atomic_path(target) as scratch:
         scratch.write_text("new")
     assert target.read_text() == "new" and target.stat().st_mode & 0o777 == 0o600
+
+
+GREEK = "".join(chr(code) for code in [*range(0x391, 0x3A2), *range(0x3A3, 0x3AA), *range(0x3B1, 0x3CA)])
+
+
+def large_table(n_rows, n_columns):
+    rows = [[f"Method {i}", *(Bold(f"-{i}.{j} ± 0.123") for j in range(n_columns))] for i in range(n_rows)]
+    header = ["name", *(f"Error {j}" for j in range(n_columns))]
+    return format_table(header, rows, "tex", caption="SIMULATED data. " * 30, label=f"tab:{n_rows}:{n_columns}")
+
+
+def test_greek_letters_become_maths():
+    latex = format_table(["Δ"], [["Huber δ, ϵ, λ, Ω, r⁴, é"]], "tex", caption="β")
+    assert r"Huber $\delta$, $\varepsilon$, $\lambda$, $\Omega$, r\textsuperscript{4}, é" in latex
+    assert r"$\Delta$" in latex and r"\caption{$\beta$}" in latex
+
+
+def test_a_large_table_keeps_every_cell_beside_its_name_and_under_its_caption():
+    latex = large_table(70, 7)
+    assert latex.count(r"\begin{table}") == latex.count(r"\caption") == latex.count("SIMULATED") / 30 > 2
+    assert latex.count(r"\label") == 1
+    for i in range(70):
+        lines = "".join(line for line in latex.splitlines() if line.startswith(f" Method {i} "))
+        assert [lines.count(f"$-${i}.{j} ") for j in range(7)] == [1] * 7
+    assert "footnotesize" not in large_table(3, 2)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is absent")
+def test_every_table_compiles_and_fits_an_article_page(tmp_path):
+    tables = [path.read_text("utf-8") for path in (Path(__file__).parents[1] / "tables").glob("*.tex")]
+    tables += [large_table(n_rows, n_columns) for n_rows in (1, 30, 45, 70) for n_columns in (1, 3, 4, 7)]
+    tables.append(
+        format_table(["name"], [[Bold(letter)] for letter in GREEK + "άϕϑ≤∞₂"], "tex", caption=" ".join(GREEK))
+    )
+    body = "\\clearpage\n".join(tables)
+    document = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+    (tmp_path / "all.tex").write_text(document, encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "all.tex"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert log.returncode == 0, log.stdout
+    assert [line for line in log.stdout.splitlines() if "Overfull" in line or "too large" in line] == []
