@@ -33,6 +33,17 @@ TABLE_2 = Study(
 )
 TABLE_1 = replace(TABLE_2, split=published_wheat)
 
+
+def zero_error(study: Study, data: Rows) -> float:
+    """The trivial baseline: the test MSE of predicting zero, which no attack changes."""
+    return float(np.mean([np.mean(study.split(data, seed).test.y ** 2) for seed in study.seeds]))
+
+
+def radius_factor(study: Study, data: Rows) -> float:
+    """The c of `rescaled_radius`, as a mean over the seeds."""
+    return float(np.mean([study.radius(1.0, study.split(data, seed).train) for seed in study.seeds]))
+
+
 # For comparison only. (gamma, method): clean mean, clean deviation, robust mean, robust deviation.
 Published = dict[tuple[float, str], tuple[float, float, float, float]]
 

@@ -2,6 +2,7 @@ import json
 import re
 import runpy
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -132,6 +133,31 @@ def test_two_losses_in_both_objectives_give_seven_rows_for_each_gamma(tmp_path, 
         np.testing.assert_allclose(table.loc["adversarial-Doubled"], table.loc["adv-sq"], atol=0.002)
         assert re.search(r"\| Smooth Huber +\| 0.5 +\| 0.01 ", tables[f"{name}.md"])
         assert r"$\tau$" in tables[f"{name}.tex"]
+
+
+def test_the_caption_has_its_caveats_in_every_layout(tmp_path, capsys):
+    tables = run(tmp_path, "--offline")
+    labels = zscore(train_test_split(diabetes().y, test_size=100, random_state=0)[1])[:60]
+    for name in ("table2.md", "table2.tex"):
+        for caveat in ("Three conventions", " = 2 and", " = 0.5,", "c = 0.10", f"zero scores {np.mean(labels**2):.2f}"):
+            assert caveat in tables[name]
+    printed = capsys.readouterr().out
+    assert printed.index("Diabetes") < printed.index("SIMULATED")
+
+
+def test_only_the_papers_protocol_gets_verdicts(tmp_path, monkeypatch, few_features):
+    for name in ("TABLE_1", "TABLE_2"):
+        monkeypatch.setattr(reproduce, name, replace(getattr(reproduce, name), seeds=[3]))
+    reproduce.main(["--offline", "--jobs=1", f"--out={tmp_path}"])
+    page = (tmp_path / "claims.md").read_text(encoding="utf-8")
+    assert "| Table 2: Diabetes | **Reproduced** |" not in page  # on 30 features
+    assert "| With every method tuned | **Not checked** |" in page  # here tables/ is empty
+    assert (tmp_path / "claims.svg").exists()
+    assert "Three conventions" not in run(tmp_path, "--offline", "--tau=1")["table2.md"]
+    assert list(tmp_path.glob("claims*")) == []
+    (tmp_path / "claims.md").write_text("My own notes")
+    run(tmp_path, "--offline")
+    assert (tmp_path / "claims.md").read_text() == "My own notes"
 
 
 def test_a_method_without_a_loss_is_refused(tmp_path):
