@@ -8,17 +8,27 @@ theme:
   name: readthedocs
   highlightjs: false  # Pygments colours the code, so that the site needs no network
 
+extra_css: [docs/site.css]
+
 markdown_extensions:
+  # docs/site.py turns what this finds into MathML, which a browser sets without a script or a download.
+  - pymdownx.arithmatex:
+      generic: true
+      inline_syntax: [dollar]
+      block_syntax: [dollar]
   - pymdownx.highlight:
       noclasses: true
-  - pymdownx.superfences
+  - pymdownx.superfences:
+      custom_fences:
+        - name: math
+          class: arithmatex
+          format: !!python/object/apply:pymdownx.arithmatex.arithmatex_fenced_format {kwds: {mode: generic}}
   - toc:
       permalink: true
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}  # the anchors that GitHub makes
 
 validation:
   anchors: warn
-  omitted_files: ignore  # the tables, which the manual links to
 
 plugins:
   - search

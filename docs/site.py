@@ -1,40 +1,91 @@
 """MkDocs hooks. The site keeps the repository's layout, so that one link works both there and in a clone."""
 
+import html
 import inspect
 import os
 import re
 from importlib import import_module
 from pathlib import Path
 
+from latex2mathml.converter import convert
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
 
 import cvxreg
 
 ROOT = Path(__file__).parents[1]
 MODULES = ["cvxreg", *(f"cvxreg.{name}" for name in cvxreg._SUBPACKAGES), "cvxreg.theory.counterexamples"]
+RESULTS = {
+    "Verdicts": "claims",
+    "Table 2": "table2",
+    "Table 2, as stated": "as_stated",
+    "Table 1": "table1",
+    "Tuned": "tuned",
+    "Tuned, with outliers": "outliers",
+    "Every loss": "losses",
+    "The whole genome": "genome",
+    "Constants": "theory",
+    "Table 1, simulated": "table1_simulated",
+    "The whole genome, simulated": "genome_simulated",
+}
+_MATHS = re.compile(r'<(span|div) class="arithmatex">\s*\\[(\[](.*?)\\[)\]]\s*</\1>', re.DOTALL)
 _LINK = re.compile(r"\]\((?!http)([^)#\s]+)")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
-    """The README, whatever can be reached from it by links, and a reference page for each public module."""
+    """The README, the tables, whatever their links reach, and a reference page for each public module."""
     for file in list(files):
         if file.src_dir == config.docs_dir:
             files.remove(file)
-    paths = _reachable(ROOT / "README.md")
-    for path in paths:
+    results = _results()
+    paths = _reachable([ROOT / "README.md", *(ROOT / path for path in results.values())])
+    for path in [*paths, "docs/site.css"]:
         files.append(File(path, str(ROOT), config.site_dir, config.use_directory_urls))
     reference = {module: f"reference/{module}.md" for module in MODULES}
     for module, path in reference.items():
         files.append(File.generated(config, path, content=_reference(module)))
     manual = [path for path in paths if path.startswith("docs/") and path.endswith(".md")]
-    config.nav = ["README.md", {"Manual": manual}, {"Reference": list(reference.values())}]
+    config.nav = [
+        "README.md",
+        {"Results": [{title: path} for title, path in results.items()]},
+        {"Manual": manual},
+        {"Reference": list(reference.values())},
+    ]
     return files
 
 
-def _reachable(start: Path) -> list[str]:
-    """The files that links lead to from `start`. Those in the rows of its tables come first, in that order."""
-    found = [start]
+def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
+    """A table's file starts with its caption, so its page needs a heading."""
+    if page.file.src_uri.startswith("tables/") and not markdown.startswith("# "):
+        return f"# {page.title}\n\n{markdown}"
+    return markdown
+
+
+def on_page_content(content: str, **_: object) -> str:
+    """Set each formula in MathML."""
+
+    def mathml(formula: re.Match[str]) -> str:
+        display = "block" if formula[1] == "div" else "inline"
+        latex = html.unescape(formula[2])
+        # Unless each pair of bars is a group, a browser spaces them like operators.
+        latex = re.sub(r"\\l[vV]ert", r"{\\left\g<0>", latex)
+        latex = re.sub(r"\\r[vV]ert", r"\\right\g<0>}", latex)
+        return convert(latex, display=display)
+
+    return _MATHS.sub(mathml, content)
+
+
+def _results() -> dict[str, str]:
+    """Every Markdown file of tables/ by its title, in the order of RESULTS."""
+    present = sorted(path.stem for path in (ROOT / "tables").glob("*.md"))
+    titles = RESULTS | {name: name for name in present if name not in RESULTS.values()}
+    return {title: f"tables/{name}.md" for title, name in titles.items() if name in present}
+
+
+def _reachable(starts: list[Path]) -> list[str]:
+    """The files that links lead to from `starts`. Those in the rows of a page's tables come first, in that order."""
+    found = list(starts)
     for page in found:
         if page.suffix == ".md":
             lines = sorted(page.read_text(encoding="utf-8").splitlines(), key=lambda line: not line.startswith("|"))

@@ -52,6 +52,17 @@ def test_the_site_builds_without_warnings(tmp_path):
     reference = (tmp_path / "reference" / "cvxreg.html").read_text(encoding="utf-8")
     assert [name for name in cvxreg.__all__ if f'id="cvxreg.{name}"' not in reference] == []
 
+    home = (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert [path.name for path in (ROOT / "tables").glob("*.md") if f'"tables/{path.stem}.html"' not in home] == []
+    assert '<math xmlns="http://www.w3.org/1998/Math/MathML" display="block">' in (
+        tmp_path / "docs" / "theory.html"
+    ).read_text(encoding="utf-8")
+    for page in tmp_path.rglob("*.html"):
+        text = page.read_text(encoding="utf-8")
+        assert 'class="arithmatex"' not in text, page
+        # The converter passes a command that it does not know through as text.
+        assert [found for found in re.findall(r"<math.*?</math>", text) if "\\" in found] == [], page
+
 
 def test_the_readmes_commands_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
