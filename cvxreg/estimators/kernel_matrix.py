@@ -25,7 +25,7 @@ def kernel_matrix(X: Matrix, centres: Matrix, kernel: Kernel, params: dict[str, 
     params = params or {}
     try:
         if kernel == "rbf":
-            K = RBFKernel(X, centres, rbf_gamma(X.shape[1], **params)).values()
+            K = RBFKernel(X, centres, rbf_gamma(params, X.shape[1])).values()
         else:
             K = dense(pairwise_kernels(X, centres, metric=kernel, **params))
     except TypeError as error:

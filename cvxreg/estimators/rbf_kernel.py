@@ -1,15 +1,17 @@
 """The RBF kernel k(x, c) = exp(-g |x - c|^2), as accurate for each pair of rows as if there were no others.
 
 One matrix product gives all of |x - c|^2 = |x|^2 + |c|^2 - 2 x'c, but with an error in proportion to |x|^2 + |c|^2. So
-dense rows are first shifted to the middle of the centres, and a pair that is still far from the origin, but close
+the rows are first shifted to the middle of the centres, and a pair that is still far from the origin, but close
 together, is worked out again from x - c.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from cvxreg.base.arrays import EPS, Array, Indices, Matrix, blocks, n_bytes
@@ -20,11 +22,13 @@ _APART = 50  # beyond this g |x - c|^2, k is below 1e-21, and its digits do not 
 _SAMPLE = 16  # about this many centres choose the origin, which decides only how many pairs are worked out again
 
 
-def rbf_gamma(n_features: int, gamma: float | None = None) -> float:
-    """The g that the kernel's parameters stand for, with scikit-learn's default."""
-    if gamma is None:
+def rbf_gamma(params: dict[str, Any], n_features: int) -> float:
+    """The g that an estimator's `kernel_params` stand for, with scikit-learn's default."""
+    if params.keys() - {"gamma"}:
+        pairwise_kernels([[0.0]], metric="rbf", **params)  # refuses a misspelt name
+    if params.get("gamma") is None:
         return 1 / n_features
-    return check_number("gamma in kernel_params", gamma)
+    return check_number("gamma in kernel_params", np.squeeze(params["gamma"]).tolist())
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,13 @@ class RBFKernel:
         return values, 2 * self.g * sums
 
     def _shifted(self) -> tuple[Matrix, Matrix]:
-        if sparse.issparse(self.X) or sparse.issparse(self.centres):
+        if sparse.issparse(self.X) and not sparse.issparse(self.centres):  # their middle would fill in all of X
             return self.X, self.centres
-        origin = np.median(self.centres[:: 1 + len(self.centres) // _SAMPLE], axis=0)
-        centres = self.centres - origin
+        origin = _median(self.centres[:: 1 + self.centres.shape[0] // _SAMPLE])
+        centres = _minus(self.centres, origin)
         if self.X is self.centres:  # one array, so that BLAS computes only half of the product
             return centres, centres
-        return self.X - origin, centres
+        return _minus(self.X, origin), centres
 
     @np.errstate(over="ignore", invalid="ignore")  # a pair whose squares overflow is worked out again
     def _values(self, X: Matrix, centres: Matrix) -> tuple[Array, Indices]:
@@ -94,3 +98,19 @@ class RBFKernel:
             if not sparse.issparse(differences):
                 differences = np.asarray(differences)  # not the np.matrix that a sparse matrix leaves
             yield i, j, differences
+
+
+def _median(rows: Matrix) -> Array:
+    """Each column's median. For sparse rows that is 0 in all but the columns that are at least half full."""
+    if not sparse.issparse(rows):
+        return np.median(rows, axis=0)
+    stored = np.unique(rows.indices)
+    median = np.zeros(rows.shape[1])
+    median[stored] = np.median(rows[:, stored].toarray(), axis=0)
+    return median
+
+
+def _minus(rows: Matrix, origin: Array) -> Matrix:
+    if not sparse.issparse(rows):
+        return rows - origin
+    return rows - sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array(origin[None])

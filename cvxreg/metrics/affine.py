@@ -22,7 +22,7 @@ _SHORT_TOLERANCE = 1e-3  # looser, since terms that cancel inside the model roun
 # What it may miss besides, as a share of |f(x)| + |w|'|x|: the rounding of a chain of steps, in each precision.
 _DOUBLE_ROUNDING = 1e-12
 _SINGLE_ROUNDING = 1e-5
-_BATCH = 2**22  # cells in one call of predict: 32 MB
+_BATCH = 2**20  # cells handled at a time: 8 MB, and five times that in a test
 
 
 def predictions(model: Any, X: Any) -> Array:
@@ -48,7 +48,8 @@ def own_slopes(model: Any, X: Any, prediction: Array) -> Array | None:
         return None
     # One row, or rows that are much alike, would pass that whatever the model is.
     probe = _Probe(model, as_table(X), np.arange(len(coef)), np.ones(len(coef)), _SINGLE_ROUNDING)
-    if not probe.explained(smallest, probe.values(smallest), coef[None]).all():
+    explained = probe.explained(smallest, probe.values(smallest), coef[None]).all()
+    if not explained or probe.mixes_rows(smallest, prediction[smallest]):
         return None
     return coef
 
@@ -73,7 +74,8 @@ def input_slopes(model: Any, table: Any, prediction: Array, radii: Array) -> Arr
             f"What this {type(model).__name__} predicts for a row depends on the other rows, as after differences or "
             "centring on the batch, so a row has no worst case of its own. Apply that step to X beforehand."
         )
-    point = np.where(np.isnan(probe.values(smallest)), probe.radii, probe.values(smallest))
+    values = probe.values(smallest)
+    point = np.where(np.isnan(values), probe.radii, values)  # any number will do for a missing one
     shared = probe.slopes(smallest, point, probe.guess_from_features(smallest, point))
 
     slopes = np.zeros((1, len(radii)))
@@ -114,7 +116,7 @@ class _Probe:
 
     def slopes(self, rows: Indices, values: Array, guess: Array) -> Array:
         """Each row's slopes: `guess` where it passes the test, and else measured. Refuses a row where neither does."""
-        slopes = guess * ~np.isnan(values)
+        slopes = np.where(np.isnan(values), 0.0, guess)
         other = ~self.explained(rows, values, slopes)
         if not other.any():
             return slopes
@@ -130,18 +132,18 @@ class _Probe:
     @np.errstate(all="ignore")
     def explained(self, rows: Indices, values: Array, slopes: Array) -> Mask:
         """For each row, whether its slopes pass the test."""
-        clean = self._predict(rows, values)
-        rounding = self.rounding * (np.abs(clean) + np.nansum(np.abs(slopes * values), axis=1))
         move = self._short_move()
-        change = slopes @ move
-        most = np.abs(slopes) @ np.abs(move)
-        passed = np.ones(len(rows), dtype=bool)
-        for length, tolerance in [(np.ones(len(rows)), _SHORT_TOLERANCE), (self._lengths(values), _LONG_TOLERANCE)]:
-            allowed = tolerance * length * most + rounding
-            for factor in (length, -length):
-                missed = self._predict(rows, values + np.outer(factor, move)) - clean - factor * change
-                passed &= np.isfinite(missed) & (np.abs(missed) <= allowed)
-        return passed
+        factors = np.ones((5, len(rows))) * [[0], [1], [-1], [1], [-1]]
+        factors[3:] *= self._lengths(values)
+        points = values + factors[:, :, None] * move
+        predicted = self._predict(np.tile(rows, 5), np.concatenate(points)).reshape(factors.shape)
+        clean = predicted[0]
+        missed = np.abs(predicted - clean - factors * (slopes @ move))
+
+        tolerances = [[0], [_SHORT_TOLERANCE], [_SHORT_TOLERANCE], [_LONG_TOLERANCE], [_LONG_TOLERANCE]]
+        most = np.abs(factors) * (np.abs(slopes) @ np.abs(move))
+        rounding = self.rounding * (np.abs(clean) + np.nansum(np.abs(slopes * values), axis=1))
+        return np.all(np.isfinite(missed) & (missed <= tolerances * most + rounding), axis=0)
 
     @np.errstate(all="ignore")
     def mixes_rows(self, row: Indices, prediction: Array) -> bool:

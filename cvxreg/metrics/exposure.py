@@ -113,7 +113,7 @@ def _expose_kernel(model: KernelRegressor, X: Any, gamma: float | None, norm: fl
         return AffineExposure(prediction, ball, (model.X_fit_.T @ model.dual_coef_)[None])
     if model.kernel != "rbf":
         raise ValueError(f"Bounds for input moves need the 'linear' or 'rbf' kernel, not {model.kernel!r}.")
-    g = rbf_gamma(model.n_features_in_, **model.kernel_params or {})
+    g = rbf_gamma(model.kernel_params or {}, model.n_features_in_)
     function = RBFFunction(canonical_rows(model.X_fit_), model.dual_coef_, g, model.rkhs_norm_)
     return RBFExposure(prediction, ball, function, model._new_rows(X))
 

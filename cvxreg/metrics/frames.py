@@ -59,4 +59,6 @@ def with_columns(table: Any, columns: Indices, values: Array) -> Any:
         copy[:, columns] = values
         return copy
     names = table.columns
-    return table.with_columns(**{names[j]: column for j, column in zip(columns, values.T, strict=True)})
+    copy = table.with_columns(**{names[j]: column for j, column in zip(columns, values.T, strict=True)})
+    with_nulls = [names[j] for j in columns if table[names[j]].null_count()]  # in polars, NaN is not a missing value
+    return copy.with_columns([copy[name].fill_nan(None) for name in with_nulls])

@@ -212,6 +212,12 @@ def test_a_polars_frame_gives_a_polars_frame(model):
     assert_allclose(moved.to_numpy(), attack(model, X, y, gamma=1, budget=BUDGET, on="input"))
 
 
+def test_a_null_in_a_polars_frame_stays_null():
+    frame = pl.DataFrame(X.assign(a=X.a.mask(X.d > 2)).to_dict("list")).fill_nan(None)
+    model = make_pipeline(SimpleImputer(), Ridge()).fit(frame, y)
+    assert attack(model, frame, y, gamma=0.1, on="input")["a"].is_null().to_list() == list(X.d > 2)
+
+
 def test_a_model_predicts_from_its_attacked_polars_frame():
     frame = pl.DataFrame(X.to_dict("list"))
     model = AdversarialRegressor(gamma=0.1).fit(frame, y)

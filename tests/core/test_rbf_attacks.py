@@ -62,6 +62,12 @@ def test_sparse_rows_and_an_offset_change_nothing():
         assert_allclose(other_moved, moved, atol=1e-3)
 
 
+@pytest.mark.parametrize("params", [{"gamma": np.array([0.7])}, {"gamma": 0.7, "n_jobs": 1}])
+def test_the_width_is_read_as_scikit_learn_reads_it(params):
+    plain, other = (PenalizedKernelRegressor(kernel_params=each).fit(X, y) for each in ({"gamma": 0.7}, params))
+    assert_allclose(other.predict_bounds(NEW, input_radius=0.1), plain.predict_bounds(NEW, input_radius=0.1))
+
+
 def test_the_linear_kernel_is_attacked_exactly():
     model = PenalizedKernelRegressor(kernel="linear").fit(X, y)
     moved = attack(model, X, y, gamma=0.1, budget=BUDGET)
