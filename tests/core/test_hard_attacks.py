@@ -22,6 +22,7 @@ from cvxreg import (
     conformal_interval,
     robust_mse,
 )
+from experiments.bench.attack_sweep import attack_sweep
 
 rng = np.random.default_rng(0)
 X = rng.standard_normal((100, 2))
@@ -98,7 +99,7 @@ def test_a_large_row_leaves_the_reach_of_the_others(value):
 
 
 def test_a_large_row_does_not_hide_a_clipping_scaler():
-    clip = make_pipeline(FunctionTransformer(lambda rows: np.column_stack([rows[:, 0], rows[:, 1].clip(-1, 1)])))
+    clip = FunctionTransformer(lambda rows: np.column_stack([rows[:, 0], rows[:, 1].clip(-1, 1)]))
     with pytest.raises(ValueError, match="not affine"):
         robust_mse(make_pipeline(clip, Ridge()).fit(X, y), with_cell(1e9), y, **INPUT)
 
@@ -155,6 +156,15 @@ def test_a_wrapped_model_keeps_its_own_ball(wrap):
     assert robust_mse(wrap(model), X, y, on="input") == pytest.approx(model.objective_)
 
 
+def test_a_model_with_coefficients_that_centres_each_batch_is_refused():
+    class Centring(Ridge):
+        def predict(self, X):
+            return super().predict(X - X.mean(axis=0))
+
+    with pytest.raises(ValueError, match="not linear"):
+        robust_mse(Centring().fit(X, y), X, y, gamma=0.1)
+
+
 def test_a_frozen_pipeline_is_the_pipeline():
     model = make_pipeline(StandardScaler(), AdversarialRegressor(gamma=0.1)).fit(X, y)
     assert robust_mse(FrozenEstimator(model), X, y) == pytest.approx(model[-1].objective_)
@@ -197,3 +207,10 @@ def test_a_step_in_single_precision_is_still_affine(gamma):
     model = make_pipeline(FunctionTransformer(np.float32), PCA(), Ridge()).fit(rows, y)
     expected = gamma * np.abs(model[2].coef_ @ model[1].components_).sum()
     assert_allclose(reach(model, rows, gamma=gamma, on="input"), expected, rtol=1e-4)
+
+
+def test_the_sweep_of_kernels_and_attacks_finds_no_wrong_answer():
+    *by_hazard, total = attack_sweep(12, n_jobs=1)
+    assert all(row["problems"] for row in by_hazard)
+    assert [total[name] for name in ("crashes", "wrong fits", "wrong bounds", "wrong attacks")] == [0, 0, 0, 0]
+    assert total["oracle within 1e-6"] >= 9
