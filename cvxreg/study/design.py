@@ -4,23 +4,19 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.compose import TransformedTargetRegressor
-from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 
 from cvxreg.base.arrays import Indices
 from cvxreg.base.parameters import check_number
-from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.estimators.folds import fold_positions
-from cvxreg.estimators.linear import SmoothAdversarialRegressor
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss, checked_loss
 from cvxreg.study.comparison import Comparison
-from cvxreg.study.methods import AsGiven, Attack, Fits, Method, PathPoint, Rescaled
+from cvxreg.study.evidence import certificate, strength
+from cvxreg.study.methods import AsGiven, Attack, Method, PathPoint, Rescaled
 from cvxreg.study.records import Record, Trial
 from cvxreg.study.rows import Rows, Split
 from cvxreg.study.runner import Runner
@@ -226,63 +222,21 @@ def _measure(
     for k, chosen in enumerate(fits.chosen):
         model = fits.models[chosen]
         described = method.estimator if isinstance(model, PathPoint) else model
-        strength = fits.strengths[chosen]
-        if strength is None:
-            strength = _own_choice(model)
         records.append(
             {
                 "model": described.get_params(deep=False),
-                "strength": strength,
                 "clean": clean[chosen],
                 "robust": robust[chosen, k],
                 "radius": attack.radii[k],
                 "n_train": len(split.train.y),
                 "n_test": len(split.test.y),
-                **_certificate(method, fits, chosen),
+                "strength": strength(fits, chosen),
+                **certificate(method, fits, chosen),
             }
         )
     largest = int(np.argmax(gammas))
     records[largest]["frontier"] = np.column_stack([clean, robust[:, largest]]).tolist()
     return records
-
-
-def _certificate(method: Method, fits: Fits, chosen: int) -> Record:
-    """What one model knows of its own accuracy. The status is None for a model without a duality gap."""
-    model = _layers(fits.models[chosen])[-1]
-    record = {name: getattr(model, f"{name}_", None) for name in ("objective", "duality_gap", "solver")}
-    if fits.gaps is not None:
-        record["duality_gap"] = fits.gaps[chosen]
-    if record["duality_gap"] is None:
-        return record | {"status": None}
-    # A point on a path has no tol of its own, and the lasso's path is solved as smooth l2.
-    candidates = (model, method.estimator, SmoothAdversarialRegressor())
-    tol = next(each.tol for each in candidates if isinstance(each, ConvexRegressor))
-    return record | {"status": "optimal" if record["duality_gap"] <= tol else "inexact"}
-
-
-def _own_choice(model: Any) -> float | None:
-    """The one number that a model chose for itself by cross-validation, if there is one."""
-    for layer in _layers(model):
-        if hasattr(layer, "best_params_"):
-            choices = list(layer.best_params_.values())
-        elif hasattr(layer, "cv"):
-            choices = [getattr(layer, name) for name in ("gamma_", "alpha_") if hasattr(layer, name)]
-        else:
-            continue
-        if len(choices) == 1 and isinstance(choices[0], Real):
-            return float(choices[0])
-    return None
-
-
-def _layers(model: Any) -> list[Any]:
-    """A fitted model, and what it wraps, down to the regressor."""
-    if isinstance(model, Pipeline):
-        return [model, *_layers(model[-1])]
-    if isinstance(model, TransformedTargetRegressor):
-        return [model, *_layers(model.regressor_)]
-    if hasattr(model, "best_estimator_"):
-        return [model, *_layers(model.best_estimator_)]
-    return [model]
 
 
 def _name(function: Callable[..., Any]) -> str:

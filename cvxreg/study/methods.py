@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -74,7 +74,7 @@ class Attack:
                 for model, product in zip(models, products.T, strict=True)
             ]
         else:
-            budget = self.unit_ball(X).radii
+            budget = self.resolved(X).budget
             exposures = [expose(model, X, gamma=1.0, norm=self.norm, budget=budget, on="input") for model in models]
         if not isinstance(exposures[0], AffineExposure):
             raise ValueError(f"{type(models[0]).__name__} is not affine in X, so its worst case has only a bound.")
@@ -84,6 +84,10 @@ class Attack:
         """The ball of radius 1. Without a budget every numeric column has 1, whatever a model was trained for."""
         budget = numeric_columns(X) if self.budget is None and hasattr(X, "columns") else self.budget
         return Ball.checked(1.0, self.norm, budget, np.shape(X)[1], column_names(X))
+
+    def resolved(self, X: Any) -> Self:
+        """This attack with its budget checked against X and put in the order of its columns, to suit a bare array."""
+        return replace(self, budget=self.unit_ball(X).radii)
 
     def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
         """A copy of `estimator` that trains against a ball of this shape."""

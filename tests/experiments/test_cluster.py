@@ -12,12 +12,13 @@ from distributed import Client
 from joblib import parallel_config
 
 import cvxreg
+import experiments
 from cvxreg import AdversarialRegressorCV, SmoothAdversarialRegressorCV, compare
 from cvxreg.losses import load_loss
 from cvxreg.study import Constant, Runner, Study
 from cvxreg.study import cluster as cluster_module
 from experiments import reproduce
-from experiments.data import diabetes
+from experiments.data import diabetes, whole_diabetes
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL and symbolic links")
 
@@ -104,6 +105,14 @@ def test_compare_under_joblibs_dask_backend(client):
         result = compare(**arguments, n_jobs=-1)
     assert executed(client) > before
     assert result.records.equals(compare(**arguments).records)
+
+
+@pytest.mark.usefixtures("few_features")
+def test_records_that_the_workers_made_from_shipped_code_are_reused(client, tmp_path, capsys):
+    study = Study({"constant": Constant()}, whole_diabetes, seeds=[0], gammas=[0])
+    study.run(diabetes(), Runner(tmp_path, scheduler=client.scheduler.address, ship=[experiments]))
+    study.run(diabetes(), Runner(tmp_path, progress=True))
+    assert "1 reused" in capsys.readouterr().err
 
 
 def run_doomed(client):

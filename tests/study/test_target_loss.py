@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import GridSearchCV
 
@@ -79,6 +80,14 @@ def test_a_tuned_comparison_shows_each_choice_and_keeps_its_gap():
     rows = result.to_markdown(caption="").splitlines()
     assert [row.split("|")[-2].strip() for row in (rows[0], *rows[2:])] == ["strength", "0.125", "7", ""]
     assert result.summary.strength[0] == 0.125
+    assert 0 <= result.summary.duality_gap[0] <= 1e-6
+
+
+def test_a_tuned_fit_that_stops_early_is_inexact():
+    method = Tuned(AdversarialRegressor(solver="native", max_iter=2), [0.1], cv=2)
+    with pytest.warns(ConvergenceWarning):
+        (record,) = compare({"m": method}, X, Y, gamma=0.1, cv=ONE_SPLIT).records.itertuples()
+    assert record.status == "inexact" and record.duality_gap > 1e-6
 
 
 def test_records_of_one_loss_do_not_serve_another(tmp_path):
