@@ -60,8 +60,8 @@ def test_the_site_builds_without_warnings(tmp_path):
     for page in tmp_path.rglob("*.html"):
         text = page.read_text(encoding="utf-8")
         assert 'class="arithmatex"' not in text, page
-        # The converter passes a command that it does not know through as text.
-        assert [found for found in re.findall(r"<math.*?</math>", text) if "\\" in found] == [], page
+        # The converter passes what it does not know through as text: a command, or the & of `aligned`.
+        assert [found for found in re.findall(r"<math.*?</math>", text) if re.search(r"\\|&(?!#)", found)] == [], page
 
 
 def test_the_readmes_commands_run(tmp_path, monkeypatch, capsys):

@@ -70,6 +70,10 @@ def test_a_large_table_keeps_every_cell_beside_its_name_and_under_its_caption():
     assert "footnotesize" not in large_table(3, 2)
 
 
+def test_a_row_may_be_short():
+    assert format_table(["a", "b"], [["x", 1], ["y"]], "tex", caption="c").count("&") == 3
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is absent")
 def test_every_table_compiles_and_fits_an_article_page(tmp_path):
     tables = [path.read_text("utf-8") for path in (Path(__file__).parents[1] / "tables").glob("*.tex")]

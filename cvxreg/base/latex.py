@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, zip_longest
 
 import numpy as np
 from tabulate import tabulate
@@ -59,7 +59,8 @@ def latex_table(header: Row, rows: list[Row], caption: str, label: str, bold: ty
         return f"{_tabular(head, body)}\n"
 
     grid = [[_SYMBOLS.sub("x", str(cell)) for cell in header], *rows]  # a symbol is as wide as a letter
-    widths = [max(_width(cell, isinstance(cell, bold)) for cell in column) for column in zip(*grid, strict=True)]
+    by_column = zip_longest(*grid, fillvalue="")
+    widths = [max(_width(cell, isinstance(cell, bold)) for cell in column) for column in by_column]
     size, parts = _layout(widths, rows, caption)
     floats = []
     for number, (columns, lines) in enumerate(parts):
@@ -67,7 +68,9 @@ def latex_table(header: Row, rows: list[Row], caption: str, label: str, bold: ty
         title = [rf"\caption{{{text}}}", rf"\label{{{label}}}" if label else ""]
         if number:  # the caption holds the table's caveats, so every part repeats it
             title = [rf"\caption{{(Continued.) {text}}}"]
-        table = _tabular([head[j] for j in columns], [[body[i][j] for j in columns] for i in lines])
+        shown = [head, *(body[i] for i in lines)]
+        top, *rest = ([cell for j, cell in enumerate(row) if j in columns] for row in shown)
+        table = _tabular(top, rest)
         floats.append("\n".join(filter(None, [r"\begin{table}", r"\centering", *title, size, table, r"\end{table}"])))
     return "\n\n".join(floats) + "\n"
 
