@@ -107,7 +107,7 @@ class Search:
         c = self.data.weights[self.data.rows]
         r = y[self.data.rows]
         r = self.data.fit_intercept * (c @ r) - r
-        rise = self.objective.value(r, 0.0, c) - self.objective.value(np.zeros(1), 0.0, np.ones(1))
+        rise = self.objective.value(r, 0.0, c) - self.objective.value(0 * r, 0.0, c)
         tau = self.objective.price[0]
         return spreads * (rise / (c @ np.abs(r)) / tau if tau and 0 < rise < math.inf else 0.0)
 
