@@ -39,6 +39,8 @@ def _follow_path(point: Point, tol: float, max_iter: int) -> tuple[Solution, flo
     """The point with the least gap, and that gap. Until a gap has been measured, the one with the least estimate."""
     problem = point.problem
     best = replace(point.solution(), state=None)  # the state is large, and no start for another solve
+    if problem.value(best) <= problem.objective.least:  # as where a constant puts every row on a flat part of the loss
+        return best, 0.0
     best_gap = math.inf
     best_estimate = math.inf
     idle = 0
