@@ -37,6 +37,7 @@ def conjugate_bound(spline: Spline, slopes: Array) -> Array:
             unsettled = unsettled[~closed]
             if not unsettled.size:
                 break
+    bounds[slopes == 0] = -spline.survey.least  # L*(0) = -min L, though no chord of a flat tail slopes away
     return bounds
 
 

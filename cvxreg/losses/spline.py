@@ -91,14 +91,16 @@ class Spline:
         return self.values[k + end] + offset * (slope - curvature * offset / 2), slope, curvature
 
     def crossing(self, t: float) -> float:
-        """The r at which L(r + t) = L(r - t)."""
+        """The r at which L(r + t) = L(r - t). It lies within t of the loss's lowest point."""
+        bottom = self.survey.bottom
 
         def difference(offset: float) -> float:
-            left, right = self.derivatives(self.survey.centre + offset + np.array([-t, t]))[0]
+            left, right = self.derivatives(bottom + offset + np.array([-t, t]))[0]
             return float(right - left)
 
-        offset = brentq(difference, -t, t, xtol=1e-14 * t, disp=False) if difference(-t) < 0 < difference(t) else 0.0
-        return self.survey.centre + offset
+        if difference(-t) < 0 < difference(t):
+            return bottom + brentq(difference, -t, t, xtol=1e-14 * t, disp=False)
+        return bottom - t * np.sign(difference(-t) + difference(t))  # toward the side on which the loss is flat
 
     def point_of_slope(self, u: Array) -> Array:
         """An r with L'(r) = u."""
@@ -133,7 +135,7 @@ def _parabolas(survey: Survey, accuracy: float) -> tuple[Array, Array, Array]:
         bend = 2 * (rise - 2 * (values[2] - values[0]))
         shares = (points - left) / width
         error = np.abs(values[0] + shares * (rise - bend * (1 - shares)) - values).max(axis=0)
-        height = np.abs(values - survey.central_value).max(axis=0)
+        height = np.abs(values - survey.base).max(axis=0)
         rounding = survey.rounding_at(points[[0, -1]], values[[0, -1]]).max(axis=0)
         distance = np.maximum(centre - left, right - centre)
         usual = (distance > _USUAL[0]) & (distance < _USUAL[1]) & (height < _USUAL[1] ** 2)

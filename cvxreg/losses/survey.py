@@ -11,6 +11,7 @@ from cvxreg.losses.base import Loss
 _DISTANCES = 2.0 ** np.arange(-70, 131)  # 1e-21 to 1e39, which is past the largest fill values in use
 _LARGEST = 1e120  # a value whose square, and whose slope's, is still finite
 _NOT_ROUNDING = 1e-8  # a formula that is off by more than this share has lost half its digits
+_STILL_FALLING = 1e-3  # the share of its whole fall that a loss without a floor makes in the last doubling of r
 
 
 @dataclass(frozen=True)
@@ -30,19 +31,21 @@ class Survey:
 
     @classmethod
     def of(cls, loss: Loss) -> "Survey":
-        """The survey centred where `loss` is least. Raises ValueError if the points show that it is not convex."""
+        """The survey centred where `loss` is least. Raises ValueError if the points show that it is not convex.
+
+        A loss that only rises or only falls is centred at 0, since where it seems least may be where it underflows.
+        """
         survey = cls._around(loss, 0.0)
-        ties = np.flatnonzero(survey.values == survey.values.min())
-        least = ties[np.argmin(np.abs(survey.points[ties]))]  # the inner end of a flat tail
-        monotone = least in (0, len(survey.points) - 1)
-        if monotone or survey.central_value - survey.values[least] <= survey.rounding[least]:
+        lowest = survey._lowest
+        monotone = survey.values[[0, -1]].min() <= survey.values[lowest] + survey.rounding[lowest]
+        if monotone or survey.points[lowest] == 0:
             return survey
-        return cls._around(loss, _minimiser(loss, survey.points[least - 1], survey.points[least + 1]))
+        return cls._around(loss, _minimiser(loss, survey.points[lowest - 1], survey.points[lowest + 1]))
 
     @classmethod
     def _around(cls, loss: Loss, centre: float) -> "Survey":
         distances = _DISTANCES[1e4 * EPS * abs(centre) < _DISTANCES]  # nearer points would round to the centre
-        left, right = (_side(loss, centre, sign * distances) for sign in (-1, 1))
+        left, right = (_side(loss, centre, _to_the_edge(loss, centre, sign * distances)) for sign in (-1, 1))
         value = evaluate(loss, np.array([centre]))[0]
         middle = np.array([[centre], [value], *np.maximum(left[2:, :1], right[2:, :1])])
         survey = cls(loss, centre, *np.hstack([left[:, ::-1], middle, right]))
@@ -54,15 +57,47 @@ class Survey:
         return float(self.values[np.searchsorted(self.points, self.centre)])
 
     @cached_property
+    def _lowest(self) -> int:
+        """The index of the least value: the centre's, if that is least up to rounding, or else the nearest of a tie."""
+        lowest = np.lexsort((np.abs(self.points - self.centre), self.values))[0]
+        if self.central_value - self.values[lowest] <= self.rounding[lowest]:
+            return int(np.searchsorted(self.points, self.centre))
+        return int(lowest)
+
+    @cached_property
     def least(self) -> float:
-        """min L; or minus infinity for a loss that only rises or only falls."""
-        return -np.inf if self.values[[0, -1]].min() < self.values[1:-1].min() else self.central_value
+        """min L; or minus infinity for a loss that is still falling where the survey ends."""
+        return -np.inf if self._lowest in (0, len(self.points) - 1) else float(self.values[self._lowest])
+
+    @cached_property
+    def bottom(self) -> float:
+        """The point at which the loss is lowest, or the centre if it falls without levelling off."""
+        low, next_lowest = np.sort(self.values)[:2]
+        if next_lowest - low > _STILL_FALLING * (self.central_value - low):
+            return self.centre
+        return float(self.points[self._lowest])
+
+    @cached_property
+    def base(self) -> float:
+        """L(bottom), from which heights are measured."""
+        return float(self.values[np.searchsorted(self.points, self.bottom)])
 
     def blur(self, deviations: Array, c: Array) -> float:
         """The formula's rounding at its minimum, as a share of its mean rise over these deviations from there."""
         rounding = float(self.scatter.min())
-        rise = float(c @ evaluate(self.loss, self.centre + deviations)) - self.central_value
+        rise = float(c @ evaluate(self.loss, self.centre + deviations)) - self.base
         return rounding / max(rise, rounding) if rounding and deviations.any() else 0.0
+
+    def require_inside(self, residuals: Array) -> None:
+        """Raise ValueError if a residual lies past an end of the loss's domain. Mere overflow is no such end."""
+        low, high = self.points[[0, -1]]
+        ends = (np.abs([low, high]) < _DISTANCES[-2]) & (self.values[[0, -1]] < np.sqrt(_LARGEST))
+        if np.any(ends & [residuals.min() < low, residuals.max() > high]):
+            low, high = np.where(ends, [low, high], [-np.inf, np.inf])
+            raise ValueError(
+                f"The domain of {self.loss!r} runs only from about r = {low:.2g} to {high:.2g}, and the fit cannot be "
+                "kept inside it. Scale y down, or continue the loss with a steep line in place of infinity."
+            )
 
     def rounding_at(self, points: Array, values: Array) -> Array:
         """The rounding in `values`. It is interpolated by height, since exp(r) is far from straight between points."""
@@ -108,6 +143,17 @@ def evaluate(loss: Loss, points: Array) -> Array:
     """The loss at an array of any shape, handed over as a vector. Overflow gives infinity or NaN, in silence."""
     with np.errstate(all="ignore"):
         return np.asarray(loss.value(points.ravel()), dtype=float).reshape(points.shape)
+
+
+def _to_the_edge(loss: Loss, centre: float, offsets: Array) -> Array:
+    """`offsets`, with two more close to where the loss stops being finite, since a barrier does its rising there."""
+    count = np.argmin(np.abs(evaluate(loss, centre + offsets)) <= _LARGEST)
+    if count == 0:
+        return offsets
+    further = offsets[count - 1] * np.linspace(1, 2, 129)
+    further = further[np.abs(evaluate(loss, centre + further)) <= _LARGEST]
+    # The last of them may be so near the edge that the loss's own bending would pass for rounding.
+    return np.r_[offsets[:count], further[1:][-3:-1]]
 
 
 def _side(loss: Loss, centre: float, offsets: Array) -> Array:

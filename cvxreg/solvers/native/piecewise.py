@@ -16,11 +16,10 @@ import numpy as np
 
 from cvxreg.base.arrays import Array
 from cvxreg.losses.spline import Spline
+from cvxreg.losses.survey import evaluate
 from cvxreg.solvers.native.rows import Rows, RowStep
 from cvxreg.solvers.problem import Problem
 
-# Further cuts, in typical residuals from the centre. Their tangents keep a step on a straight tail from overshooting.
-_CUTS = np.array([-1.0, 0.0, 1.0])
 _MARGIN = 3.0  # the least starting slack, over the mean cost of a row: enough that the first steps are not cut short
 
 
@@ -33,21 +32,28 @@ class _Tangents(NamedTuple):
 
 
 class _Pieces:
-    """The functions f_j. Arrays have one row for each piece."""
+    """The functions f_j. Arrays have one row for each piece.
 
-    def __init__(self, spline: Spline, unit: float) -> None:
+    The loss is also cut at its bottom, and on either side where it is more than `height` from its base. Those
+    tangents keep a step from overshooting on a straight tail, and show a row on a flat part where that part ends.
+    """
+
+    def __init__(self, spline: Spline, height: float) -> None:
         self._spline = spline
-        cuts = np.searchsorted(spline.knots, spline.survey.centre + unit * _CUTS)
+        survey = spline.survey
         last = len(spline.slopes)
-        ends = np.unique(np.clip(np.r_[0, spline.kinks, cuts, last], 0, last))[:, None]
+        bottom = np.clip(np.searchsorted(spline.knots, survey.bottom), 1, last - 1)
+        high = np.flatnonzero(np.abs(spline.values - survey.base) > height)
+        cuts = np.r_[high[high < bottom][-1:], bottom, high[high > bottom][:1]]
+        ends = np.unique(np.r_[0, spline.kinks, cuts, last])[:, None]
         self._low = spline.knots[ends[:-1]]
         self._high = spline.knots[ends[1:]]
-        self._low_tangent = spline.values[ends[:-1]] - spline.survey.central_value, spline.slopes[ends[:-1], 0]
-        self._high_tangent = spline.values[ends[1:]] - spline.survey.central_value, spline.slopes[ends[1:] - 1, 1]
+        self._low_tangent = spline.values[ends[:-1]] - survey.base, spline.slopes[ends[:-1], 0]
+        self._high_tangent = spline.values[ends[1:]] - survey.base, spline.slopes[ends[1:] - 1, 1]
         self.sign = np.where(self._low_tangent[1] + self._high_tangent[1] > 0, 1.0, -1.0)
 
     def at(self, r: Array, a: float) -> _Tangents:
-        """The pieces at r + sign a, less the loss's value at its centre."""
+        """The pieces at r + sign a, as heights above the loss's base."""
         points = r + self.sign * a
         below = points <= self._low
         inside = ~below & (points < self._high)
@@ -56,7 +62,7 @@ class _Pieces:
         value += slope * (points - np.where(below, self._low, self._high))
         curvature = np.zeros_like(points)
         value[inside], slope[inside], curvature[inside] = self._spline.derivatives(points[inside])
-        value[inside] -= self._spline.survey.central_value
+        value[inside] -= self._spline.survey.base
         return _Tangents(value, slope, curvature)
 
 
@@ -64,8 +70,8 @@ class PiecewiseRows(Rows):
     def __init__(self, problem: Problem) -> None:
         """Start at w = 0, with the best constant prediction that the free columns allow."""
         super().__init__(problem)
-        self.r, self.t = _start(problem)
-        self._pieces = _Pieces(problem.objective.spline, problem.unit)
+        self.r, self.t, start_height = _start(problem)
+        self._pieces = _Pieces(problem.objective.spline, start_height)
         self._f = f = self._pieces.at(self.r, self.attacked * self.t)
         top = f.value.max(axis=0)
         height = float(self.c @ np.abs(top)) or problem.unit * float(np.abs(f.slope).max()) or 1.0
@@ -148,19 +154,26 @@ class PiecewiseRows(Rows):
         self._f = self._pieces.at(self.r, self.attacked * self.t)
 
 
-def _start(problem: Problem) -> tuple[Array, float]:
-    """Residuals and a reach at which the loss is moderate: from far up an exponential, Newton's method only creeps."""
+def _start(problem: Problem) -> tuple[Array, float, float]:
+    """The best constant's residuals, a reach at which the loss is moderate, and the rows' mean height at no reach.
+
+    The loss must be moderate, since from far up an exponential Newton's method only creeps.
+    """
     objective = problem.objective
     c = problem.weights
     constant = 1 - problem.without_free(np.ones_like(problem.y))  # 1 with an intercept, and 0 with no free column
-    shifts = objective.spline.survey.centre + np.quantile(problem.y, [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
+    survey = objective.spline.survey
+    targets = np.quantile(problem.y, [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
+    shifts = np.union1d(survey.centre + targets, survey.bottom + targets)
     with np.errstate(all="ignore"):
         costs = np.nan_to_num([objective.value(shift * constant - problem.y, 0.0, c) for shift in shifts], nan=np.inf)
         r = shifts[np.argmin(costs)] * constant - problem.y
-        least = objective.spline.survey.central_value
         t = problem.unit
+        height = float(c @ np.abs(evaluate(objective.loss, r) - survey.base))
+        if height == 0:  # every row starts at the bottom, as when y = 0
+            height = abs(objective.value(r + t, 0.0, c) - survey.base)
         for _ in range(20 * objective.attacks_rows):  # down to a millionth
-            if objective.value(r, t, c) - least <= 10 * (costs.min() - least):
+            if objective.value(r, t, c) - survey.base <= 10 * height:
                 break
             t /= 2
-    return r, t
+    return r, t, height
