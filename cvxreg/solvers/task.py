@@ -77,6 +77,9 @@ class Task:
         # Wild data can overflow on the way. What counts is the result, and whether it is certified.
         with blas_threads(*self.X.shape), np.errstate(all="ignore"):
             best = self._past_outliers(Search(self._data, objective, ball, settings, self._starts))
+        stalled = not best.gap <= settings.tol and best.outcome.solution.status != "limit reached"
+        if stalled and not objective.loss.offers("conjugate"):
+            self.objective.spline.survey.require_inside(np.r_[best.residuals, self._deviations])
         if not np.isfinite(best.value):
             raise ValueError(f"The objective overflows on this data. {self._advice(best) or 'Scale y down'}.")
         solution = best.outcome.solution
@@ -152,8 +155,13 @@ class Task:
     def _blur(self) -> float:
         if self.objective.loss.offers("conjugate"):
             return 0.0
+        return self.objective.spline.survey.blur(self._deviations, self.weights[self._data.rows])
+
+    @property
+    def _deviations(self) -> Array:
+        """The residuals of a typical constant."""
         y = self.y[self._data.rows]
-        return self.objective.spline.survey.blur(self.fit_intercept * np.median(y) - y, self.weights[self._data.rows])
+        return self.fit_intercept * np.median(y) - y
 
     @cached_property
     def _targets(self) -> list[Array]:
