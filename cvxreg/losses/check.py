@@ -48,6 +48,7 @@ def check_loss(loss: Loss) -> None:
         raise ValueError(f"A loss must be an instance of cvxreg.losses.Loss, got {loss!r}.")
     loss.validate()
     with np.errstate(all="ignore"):
+        _check_single_residuals(loss)
         if loss.offers("expression"):
             values = _check_expression(loss)
             _agree(loss, "value and expression disagree", _RESIDUALS, loss.value(_RESIDUALS), values)
@@ -61,6 +62,25 @@ def check_loss(loss: Loss) -> None:
             _check_conjugate(loss)
         if loss.offers("derivatives"):
             _check_derivatives(loss)
+
+
+def _check_single_residuals(loss: Loss) -> None:
+    """One residual must give one float. np.vectorize takes the type of all its results from the first."""
+    name = type(loss).__name__  # its repr would print a whole array
+    try:
+        if loss.offers("value"):
+            results = [np.asarray(loss.value(np.array([r]))) for r in (-_FAR[-1], *_RESIDUALS, _FAR[-1])]
+        else:
+            results = [np.zeros(loss.expression(cp.Variable(1)).shape)]
+    except Exception:  # the other checks say what failed
+        return
+    if results[0].size > 1:
+        raise ValueError(
+            f"{name} gives {results[0].size} values for one residual. A loss sees only the residual, not its row; "
+            "to weigh rows, pass sample_weight to fit."
+        )
+    if any(result.dtype.kind == "i" for result in results):
+        raise ValueError(f"{name}.value returns integers. Write 0.0 for 0, or give np.vectorize otypes=[float].")
 
 
 def _check_expression(loss: Loss) -> Array:

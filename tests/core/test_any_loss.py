@@ -71,11 +71,11 @@ def fair(r):
     return np.abs(r) - np.log1p(np.abs(r))
 
 
-def conic_optimum(L, X, y, gamma, adversarial):
+def conic_optimum(L, X, y, gamma, adversarial, norm=np.inf, fit_intercept=True):
     w, b, t = cp.Variable(X.shape[1]), cp.Variable(), cp.Variable()
-    r = X @ w + b - y
+    r = X @ w + fit_intercept * b - y
     cost = cp.mean(cp.maximum(L(r + t), L(r - t))) if adversarial else cp.mean(L(r)) + t
-    return cp.Problem(cp.Minimize(cost), [t >= gamma * cp.norm1(w)]).solve(solver=cp.CLARABEL)
+    return cp.Problem(cp.Minimize(cost), [t >= gamma * cp.norm(w, {2: 2, np.inf: 1}[norm])]).solve(solver=cp.CLARABEL)
 
 
 def assert_reaches(optimum, model, X, y):
@@ -201,6 +201,102 @@ def test_a_convex_loss_that_cancels_overflows_or_lies_flat_is_certified(loss, si
     X, y = make_data()
     assert cvxreg.regularization_path(SmoothAdversarialRegressor(loss), X, size * y, 2).coefs.shape == (2, 6)
     assert SmoothAdversarialRegressor(loss, gamma=0.1).fit(X, size * y).duality_gap_ <= 1e-6
+
+
+@pytest.mark.parametrize(("width", "size", "norm"), [(1, 1, np.inf), (1.5, 1, 2), (1.5, 2.0**-14, np.inf)])
+def test_a_wide_dead_zone_reaches_the_optimum(Estimator, width, size, norm):
+    X, y = map(scale, load_diabetes(return_X_y=True))
+    w, b = cp.Variable(10), cp.Variable()
+    t = 0.01 * cp.norm(w, {2: 2, np.inf: 1}[norm])
+    attacked = Estimator is AdversarialRegressor
+    cost = cp.mean(cp.pos(cp.abs(X @ w + b - y) + attacked * t - width) ** 2) + (not attacked) * t
+    optimum = cp.Problem(cp.Minimize(cost)).solve(solver=cp.CLARABEL)
+    model = Estimator(by_value(lambda r: size * np.maximum(np.abs(r / size) - width, 0) ** 2), gamma=0.01, norm=norm)
+    assert model.fit(X, size * y).objective_ / size == pytest.approx(optimum, rel=1e-6, abs=1e-8)
+
+
+MARGIN_LOSSES = {
+    "hinge": (lambda r: np.maximum(1 - r, 0), lambda r: cp.pos(1 - r)),
+    "squared hinge": (lambda r: np.maximum(1 - r, 0) ** 2, lambda r: cp.pos(1 - r) ** 2),
+    "logistic": (lambda r: np.logaddexp(0, -r), lambda r: cp.logistic(-r)),
+    "logistic that overflows": (lambda r: np.log1p(np.exp(-r)), lambda r: cp.logistic(-r)),
+    "rising exponential": (np.exp, cp.exp),
+    "no floor": (lambda r: np.logaddexp(0, r) + r / 100, lambda r: cp.logistic(r) + r / 100),
+    "slow tail": (lambda r: np.sqrt(1 + r**2) - r, lambda r: FORMULAS["pseudo-huber"][1](r) + 1 - r),
+}
+
+
+def signed_rows():
+    """Rows times their class, so that with y = 0 a residual is a margin."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((79, 3))  # the weights 1/79 do not sum to exactly 1
+    return X * np.sign(X[:, :1] + rng.standard_normal((79, 1))), np.zeros(79)
+
+
+@pytest.mark.parametrize("name", MARGIN_LOSSES)
+def test_a_loss_that_only_falls_or_only_rises_reaches_the_optimum(Estimator, name):
+    """The objectives and the formulas take turns at the two norms."""
+    value, expression = MARGIN_LOSSES[name]
+    adversarial = Estimator is AdversarialRegressor
+    norm, size = [(np.inf, 1), (2, 1e3)][(list(MARGIN_LOSSES).index(name) + adversarial) % 2]
+    X, y = signed_rows()
+    optimum = conic_optimum(expression, X, y, 0.05, adversarial, norm, fit_intercept=False)
+    model = Estimator(by_value(lambda r: size * value(r / size)), gamma=0.05, norm=norm, fit_intercept=False)
+    assert model.fit(X, y).objective_ / size == pytest.approx(optimum, rel=1e-6)
+
+
+@pytest.mark.parametrize("options", [{"solver": "admm"}, {"gamma": 0}], ids=["admm", "no attack"])
+@pytest.mark.parametrize("name", ["squared hinge", "rising exponential"])
+def test_such_a_loss_is_also_fitted_by_admm_and_with_no_attack(name, options):
+    value, expression = MARGIN_LOSSES[name]
+    X, y = signed_rows()
+    model = SmoothAdversarialRegressor(by_value(value), gamma=0.05, fit_intercept=False).set_params(**options)
+    optimum = conic_optimum(expression, X, y, model.gamma, adversarial=False, fit_intercept=False)
+    assert model.fit(X, y).objective_ == pytest.approx(optimum, rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ["hinge", "logistic", "rising exponential"])
+def test_the_attacker_pushes_such_a_loss_one_way_until_it_is_flat(name):
+    value = MARGIN_LOSSES[name][0]
+    r = Smooth(by_value(value), 1.0).crossing(0.5)
+    assert value(r - 0.5) == pytest.approx(value(r + 0.5), abs=1e-12)
+
+
+@pytest.mark.parametrize("name", ["squared hinge", "logistic", "rising exponential"])
+def test_an_intercept_alone_takes_such_a_loss_to_zero(Estimator, name):
+    model = Estimator(by_value(MARGIN_LOSSES[name][0]), gamma=0.05, max_iter=20).fit(*signed_rows())
+    assert model.objective_ == 0 and not model.coef_.any()
+
+
+@pytest.mark.parametrize("edge", [0.3, 1])
+def test_a_barrier_reaches_the_optimum(Estimator, make_data, edge):
+    X, y = make_data()
+    optimum = conic_optimum(lambda r: -cp.log(1 - r / edge) - r / edge, X, y, 0.01, Estimator is AdversarialRegressor)
+    loss = by_value(lambda r: np.where(r < edge, -np.log(1 - r / edge) - r / edge, np.inf))
+    assert Estimator(loss, gamma=0.01).fit(X, y).objective_ == pytest.approx(optimum, rel=1e-6)
+
+
+def test_a_wall_is_named_if_the_fit_runs_into_it(Estimator, make_data):
+    X, y = make_data()
+    model = Estimator(by_value(lambda r: np.where(r < 0.1, r**2, np.inf)), gamma=0.05)
+    with pytest.raises(ValueError, match=r"domain .* -inf to 0\.099"):
+        model.fit(X, y)
+    assert model.fit(X, y / 200).objective_ == pytest.approx(Estimator(gamma=0.05).fit(X, y / 200).objective_, rel=1e-6)
+
+
+@pytest.mark.parametrize("formula", [lambda r: max(0, r) ** 2, lambda r: max(0, 1 - r), lambda r: r * r if r else 0])
+def test_a_vectorised_loss_that_returns_an_integer_is_told_so(formula, make_data):
+    with pytest.raises(ValueError, match="returns integers"):
+        AdversarialRegressor(by_value(np.vectorize(formula))).fit(*make_data())
+    check_loss(by_value(np.vectorize(formula, otypes=[float])))
+
+
+@pytest.mark.parametrize(("method", "multiply"), [("value", np.multiply), ("expression", cp.multiply)])
+def test_a_loss_with_a_value_for_each_row_is_refused_in_one_line(method, multiply, make_data):
+    loss = type("Weighted", (Loss,), {method: lambda self, r: multiply(self.weights, r**2)})()
+    loss.weights = np.linspace(1, 2, 40)
+    with pytest.raises(ValueError, match=r"^Weighted .{,60} sees only the residual.{,60}$"):
+        AdversarialRegressor(loss).fit(*make_data())
 
 
 def test_a_constant_in_the_loss_leaves_the_fit_alone(make_data):
