@@ -70,8 +70,9 @@ def test_a_level_whose_rows_have_no_weight_is_unseen():
 def test_a_polars_frame_goes_by_name():
     frame = pl.DataFrame(TABLE[["a", "b"]].to_dict("list"))
     expected = StandardScaler().fit_transform(TABLE[["a", "b"]])
+    mixed = frame.select("b", "a", extra=pl.struct("a", "b"))
     for trained_on in (frame, TABLE[["a", "b"]]):
-        np.testing.assert_allclose(Preprocessor().fit(trained_on).transform(frame.select("b", "a")), expected)
+        np.testing.assert_allclose(Preprocessor().fit(trained_on).transform(mixed), expected)
     np.testing.assert_allclose(Preprocessor().fit(frame.to_numpy()).transform(frame), expected)
 
 

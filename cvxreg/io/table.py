@@ -119,8 +119,10 @@ class Numbers:
         proofs = self._proofs(columns)
         if len(proofs) == 2:
             raise ValueError(f"It mixes decimal points and decimal commas: {proofs['.']} and {proofs[',']}.")
-        # Failing that, the table's other columns may tell, if they start with a number.
-        proofs = proofs or self._proofs(np.flatnonzero(~np.isnan(self.values[0])))
+        if not proofs:  # the table's other columns may tell, if they hold more numbers than text
+            others = np.flatnonzero(self.shown & sum([*PROVES.values(), *GROUPED.values()]))
+            numbers = np.count_nonzero(~np.isnan(self.values[:, others]), axis=0)
+            proofs = self._proofs(others[numbers > np.count_nonzero(self.kinds[:, others] == TEXT, axis=0)])
         return next(iter(proofs)) if len(proofs) == 1 else None
 
     def _proofs(self, columns: Indices) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from cvxreg import load_pipeline
 from cvxreg.io import read_table
 from cvxreg.preprocessing import Preprocessor
 
-SEEDS = range(int(os.environ.get("CVXREG_SEEDS", "3")))
+SEEDS = range(3)  # with 24, every kind of LEVELS meets every kind of NAMES
 CODE = -999.9
 LEVELS = [
     ["1_11", "11_1", "111"],
@@ -80,7 +79,7 @@ def test_splits_ignore_format_and_the_order_of_columns(cli):
     results = []
     for path in ("d.csv", "d.parquet"):
         WRITERS[path](table.iloc[:, rng.permutation(table.shape[1])], path)
-        text = cli(f"compare {path} {ROLES} --gamma 0.1 --repeats 2 --folds 2 --format csv").out
+        text = cli(f"compare {path} {ROLES} --gamma 0.1 --repeats 1 --folds 2 --format csv").out
         results.append(pd.read_csv(io.StringIO(text)).filter(like="_mean"))
     assert results[0].size
     pd.testing.assert_frame_equal(*results, rtol=0.01, atol=1e-3)

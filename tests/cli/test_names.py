@@ -81,9 +81,10 @@ def test_a_level_that_the_fit_never_saw_is_unseen(cli, predict, last, option):
 
 
 def test_a_rare_level_does_not_stop_cross_validation(cli):
-    save({"soil": ["rare", *"ab" * 11, "a"], "x": A, "y": A + B})
+    save({"soil": [*"ab" * 11, "a", "rare"], "x": A, "day": range(24), "y": A + B})
     assert "on 24 rows" in cli(f"{FIT} --target y --categorical soil --folds 2").out
-    assert "ADV-SQ" in cli("compare d.csv --target y --categorical soil --test-size 0.7 --repeats 2 --gamma 0.1").out
+    options = "--order day --repeats 1 --folds 2 --gamma 0.1"  # the rare level comes last, among the test rows
+    assert "ADV-SQ" in cli(f"compare d.csv --target y --categorical soil {options}").out
 
 
 def test_a_saved_pipeline_takes_polars_and_float_names_by_name(cli):

@@ -142,6 +142,12 @@ def test_the_decimal_mark_comes_from_the_whole_table_or_the_user(read):
     assert read("a;b\n1.234;5\n", decimal=".").iat[0, 0] == 1.234
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_decimal_mark_does_not_depend_on_which_row_is_first(read, step):
+    rows = ["1.234\t\n", "1.234\t0,5\n"][::step]
+    assert list(read("a\tb\n" + "".join(rows), text=["b"]).a) == [1234, 1234]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
