@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
@@ -90,7 +91,10 @@ def test_a_category_with_too_many_levels_is_refused_by_name(monkeypatch):
 
 @pytest.mark.parametrize("missing", ["refuse", "mean"])
 def test_it_passes_scikit_learns_checks(missing):
-    check_estimator(Preprocessor(missing=missing))
+    broken = {}
+    if sklearn.__version__ == "1.6.0":
+        broken["check_positive_only_tag_during_fit"] = "the check itself subtracts a float from integers, in place"
+    check_estimator(Preprocessor(missing=missing), expected_failed_checks=broken)
 
 
 def test_input_features_name_the_columns_of_an_array():

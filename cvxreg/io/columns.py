@@ -25,7 +25,7 @@ def named_frame(X: Any) -> pd.DataFrame | None:
         return X
     if hasattr(X, "get_columns"):  # polars, whose own conversion needs pyarrow
         categories = [name for name, dtype in X.schema.items() if str(dtype).startswith(("Categorical", "Enum"))]
-        frame = pd.DataFrame({c.name: c.to_list() if c.dtype.is_nested() else c.to_numpy() for c in X.get_columns()})
+        frame = pd.DataFrame({c.name: c.to_numpy() if c.dtype.is_float() else c.to_list() for c in X.get_columns()})
         return frame.astype(dict.fromkeys(categories, "category"))
     if hasattr(X, "column_names"):
         return X.to_pandas()

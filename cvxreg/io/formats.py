@@ -135,11 +135,12 @@ def _from_cells(table: Table, marks: Marks, text: Selection, missing: MissingCod
     numbered = np.flatnonzero(numeric)
     written = np.flatnonzero(~numeric)
     marks = replace(marks, known=numbers.settle(numbered, marks))
-    parts = (
-        pd.DataFrame(numbers.values, copy=False).iloc[:, numbered],
-        pd.DataFrame(table.texts(written.tolist()), columns=written).replace("", None),
-    )
-    frame = pd.concat(parts, axis=1).sort_index(axis=1).set_axis(table.names, axis=1)
+    # Before pandas 3 each of these steps copies the numbers, so none holds on to the one before.
+    frame = pd.DataFrame(numbers.values, copy=False).iloc[:, numbered]
+    del numbers
+    frame = pd.concat([frame, pd.DataFrame(table.texts(written.tolist()), columns=written).replace("", None)], axis=1)
+    frame = frame.sort_index(axis=1)
+    frame.columns = table.names
     frame.attrs = {"hint": table.hint, "marks": asdict(marks)}
     return _indexed(frame, np.asarray(table.rows), labels)
 
@@ -178,8 +179,10 @@ def _selected(names: list[str], text: Selection) -> list[int]:
 
 
 def _indexed(frame: pd.DataFrame, rows: np.ndarray, labels: list[int]) -> pd.DataFrame:
-    """The frame with its row numbers and the columns `labels` as its index."""
+    """Give the frame its row numbers and the columns `labels` as its index."""
     index = pd.Index(rows, name=FILE_ROW)
     if labels:
         index = pd.MultiIndex.from_arrays([index, *(frame.iloc[:, place] for place in labels)])
-    return frame.iloc[:, np.delete(np.arange(frame.shape[1]), labels)].set_axis(index)
+        frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), labels)]
+    frame.index = index
+    return frame

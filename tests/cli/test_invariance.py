@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 
@@ -51,6 +52,10 @@ def random_table(seed):
 
 def shuffled(table, rng):
     return table.iloc[rng.permutation(len(table)), rng.permutation(table.shape[1])]
+
+
+def in_arrow(table):
+    return pa.Table.from_pandas(table, preserve_index=False)
 
 
 def predicted(cli, path):
@@ -108,11 +113,17 @@ def test_a_pipeline_takes_any_kind_of_frame(cli, seed):
     expected = predicted(cli, "d.csv")
     pipeline = load_pipeline("m.json")
     mixed = shuffled(table, rng)
-    for frame in (mixed, mixed.convert_dtypes(), mixed.astype({"kind": "category"}), pl.from_pandas(mixed)):
+    for frame in (
+        mixed,
+        mixed.convert_dtypes(),
+        mixed.astype({"kind": "category"}),
+        in_arrow(mixed),
+        pl.from_arrow(in_arrow(mixed)),
+    ):
         np.testing.assert_allclose(pipeline.predict_table(frame), expected.loc[mixed.id])
     for path in WRITERS:
         np.testing.assert_allclose(pipeline.predict_table(read_table(path, text=["kind"])), expected)
     steps = Preprocessor(categorical=["kind"], missing="mean", na_values=[CODE])
     features = table.iloc[:, :4]
-    learnt = clone(steps).fit(pl.from_pandas(features.iloc[rng.permutation(30)]))
+    learnt = clone(steps).fit(pl.from_arrow(in_arrow(features.iloc[rng.permutation(30)])))
     np.testing.assert_allclose(learnt.transform(mixed), steps.fit(features).transform(mixed), atol=1e-12)

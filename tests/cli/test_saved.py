@@ -5,6 +5,8 @@ In fixtures/released, release 0.1 wrote each model and, as NAME.out.csv, what it
 
 import io
 import json
+import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -111,6 +113,14 @@ def test_a_damaged_version_3_file_is_refused(tmp_path, key, value):
         (tmp_path / "m.json").write_text(json.dumps(document | {"preprocessing": section}))
         with pytest.raises(ValueError, match=f"damaged.*{key}"):
             load_pipeline(tmp_path / "m.json")
+
+
+def test_a_pipeline_that_a_release_pickled_can_be_saved(tmp_path):
+    stored = pickle.loads((FIXTURES / "estimators-0.2.pickle").read_bytes())
+    pipeline, predictions, _ = stored["pipelines"]["loaded"]
+    assert replace(pipeline.training.roles, id="plot").date_format is None
+    save_model(pipeline, tmp_path / "m.json")
+    np.testing.assert_allclose(load_pipeline(tmp_path / "m.json").predict(pd.DataFrame(stored["table"])), predictions)
 
 
 def test_a_refit_drops_the_old_interval(tmp_path):
