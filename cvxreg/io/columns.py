@@ -39,7 +39,7 @@ def column_names(frame: pd.DataFrame, exact: Collection[str] = ()) -> Names:
 def marks_of(frame: pd.DataFrame) -> Marks:
     """What the frame's reader found out about the decimal mark."""
     stored = frame.attrs.get("marks", {})
-    return Marks(*map(stored.get, ("given", "known", "expected", "delimiter")))
+    return Marks(**{name: value for name, value in stored.items() if name != "usual"})  # a frame pickled by 0.2 has it
 
 
 def labels_as_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:

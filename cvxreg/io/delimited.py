@@ -25,7 +25,8 @@ def read_delimited(
         one_column = (decimal or conventions.mark_for(";")) == "," and _one_column_of_decimal_commas(sample)
         delimiter = ";" if one_column else _find_delimiter(sample)
         table = build_table(_split(chain(head, lines), delimiter), header_row, delimiter=delimiter)
-    return table, Marks(decimal, expected=conventions.mark_for(delimiter), delimiter=delimiter)
+    expected = conventions.mark_for(delimiter)
+    return table, Marks(decimal, expected=expected, delimiter=delimiter, vouched=conventions.delimiter is None)
 
 
 def _one_column_of_decimal_commas(lines: list[str]) -> bool:

@@ -74,6 +74,7 @@ class Marks:
     known: str | None = None  # from other cells, or because the reader itself wrote the numbers
     expected: str | None = None  # from training, if the cells do not tell
     delimiter: str | None = None  # of a text file
+    vouched: bool = False  # whether the user named the expected mark, in training
 
     @property
     def usual(self) -> str | None:
@@ -109,7 +110,8 @@ class Numbers:
                 if doubtful != marks.usual and (place := self._first(EITHER[doubtful], columns)):
                     raise ValueError(_AMBIGUOUS.format(place))
         else:
-            self._read_thousands(columns, mark, certain=mark in (marks.given, marks.expected))
+            certain = mark == marks.given or (marks.vouched and mark == marks.expected)
+            self._read_thousands(columns, mark, certain=certain)
         if self._missing.numbers:
             self.values[np.isin(self.values, self._missing.numbers)] = np.nan
         return mark

@@ -20,6 +20,7 @@ def test_a_given_decimal_mark_settles_what_a_new_file_leaves_open(cli, predict, 
     Path("d.csv").write_text("x;y\n1.250;1250\n2.500;2500\n900;900\n")
     cli(f"fit d.csv {FIT} --decimal comma")
     assert predict(f"x{delimiter}z\n1.500{delimiter}0\n") == predict("x\n1.500\n") == pytest.approx([1500])
+    assert predict("x;z\n1.500;0\n0,5;0\n") == pytest.approx([1500, 0.5])
     assert load_pipeline("m.json").predict(pd.DataFrame({"x": ["1.500"]})) == pytest.approx([1500])
     assert predict("x\n1,5\n") == predict("x\n1.5\n") == pytest.approx([1.5])
     assert predict("x\n1.500\n", "--decimal point") == pytest.approx([1.5])
@@ -30,6 +31,8 @@ def test_a_mark_that_cells_showed_holds_for_the_same_kind_of_file(cli, predict):
     cli(f"fit d.csv {FIT}")
     assert predict("x\tz\n1.500\t0\n") == pytest.approx([1500])
     assert predict("x,z\n1.500,0\n") == pytest.approx([1.5])
+    Path("new.csv").write_text("x\tz\n1.500\t0\n0,5\t0\n")  # training would not have trusted this cell either
+    assert "ambiguous" in cli("predict m.json new.csv", fails=True)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "Float32", "Float64", "Int64"])
