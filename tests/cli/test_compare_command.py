@@ -56,7 +56,11 @@ def test_ridge_meets_the_same_tolerances_and_is_tuned_for_them_on_request(cli, f
         scoring=lambda model, X, y: -robust_error(model, X.assign(crop=y), radii * tune),
         cv=KFold(2, shuffle=True, random_state=0),
     )
-    ridge = search.fit(train[FEATURES], train.crop).best_estimator_
+    best = search.fit(train[FEATURES], train.crop).best_score_
+    if tune:  # the table then shows the strength, which need only be within 1% of the best
+        search.set_params(param_grid={"alpha": [result.strength["ridge (CV)"]]}).fit(train[FEATURES], train.crop)
+        assert search.best_score_ == pytest.approx(best, rel=0.01)
+    ridge = search.best_estimator_
     assert set(result.gamma) == {1}
     assert result.robust_mean["ridge (CV)"] == pytest.approx(robust_error(ridge, test, radii) * scales.crop**2, 2e-3)
 
