@@ -75,5 +75,5 @@ def test_ctrl_c_again_and_again_with_jobs_gives_one_line(cli, field):
         while process.poll() is None:
             os.killpg(process.pid, signal.SIGINT)  # as a terminal does
             time.sleep(0.02)
-        said = re.sub(r"\r?Cross-validating|:? +\d+%\|.*?\]|\s+", "", process.stderr.read().decode())  # but for the bar
+        said = re.sub(r"\r?Cross-validating|:? +\d+.*?\]|\s+", "", process.stderr.read().decode())  # but for the bar
     assert (process.returncode, said) == (130, "error:Interrupted.") and not Path("m.json").exists()
