@@ -15,8 +15,11 @@ from cvxreg.base.arrays import Array, Indices, Mask, Matrix, n_bytes
 from cvxreg.estimators.cautions import Cautions
 from cvxreg.estimators.path import Path
 
+# The first four were chosen on the whole grids of some 170 problems, so that none lost 1% of its least error.
 _STRIDE = 8  # steps of the full grid between the values that are scored first: a factor of 6.7 in the radius
-_WORTH = 1e-3  # the share of the error that a finer look must have a chance of saving
+_WORTH = 0.016  # over an interval's steps, the share of the error that it must promise to save: 0.8% for the narrowest
+_LEVEL = 1e-3  # errors this close are level, so that the edge of a plateau counts as a dip
+_HIDDEN = 0.25  # of the change across an interval
 _TIE = 1e-5  # errors this close, relatively, differ by a solver's last digits, which must not decide between them
 _SMALL = 5e7  # bytes of X, up to which all folds may hold their copies of it at once
 
@@ -87,18 +90,18 @@ class Curve:
         self._score(np.arange(len(self.values)))
 
     def score_coarse_to_fine(self, rival: float = -np.inf) -> None:
-        """Stride down until the fit settles. Then halve each gap that could hide a score above the best and `rival`."""
+        """Stride down until the fit settles. Then halve each interval that could beat the best so far, and `rival`."""
         coarse = np.arange(0, len(self.values), _STRIDE)
         self._score(coarse, until_settled=True, rough=True)
         self.settled = len(self.scored) < len(coarse)
         self._score(self.scored, rough=True)  # the folds that settled sooner catch up
         while True:
             scored = self.scored
-            open_gaps = _could_win(scored, self.scores, rival) & (np.diff(scored) > 1)
-            if not open_gaps.any():
+            promising = _could_win(self.scores, np.diff(scored), rival)
+            if not promising.any():
                 return
             middles = (scored[:-1] + scored[1:]) // 2
-            self._score(middles[open_gaps], rough=True)
+            self._score(middles[promising], rough=True)
 
     def _score(self, positions: Indices, *, until_settled: bool = False, rough: bool = False) -> None:
         """One round, in which each fold walks down those of `positions` that it has not scored."""
@@ -127,16 +130,22 @@ def near_best(means: Array) -> Mask:
     return means >= best - _TIE * _error(best)
 
 
-def _could_win(positions: Indices, scores: Array, rival: float) -> Mask:
-    """For each gap between scored positions, whether a score within it could be better than any so far."""
+def _could_win(scores: Array, widths: Indices, rival: float) -> Mask:
+    """For each interval between scored values, whether it could hide a score that is worth having."""
     means = scores.mean(axis=1)
+    neighbours = np.pad(means, ((1, 1), (0, 0)), mode="edge")
+    before = neighbours[:-2]
+    after = neighbours[2:]
+    # Beside a dip, a convex error falls no further on one side than it rises on the other.
+    is_dip = means >= np.maximum(before, after) - _LEVEL * _error(means)
+    hope = means + is_dip * (means - np.minimum(before, after))
+    # An error is not always convex, and the more the folds' scores change in an interval, the more it can hide.
+    change = np.abs(np.diff(scores, axis=0)).mean(axis=1)
+    hope = np.maximum.reduce([hope[:-1], hope[1:], np.maximum(means[:-1], means[1:]) + _HIDDEN * change])
+
     best = np.maximum(means.max(axis=0), rival)
-    widths = np.diff(positions)[:, None]
-    slopes = np.abs(np.diff(scores, axis=0)).mean(axis=1) / widths
-    padded = np.pad(slopes, ((1, 1), (0, 0)))
-    steepest = np.maximum.reduce([padded[:-2], slopes, padded[2:]])
-    hope = (means[:-1] + means[1:] + steepest * widths) / 2
-    return np.any(hope > best + _WORTH * _error(best), axis=1)
+    worth = _WORTH / widths[:, None] * _error(best)
+    return (widths > 1) & np.any(hope > best + worth, axis=1)
 
 
 def _error(score: Array) -> Array:
