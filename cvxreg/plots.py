@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from cvxreg.base.arrays import Matrix
+from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.extras import require
 from cvxreg.base.parameters import check_count, check_number
+from cvxreg.estimators.search import PathSearchCV
 from cvxreg.losses.base import Loss
 from cvxreg.losses.lookup import BUILT_IN, as_loss
 from cvxreg.metrics.errors import robust_mse
@@ -79,14 +80,14 @@ def plot_path(path: Any, *, names: Sequence[str] | None = None, top: int = 8, ax
 
 
 def plot_cv(model: Any, *, ax: Axes | None = None) -> Axes:
-    """The mean score over the folds against the radius, with a curve for each norm and a dot at the choice.
+    """The mean score over the folds along a path: a curve for each norm or outer candidate, and a dot at the choice.
 
     The band is one standard error of that mean. Scores that are all negative, as scikit-learn's errors are, are drawn
     as positive errors.
 
     Parameters
     ----------
-    model : AdversarialRegressorCV or SmoothAdversarialRegressorCV
+    model : PathSearchCV, AdversarialRegressorCV or SmoothAdversarialRegressorCV
         A fitted model.
     ax : matplotlib Axes, optional
         Where to draw. By default on a new figure.
@@ -105,26 +106,42 @@ def plot_cv(model: Any, *, ax: Axes | None = None) -> Axes:
     'cross-validated error'
     """
     check_is_fitted(model)
-    if not hasattr(model, "cv_scores_"):
-        raise ValueError(f"model must be a cross-validated estimator, got {type(model).__name__}.")
-    are_errors = (model.cv_scores_ <= 0).all()
-    scores = -model.cv_scores_ if are_errors else model.cv_scores_
-    n_folds = scores.shape[1]
+    parameter, values, labels, scores, choice = _candidates(model)
+    are_errors = (scores <= 0).all()
+    if are_errors:
+        scores = -scores
     means = scores.mean(axis=1)
-    errors = scores.std(axis=1) / np.sqrt(max(n_folds - 1, 1))
+    errors = scores.std(axis=1) / np.sqrt(max(scores.shape[1] - 1, 1))
     ax = _axes(ax)
-    for norm in dict.fromkeys(model.norms_):
-        rows = np.flatnonzero(model.norms_ == norm)
-        rows = rows[np.argsort(model.gammas_[rows])]
-        gammas = model.gammas_[rows]
-        chosen = (gammas == model.gamma_) & (norm == model.norm_)
-        line = _line(ax, gammas, means[rows], f"norm {norm:g}", marker="o", markevery=list(chosen))
-        ax.fill_between(gammas, (means - errors)[rows], (means + errors)[rows], color=line.get_color(), alpha=0.15)
-    if model.gammas_.min() > 0:
+    for label in dict.fromkeys(labels):
+        rows = np.flatnonzero(np.array(labels) == label)
+        rows = rows[np.argsort(values[rows])]
+        line = _line(ax, values[rows], means[rows], label, marker="o", markevery=list(rows == choice))
+        band = (means - errors)[rows], (means + errors)[rows]
+        ax.fill_between(values[rows], *band, color=line.get_color(), alpha=0.15)
+    if values.min() > 0:
         ax.set_xscale("log")
-    elif model.gammas_.any():  # linear up to the least positive radius, so that 0 has a place
-        ax.set_xscale("symlog", linthresh=model.gammas_[model.gammas_ > 0].min())
-    return _finish(ax, "training radius gamma", "cross-validated error" if are_errors else "cross-validated score")
+    elif values.any():  # linear up to the least positive value, so that 0 has a place
+        ax.set_xscale("symlog", linthresh=values[values > 0].min())
+    name = "training radius gamma" if parameter == "gamma" else parameter
+    return _finish(ax, name, "cross-validated error" if are_errors else "cross-validated score")
+
+
+def _candidates(model: Any) -> tuple[str, Array, list[str], Array, int]:
+    """The parameter that a search walked; each candidate's value, curve and scores; and the position of the choice."""
+    if hasattr(model, "cv_scores_"):
+        choice = np.argmax((model.gammas_ == model.gamma_) & (model.norms_ == model.norm_))
+        return "gamma", model.gammas_, [f"norm {norm:g}" for norm in model.norms_], model.cv_scores_, int(choice)
+    if not isinstance(model, PathSearchCV):
+        raise ValueError(f"model must be a cross-validated estimator, got {type(model).__name__}.")
+    parameter = model._parameter()
+    results = model.cv_results_
+    labels = []
+    for candidate in results["params"]:
+        outer = [f"{name} {value}" for name, value in candidate.items() if name != parameter]
+        labels.append(", ".join(outer) or type(model.estimator).__name__)
+    scores = np.column_stack([results[f"split{k}_test_score"] for k in range(model.n_splits_)])
+    return parameter, np.array(results[f"param_{parameter}"], dtype=float), labels, scores, model.best_index_
 
 
 def plot_predictions(

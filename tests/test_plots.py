@@ -7,7 +7,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from cvxreg import AdversarialRegressor, AdversarialRegressorCV
+from cvxreg import AdversarialRegressor, AdversarialRegressorCV, PathSearchCV, PenalizedKernelRegressor
 from cvxreg.losses import Huber
 from cvxreg.plots import plot_cv, plot_frontier, plot_losses, plot_path, plot_predictions, plot_robust_error
 
@@ -78,3 +78,14 @@ def test_predictions_are_drawn_against_outcomes(ax):
     plot_predictions([1, 3], [2, 2.5], interval=([0, 1], [4, 4]), ax=ax)
     assert [line.get_xydata().tolist() for line in ax.lines] == [[[1, 2], [3, 2.5]], [[1, 1], [3, 3]]]
     assert [bar.tolist() for bar in ax.collections[0].get_segments()] == [[[1, 0], [1, 4]], [[3, 1], [3, 4]]]
+
+
+@pytest.mark.filterwarnings("ignore:The best")
+def test_the_cv_curve_of_a_search_has_a_line_for_each_outer_candidate(ax):
+    x = np.linspace(-3, 3, 21)[np.arange(21) * 8 % 21, None]
+    search = PathSearchCV(PenalizedKernelRegressor(), values=[1e-3, 1], cv=2)
+    search.set_params(param_grid={"kernel_params__gamma": [9, 0.5]}).fit(x, np.sin(x[:, 0]))
+    narrow, wide = plot_cv(search, ax=ax).lines
+    assert (ax.get_xlabel(), wide.get_label()) == ("alpha", "kernel_params__gamma 0.5")
+    assert not any(narrow.get_markevery())
+    assert wide.get_xydata()[wide.get_markevery()].tolist() == [[search.best_params_["alpha"], search.best_score_]]

@@ -68,6 +68,10 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
+def warn_of_unsettled_end(parameter: str, last: float) -> None:
+    warn(f"The default grid ended at {parameter}={last:.3g} with the fit still changing. Try standardised features.")
+
+
 def exact_columns_interpolate(task: Task, fit: Fit) -> bool:
     """Whether the columns of budget 0 are as many as the rows, and `fit` passes through y with those alone."""
     exact = _exact_columns(task)

@@ -11,17 +11,17 @@ from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from cvxreg.base.arrays import Array, Indices, Mask, Matrix, n_bytes
-from cvxreg.estimators.cautions import Cautions
+from cvxreg.base.arrays import Array, Indices, Mask
+from cvxreg.estimators.cautions import Cautions, warn_of_unsettled_end
+from cvxreg.estimators.grid import is_full
 from cvxreg.estimators.path import Path
 
-# The first four were chosen on the whole grids of some 170 problems, so that none lost 1% of its least error.
+# The first four were chosen on the whole grids of some 170 problems, to stay within 1% of each one's least error.
 _STRIDE = 8  # steps of the full grid between the values that are scored first: a factor of 6.7 in the radius
 _WORTH = 0.016  # over an interval's steps, the share of the error that it must promise to save: 0.8% for the narrowest
 _LEVEL = 1e-3  # errors this close are level, so that the edge of a plateau counts as a dip
 _HIDDEN = 0.25  # of the change across an interval
 _TIE = 1e-5  # errors this close, relatively, differ by a solver's last digits, which must not decide between them
-_SMALL = 5e7  # bytes of X, up to which all folds may hold their copies of it at once
 
 Judge = Callable[[Any], Any]  # a model's score on held-out rows, or one for each of several criteria. Higher is better
 
@@ -40,86 +40,115 @@ def fold_positions(cv: Any, X: Any, y: Any, weights: Any, groups: Any) -> list[t
     return pairs
 
 
-def is_small(X: Matrix) -> bool:
-    return n_bytes(X) <= _SMALL
-
-
 @dataclass
 class Fold:
     """A path on some of the rows, and a judge on the others. `prepare` makes both, in whichever process scores them."""
 
     prepare: Callable[[], tuple[Path, Judge]]
-    keep: bool  # whether to hold them, with their copies of the rows, from one round of a search to the next
+    may_keep: bool = True  # whether there is room to hold both from one round of a search to the next
     _kept: tuple[Path, Judge] | None = None
 
-    def score(self, values: Array, until_settled: bool, rough: bool) -> tuple[list[Any], Cautions]:
+    def score(self, values: Array, until_settled: bool, full: bool) -> tuple[list[tuple[Any, Cautions]], bool]:
+        """Each value's score, and whether the path has settled. Only the `full` grid takes rounds, and rough fits."""
         path, judge = self._kept or self.prepare()
-        if self.keep:
+        if full and self.may_keep:
             self._kept = path, judge
-        path.cautions = Cautions()
-        with path.threads():  # else each score wakes a pool, which spins through the next fit
-            scores = [judge(model) for model in path.walk(values, until_settled=until_settled, rough=rough)]
-        return scores, path.cautions
+        found = [(judge(model), cautions) for model, cautions in path.walk(values, until_settled, rough=full)]
+        return found, path.has_settled
 
 
 class Curve:
-    """The held-out scores along a grid of `values`, which go from the strongest to the weakest."""
+    """The held-out scores of a method along a grid. Its `values` come from the `path` on all rows, strongest first."""
 
-    def __init__(
-        self, folds: Sequence[Fold], values: Array, parallel: Parallel | None = None, bar: tqdm | None = None
-    ) -> None:
-        self.values = values
-        self.cautions = Cautions()
-        self.settled = False  # whether the fits stopped changing before the grid ran out
-        self._folds = folds
+    def __init__(self, path: Path, grid: Any, parallel: Parallel | None = None, bar: tqdm | None = None) -> None:
+        values = path.values(grid)
+        self.order = path.strongest_first(values)
+        self.values = values[self.order]
+        self.path = path
+        self._settled = False  # whether the fits stopped changing before the grid ran out
+        self._cut_short = False  # whether it ran out where that matters
+        self._full = is_full(grid)
         self._parallel = Parallel() if parallel is None else parallel
         self._bar = bar
-        self._scores: list[dict[int, Any]] = [{} for _ in folds]
+        self._found: dict[int, dict[int, tuple[Any, Cautions]]] = {}  # by the value's position, and by fold
 
-    @property
-    def scored(self) -> Indices:
-        """The positions in `values` that have been scored."""
-        return np.array(sorted(set().union(*self._scores)))
-
-    @property
-    def scores(self) -> Array:
-        """Of shape (scored values, folds, criteria)."""
-        return np.array([[np.ravel(fold[k]) for fold in self._scores] for k in self.scored], dtype=float)
-
-    def score_all(self) -> None:
-        self._score(np.arange(len(self.values)))
-
-    def score_coarse_to_fine(self, rival: float = -np.inf) -> None:
-        """Stride down until the fit settles. Then halve each interval that could beat the best so far, and `rival`."""
-        coarse = np.arange(0, len(self.values), _STRIDE)
-        self._score(coarse, until_settled=True, rough=True)
-        self.settled = len(self.scored) < len(coarse)
-        self._score(self.scored, rough=True)  # the folds that settled sooner catch up
+    def search(self, folds: Sequence[Fold], rival: float = -np.inf) -> None:
+        """Score all of a given grid, or what matters of the full one. A `rival` is a mean score to beat."""
+        positions = np.arange(len(self.values))
+        if not self._full:
+            self._score(folds, positions)
+            return
+        self._settled = self._score(folds, positions[::_STRIDE], until_settled=True)
+        self._score(folds, self.scored)  # the folds that settled sooner catch up
+        if not self._settled:
+            # A path that fades seldom settles. But if it ends on a plateau, there are directions still to enter.
+            before, last = self.scores[-2:].mean(axis=1)
+            self._cut_short = not self.path.fades or bool(np.all(np.abs(last - before) <= _LEVEL * _error(last)))
         while True:
             scored = self.scored
             promising = _could_win(self.scores, np.diff(scored), rival)
             if not promising.any():
-                return
+                break
             middles = (scored[:-1] + scored[1:]) // 2
-            self._score(middles[promising], rough=True)
+            self._score(folds, middles[promising])
+        if self.path.fades and not self._cut_short:
+            self._end_before_rounding()
 
-    def _score(self, positions: Indices, *, until_settled: bool = False, rough: bool = False) -> None:
-        """One round, in which each fold walks down those of `positions` that it has not scored."""
-        jobs = []
-        for fold, scores in zip(self._folds, self._scores, strict=True):
-            new = [k for k in positions.tolist() if k not in scores]
-            if new:
-                jobs.append((scores, new, partial(fold.score, self.values[new], until_settled, rough)))
+    @property
+    def scored(self) -> Indices:
+        """The positions in `values` that have been scored."""
+        return np.array(sorted(self._found))
+
+    @property
+    def scores(self) -> Array:
+        """Of shape (scored values, folds, criteria)."""
+        rows = [self._found[k] for k in self.scored]
+        return np.array([[np.ravel(row[fold][0]) for fold in sorted(row)] for row in rows], dtype=float)
+
+    @property
+    def best(self) -> Indices:
+        """For each criterion, the position of the strongest value that ties for the best mean score."""
+        return self.scored[near_best(self.scores.mean(axis=1)).argmax(axis=0)]
+
+    @property
+    def ends_too_soon(self) -> bool:
+        """Whether the weakest of several values is best, and a weaker one could be better."""
+        return bool(0 < self.best.max() == self.scored[-1]) and not self._settled
+
+    @property
+    def cautions(self) -> Cautions:
+        return sum((cautions for row in self._found.values() for _, cautions in row.values()), Cautions())
+
+    def warn_if_cut_short(self) -> None:
+        if self._cut_short:
+            warn_of_unsettled_end(self.path.parameter, self.values[-1])
+
+    def _score(self, folds: Sequence[Fold], positions: Indices, until_settled: bool = False) -> bool:
+        """One round, in which each fold walks down the `positions` that it has not scored. True if all have settled."""
+        left = {fold: [k for k in positions if fold not in self._found.get(k, ())] for fold in range(len(folds))}
+        left = {fold: new for fold, new in left.items() if new}
         if self._bar is not None:
-            self._bar.total += len(jobs)
+            self._bar.total += len(left)
             self._bar.refresh()
         # Bound, not passed: joblib's Dask backend keeps large arguments on one worker, and would lose them with it.
-        results = self._parallel(delayed(job)() for _, _, job in jobs)
-        for (scores, new, _), (found, cautions) in zip(jobs, results, strict=True):
-            scores.update(zip(new, found, strict=False))
-            self.cautions += cautions
+        jobs = (partial(folds[fold].score, self.values[new], until_settled, self._full) for fold, new in left.items())
+        all_settled = True
+        for fold, (found, settled) in zip(left, self._parallel(delayed(job)() for job in jobs), strict=True):
+            for k, entry in zip(left[fold], found, strict=False):
+                self._found.setdefault(k, {})[fold] = entry
+            all_settled &= settled
             if self._bar is not None:
                 self._bar.update()
+        return all_settled
+
+    def _end_before_rounding(self) -> None:
+        """End the grid at the first value past the best that rounding keeps from being certified."""
+        scored = self.scored
+        for k in scored[scored > self.best.max()]:
+            if any(cautions.missed for _, cautions in self._found[k].values()):
+                self._found = {j: row for j, row in self._found.items() if j < k}
+                self._settled = False
+                return
 
 
 def near_best(means: Array) -> Mask:
@@ -130,6 +159,7 @@ def near_best(means: Array) -> Mask:
     return means >= best - _TIE * _error(best)
 
 
+@np.errstate(invalid="ignore")  # a score may be -inf
 def _could_win(scores: Array, widths: Indices, rival: float) -> Mask:
     """For each interval between scored values, whether it could hide a score that is worth having."""
     means = scores.mean(axis=1)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxreg.base.arrays import Array, Matrix, times
+from cvxreg.base.arrays import Array, times
 from cvxreg.base.parameters import check_count, check_number
 from cvxreg.solvers.problem import SolverError
 from cvxreg.solvers.task import Fit, Task
@@ -20,6 +20,7 @@ _MARGIN = 1e-6  # covers the rounding of the zero threshold
 
 _NEAR = 0.01  # a fit this close to its limit, as a share of its error, has a squared error within 1e-4 of the limit's
 _ROUNDING = 1e-6  # residuals within this share of the spread of y are zero to a solver
+_LEAST_ERROR = 0.1  # the share of that spread that new rows are taken to be off by, if there are none to judge by
 _LOSS_ROUNDING = 1e-7  # losses this close, as a share of what the features can explain, are equal to a solver
 _NOT_BEGUN = 0.1  # a fold's own zero threshold may be as small as this share of that of all rows
 
@@ -48,38 +49,35 @@ def first_radius(task: Task) -> float:
 class Settling:
     """Watches the fits of `task` as the radius falls, by steps of any size, and tells when they have stopped changing.
 
-    Changes are judged on the rows (X, y), beside the error there. A fit has settled when it interpolates, or when
-    the last step hardly moved it and it is close to the unregularised fit. A small step alone would not do: a path
+    Changes are judged beside the error on held-out rows, if there are any. A fit has settled when it interpolates, or
+    when the last step hardly moved it and it is close to the unregularised fit. A small step alone would not do: a path
     can stand still for decades before a weak direction enters.
     """
 
     task: Task
-    X: Matrix
-    y: Array
-    weights: Array
-    least_error: float = _ROUNDING  # as a share of the spread of y
 
     def __post_init__(self) -> None:
         self._first: tuple[float, Fit] | None = None
-        self._previous = np.inf, np.zeros(len(self.y))
+        self._previous = np.inf, np.zeros(1)
 
-    def settled(self, radius: float, fit: Fit) -> bool:
-        """Whether `fit`, the next of the path, is the last that is needed."""
+    def settled(self, radius: float, fit: Fit, held_out: tuple[Array, Array] | None = None) -> bool:
+        """Whether `fit`, the next of the path, is the last that is needed. `held_out` has residuals and weights."""
         if self.interpolates(fit):
             return True
         if self._first is None:
             self._first = radius, fit
         previous_radius, previous_residuals = self._previous
-        residuals = _residuals(self.X, self.y, fit)
+        residuals, weights = held_out or (self._training_residuals(fit), self.task.weights)
         self._previous = radius, residuals
         if radius > _NOT_BEGUN * self._first[0]:
             return False
         # Near its limit a fit is linear in the radius, so the last step tells how far it has still to go.
-        step = _root_mean_square(residuals - previous_residuals, self.weights)
+        step = _root_mean_square(residuals - previous_residuals, weights)
         to_go = step * radius / (previous_radius - radius)
         # The upper quartile, so that one gross outlier does not make every change look small.
-        error = np.quantile(np.abs(residuals), 0.75, weights=self.weights, method="inverted_cdf")
-        distance = _NEAR * max(error, self.least_error * self._spread)
+        error = np.quantile(np.abs(residuals), 0.75, weights=weights, method="inverted_cdf")
+        least_error = _ROUNDING if held_out else _LEAST_ERROR
+        distance = _NEAR * max(error, least_error * self._spread)
         return bool(to_go <= distance) and self._near_the_limit(fit, distance, self._first[1])
 
     def interpolates(self, fit: Fit) -> bool:
@@ -116,15 +114,11 @@ class Settling:
         return float(np.median(np.abs(values - np.median(values))))
 
     def _training_residuals(self, fit: Fit) -> Array:
-        return _residuals(self.task.X, self.task.y, fit)
+        return times(self.task.X, fit.coef) + (fit.intercept - self.task.y)
 
     def _loss(self, residuals: Array) -> float:
         rows = self.task.weights > 0
         return float(self.task.weights[rows] @ self.task.objective.loss.value(residuals[rows]))
-
-
-def _residuals(X: Matrix, y: Array, fit: Fit) -> Array:
-    return times(X, fit.coef) + (fit.intercept - y)
 
 
 def _root_mean_square(values: Array, weights: Array) -> float:

@@ -1,8 +1,7 @@
 """The four kernel estimators. Here r_i = f(x_i) + b - y_i, the weights c sum to 1, and |f| is the RKHS norm."""
 
+import math
 from typing import Any
-
-import numpy as np
 
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import check_number
@@ -108,8 +107,8 @@ class PenalizedKernelRegressor(KernelRegressor):
         start = task.slope_at_zero() / (2 * task.small_norm())  # there the penalty's slope 2 alpha |f| meets the loss's
         return start * factors**2
 
-    def _path_gammas(self, values: Array) -> Array:
-        return np.sqrt([check_number("each alpha of a path", alpha, ends="()") / self.alpha for alpha in values])
+    def _path_gamma(self, value: float) -> float:
+        return math.sqrt(check_number("each alpha of a path", value, ends="()"))
 
 
 class ConstrainedKernelRegressor(KernelRegressor):
@@ -171,8 +170,8 @@ class ConstrainedKernelRegressor(KernelRegressor):
     def _path_values(self, task: KernelTask, factors: Array) -> Array:
         return task.small_norm() / factors
 
-    def _path_gammas(self, values: Array) -> Array:
-        return np.array([self.radius / check_number("each radius of a path", radius, ends="()") for radius in values])
+    def _path_gamma(self, value: float) -> float:
+        return 1 / check_number("each radius of a path", value, ends="()")
 
 
 class _AttackedKernelRegressor(KernelRegressor):

@@ -153,9 +153,9 @@ class KernelRegressor(ConvexRegressor, ABC):
         """The values of the estimator's parameter whose gammas are these factors of the one where a path begins."""
         return first_radius(task.linear) * factors
 
-    def _path_gammas(self, values: Array) -> Array:
-        """The gamma that each value of the parameter stands for."""
-        return values
+    def _path_gamma(self, value: float) -> float:
+        """The gamma that makes the objective at a parameter of 1 the objective at this value."""
+        return value
 
     def _own_reach(self) -> float:
         raise ValueError(f"{type(self).__name__} has no attack radius of its own; pass input_radius.")

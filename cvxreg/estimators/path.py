@@ -13,7 +13,7 @@ from sklearn.base import clone
 from tqdm.auto import tqdm
 
 from cvxreg.base.arrays import Array, Indices, Matrix
-from cvxreg.estimators.cautions import Cautions, warn
+from cvxreg.estimators.cautions import Cautions, warn_of_unsettled_end
 from cvxreg.estimators.grid import COUNT, DEPTH, RATIO, Settling, checked_grid, first_radius, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import LinearRegressor
@@ -22,22 +22,17 @@ from cvxreg.solvers.threads import blas_threads
 
 Sample = tuple[Matrix, Array, Array]  # checked X, y and weights
 
-# Without held-out rows a path judges by its training error, which may fall to 0. So new rows are taken to have an error
-# of at least this share of the spread of y.
-_LEAST_ERROR = 0.1
-
 
 class Path(ABC):
-    """One method on one set of rows, ready to be fitted at any value of its parameter."""
+    """One method on one set of rows, ready to be fitted at any value of its `parameter`."""
 
+    parameter: str
+    has_settled = False  # whether a walk has ended for that reason
     depth = 1e-60  # where the full grid gives up. Columns in unlike units can enter dozens of decades apart
-    must_settle = True  # whether a full grid that runs out deserves a warning
-
-    def __init__(self) -> None:
-        self.cautions = Cautions()
+    fades = False  # whether the fit may change until rounding swamps it, so that a full grid need not settle
 
     @abstractmethod
-    def fit(self, value: float, rough: bool = False) -> Any:
+    def fit(self, value: float, rough: bool = False) -> tuple[Any, Cautions]:
         """The model at this value. A `rough` one is certified, but lacks the further digits that show exact zeros."""
 
     def values_at(self, factors: Array) -> Array:
@@ -52,6 +47,10 @@ class Path(ABC):
         """The order in which each fit is a good start for the next."""
         return np.argsort(-values, kind="stable")
 
+    def threads(self) -> AbstractContextManager[None]:
+        """The limit on BLAS's threads under which the fits run."""
+        return nullcontext()
+
     def values(self, grid: Any) -> Array:
         """The values that a checked grid stands for."""
         if is_full(grid):
@@ -61,149 +60,112 @@ class Path(ABC):
             return self.values_at(np.geomspace(1, DEPTH, grid))
         return grid
 
-    def walk(self, values: Array, *, until_settled: bool = False, rough: bool = False) -> Iterator[Any]:
+    def walk(self, values: Array, until_settled: bool = False, rough: bool = False) -> Iterator[tuple[Any, Cautions]]:
         """The model at each value in turn."""
-        for value in values.tolist():
-            yield self.fit(value, rough)
-            if until_settled and self.settled():
-                return
-
-    def threads(self) -> AbstractContextManager[None]:
-        """The limit on BLAS's threads under which the fits run."""
-        return nullcontext()
-
-    def warn_if_cut_short(self, name: str, last: float) -> None:
-        """For a full grid that has run out."""
-        if self.must_settle:
-            warn(f"The default grid ended at {name}={last:.3g} while the fit was still changing. Standardise X.")
+        with self.threads():  # else what the caller does between two fits wakes a pool, which spins through the next
+            for value in values.tolist():
+                yield self.fit(value, rough)
+                if until_settled and self.settled():
+                    self.has_settled = True
+                    return
 
 
 class TaskPath(Path):
     """The path of one of this package's estimators. Each value of its parameter stands for a radius of one `Task`.
 
-    `model` has checked the rows. Its `gamma`, `alpha` or `radius` is walked, or else its `tau`: the smooth objective
-    sees only the product tau gamma, so a value of tau is the radius tau gamma at a price of 1.
+    The smooth objective sees only the product tau gamma, so a value of tau is the radius tau gamma at a price of 1.
+    A fold's path has `held_out` rows, which tell when the fit has settled.
     """
 
-    task: Task
-    settling: Settling
-    scored_only = False  # then a fit that interpolates stands in for those at smaller radii
+    _latest: tuple[float, Fit, Any]  # the radius, the task's fit and the model
 
-    def __init__(self, model: Any, parameter: str) -> None:
-        super().__init__()
-        self.model = copy.copy(model)
+    def __init__(self, model: Any, parameter: str, task: Task, held_out: Sample | None, radius_of_one: float) -> None:
+        if radius_of_one == 0:
+            raise ValueError("At gamma=0 tau has no effect. To tune tau, give the estimator a positive gamma.")
+        self.model = model
         self.parameter = parameter
-        if parameter == "tau":
-            self.model.tau = 1.0
-        self._interpolant: tuple[float, Fit] | None = None
+        self.task = task
+        self._held_out = held_out
+        self._settling = Settling(task)
+        self._radius_of_one = radius_of_one
 
-    @abstractmethod
-    def _own_gamma(self) -> float:
-        """The radius that the estimator would train for."""
-
-    @abstractmethod
-    def _adopt(self, model: Any, fit: Fit, radius: float) -> Cautions:
-        """Make `model` the estimator that `fit` describes."""
-
-    def fit(self, value: float, rough: bool = False) -> Any:
-        radius = float(self._radii(np.array([value]))[0])
-        fit = self._solve(radius, rough)
-        self._latest = radius, fit
-        model = copy.copy(self.model)
-        setattr(model, self.parameter, value)
-        self.cautions += self._adopt(model, fit, radius)
-        return model
+    def settled(self) -> bool:
+        radius, fit, model = self._latest
+        if self._held_out is None:
+            return self._settling.settled(radius, fit)
+        X, y, weights = self._held_out
+        return self._settling.settled(radius, fit, (model.predict(X) - y, weights))
 
     def threads(self) -> AbstractContextManager[None]:
         return blas_threads(*self.task.X.shape)
 
-    def settled(self) -> bool:
-        return self.settling.settled(*self._latest)
-
-    def values_at(self, factors: Array) -> Array:
-        return first_radius(self.task) / self._radius_of_one() * factors
-
-    def strongest_first(self, values: Array) -> Indices:
-        return super().strongest_first(self._radii(values))
-
-    def _radii(self, values: Array) -> Array:
-        return self._radius_of_one() * values
-
-    def _radius_of_one(self) -> float:
-        if self.parameter != "tau":
-            return 1.0
-        gamma = self._own_gamma()
-        if gamma == 0:
-            raise ValueError("At gamma=0 tau has no effect. To tune tau, give the estimator a positive gamma.")
-        return gamma
-
     def _solve(self, radius: float, rough: bool) -> Fit:
-        # At radius 0 the reach no longer decides among the fits that interpolate.
-        if self._interpolant is not None and 0 < radius < self._interpolant[0]:
-            return self._interpolant[1]
-        fit = self.task.fit_quietly(radius, gap=self.model.tol if rough else None)
-        if self.scored_only and radius > 0 and self.settling.interpolates(fit):
-            self._interpolant = radius, fit
-        return fit
+        return self.task.fit_quietly(radius, gap=self.model.tol if rough else None)
 
 
 class LinearPath(TaskPath):
-    """With `held_out` rows, those tell when the fit has settled."""
-
     def __init__(self, model: Any, parameter: str, train: Sample, held_out: Sample | None = None) -> None:
-        super().__init__(model, parameter)
-        self.task = self.model._task(*train)
-        self.scored_only = held_out is not None
-        if held_out is None:
-            self.settling = Settling(self.task, *train, _LEAST_ERROR)
+        model = _at(model, parameter, 1.0)
+        task = model._task(*train)
+        super().__init__(model, parameter, task, held_out, model._radius(task) if parameter == "tau" else 1.0)
+        self._interpolant: tuple[float, Fit] | None = None
+
+    def fit(self, value: float, rough: bool = False) -> tuple[Any, Cautions]:
+        radius = value * self._radius_of_one
+        # A fit that interpolates has the score of every smaller radius but 0, where the reach no longer decides.
+        if self._interpolant is not None and 0 < radius < self._interpolant[0]:
+            fit = self._interpolant[1]
         else:
-            self.settling = Settling(self.task, *held_out)
-        self._gamma: float | None = None
+            fit = self._solve(radius, rough)
+            if self._held_out is not None and radius > 0 and self._settling.interpolates(fit):
+                self._interpolant = radius, fit
+        gamma = self._radius_of_one if self.parameter == "tau" else radius
+        model = _at(self.model, self.parameter, value)._adopt(fit, gamma)
+        self._latest = radius, fit, model
+        return model, Cautions.of(fit, model.tol, self.task)
 
-    def _own_gamma(self) -> float:
-        if self._gamma is None:
-            self._gamma = self.model._radius(self.task)
-        return self._gamma
-
-    def _adopt(self, model: Any, fit: Fit, radius: float) -> Cautions:
-        model._adopt(fit, self._own_gamma() if self.parameter == "tau" else radius)
-        return Cautions.of(fit, model.tol, self.task)
+    def values_at(self, factors: Array) -> Array:
+        return first_radius(self.task) * factors / self._radius_of_one
 
 
 class KernelPath(TaskPath):
     """The task is the linear problem on a factor of the kernel matrix, which is computed once."""
 
-    # The directions of a kernel matrix may fade away without end, so that the fit never settles. The squares of smaller
-    # radii are lost in that matrix's rounding.
-    depth = 1e-5
-    must_settle = False
+    depth = 1e-5  # the squares of smaller radii are lost in the rounding of the kernel matrix
+    fades = True
 
     def __init__(self, model: Any, parameter: str, train: Sample, held_out: Sample | None = None) -> None:
-        super().__init__(model, parameter)
-        self.kernel = self.model._kernel_task(*train)
-        self.task = self.kernel.linear
-        rows = self.task.X, self.task.y, self.task.weights
-        if held_out is None:
-            self.settling = Settling(self.task, *rows, _LEAST_ERROR)
-        else:
-            self.settling = Settling(self.task, *rows)
+        model = _at(model, parameter, 1.0)
+        self._kernel = model._kernel_task(*train)
+        super().__init__(model, parameter, self._kernel.linear, held_out, model._own_gamma())
+
+    def fit(self, value: float, rough: bool = False) -> tuple[Any, Cautions]:
+        radius = self._radius(value)
+        linear = self._solve(radius, rough)
+        fit, norm = self._kernel.lift(linear, radius)
+        model = _at(self.model, self.parameter, value)._adopt(fit, norm)
+        self._latest = radius, linear, model
+        return model, Cautions.of(fit, model.tol)
 
     def values_at(self, factors: Array) -> Array:
-        return self.model._path_values(self.kernel, factors) / self._radius_of_one()
+        return self.model._path_values(self._kernel, factors) / self._radius_of_one
 
-    def _radii(self, values: Array) -> Array:
-        return self.model._path_gammas(super()._radii(values))
+    def strongest_first(self, values: Array) -> Indices:
+        return super().strongest_first(np.array([self._radius(value) for value in values]))
 
-    def _own_gamma(self) -> float:
-        return self.model._own_gamma()
+    def _radius(self, value: float) -> float:
+        return self.model._path_gamma(value) * self._radius_of_one
 
-    def _adopt(self, model: Any, fit: Fit, radius: float) -> Cautions:
-        fit, norm = self.kernel.lift(fit, radius)
-        model._adopt(fit, norm)
-        return Cautions.of(fit, model.tol)
+
+def _at(model: Any, parameter: str, value: float) -> Any:
+    """A copy of `model` with this value. It keeps what the model has learnt of the columns."""
+    model = copy.copy(model)
+    setattr(model, parameter, value)
+    return model
 
 
 def path_of(model: Any, parameter: str, train: Sample, held_out: Sample | None = None) -> TaskPath:
+    """The path of `model`, which has checked the rows."""
     if isinstance(model, KernelRegressor):
         return KernelPath(model, parameter, train, held_out)
     return LinearPath(model, parameter, train, held_out)
@@ -281,10 +243,10 @@ def regularization_path(
     order = path.strongest_first(values)
     walk = path.walk(values[order], until_settled=is_full(grid))
     total = None if is_full(grid) else len(values)
-    walked = list(tqdm(walk, "Fitting the path", total, unit="fit", disable=not progress))
-    path.cautions.warn()
-    if is_full(grid) and len(walked) == len(values):
-        path.warn_if_cut_short(parameter, values[-1])
+    walked, cautions = zip(*tqdm(walk, "Fitting the path", total, unit="fit", disable=not progress), strict=True)
+    sum(cautions, Cautions()).warn()
+    if is_full(grid) and not path.has_settled and not path.fades:
+        warn_of_unsettled_end(parameter, values[-1])
 
     models = [walked[k] for k in np.argsort(order[: len(walked)])]
     intercepts = np.array([model.intercept_ for model in models])

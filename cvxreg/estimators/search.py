@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Self
 
@@ -16,14 +16,17 @@ from sklearn.utils.parallel import Parallel
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from cvxreg.base.arrays import Array, Indices
+from cvxreg.base.arrays import Array, Indices, n_bytes, times
 from cvxreg.estimators.cautions import Cautions, warn
-from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions, is_small, near_best
+from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions, near_best
 from cvxreg.estimators.grid import FULL, checked_grid, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
+from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.estimators.path import Path, Sample, own_parameter, path_of
 
 Scorer = Callable[..., float]
+
+_SMALL = 5e7  # bytes of X, up to which all folds may hold their copies of it at once
 
 
 class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
@@ -129,58 +132,30 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         """
         self.__dict__.pop("best_estimator_", None)  # if this fit fails, the last one must not pass for it
         parameter = self._parameter()
-        outer_candidates = self._outer_candidates(parameter)
-        grid = checked_grid("values", self.values)
-        checked = clone(self.estimator)
-        X, y, weights = rows = checked._training_data(X, y, sample_weight)
-        pairs = fold_positions(self.cv, X, y, weights, groups)
         self.scorer_ = self._scorer()
-        weighted = _takes_weights(self.scorer_, weights)
-        # A kernel's factors are worth keeping between rounds, which threads can do and processes cannot.
-        kernel = isinstance(checked, KernelRegressor)
-        keep = is_full(grid) and (kernel or is_small(X))
-        prefer = "threads" if kernel else None
-        parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator" if self.progress else "list")
-
         candidates: list[dict[str, Any]] = []
-        scores = np.empty((0, len(pairs)))
+        scores = []
         cautions = Cautions()
         best_score = -np.inf
-        with tqdm(desc="Cross-validating", total=0, unit="walk", disable=not self.progress) as bar:
-            for outer in outer_candidates:
-                model = copy.deepcopy(checked).set_params(**outer)
-                path = path_of(model, parameter, rows)
-                values = path.values(grid)
-                order = path.strongest_first(values)
-                prepare = partial(_prepared_fold, model, parameter, rows, self.scorer_, weighted)
-                folds = [Fold(partial(prepare, *pair), keep) for pair in pairs]
-                curve = Curve(folds, values[order], parallel, bar)
-                if is_full(grid):
-                    curve.score_coarse_to_fine(rival=best_score)
-                else:
-                    curve.score_all()
-                cautions += curve.cautions
-
-                means = curve.scores[:, :, 0].mean(axis=1)
-                choice = int(near_best(means).argmax())
-                as_given = np.argsort(order[curve.scored])
-                if not candidates or not near_best(np.array([best_score, means[choice]]))[0]:
-                    best_score = float(means[choice])
-                    best_index = len(candidates) + as_given.tolist().index(choice)
-                    best_path = path
-                    at_the_end = 0 < choice == len(means) - 1 and not curve.settled
-                if is_full(grid) and not curve.settled:
-                    path.warn_if_cut_short(parameter, values[-1])
-                candidates += [outer | {parameter: value} for value in curve.values[curve.scored][as_given].tolist()]
-                scores = np.vstack([scores, curve.scores[as_given, :, 0]])
+        for outer, curve in self._curves(parameter, X, y, sample_weight, groups):
+            as_given = np.argsort(curve.order[curve.scored])
+            positions = curve.scored[as_given].tolist()
+            candidates += [outer | {parameter: float(curve.values[k])} for k in positions]
+            scores += list(curve.scores[as_given, :, 0])
+            cautions += curve.cautions
+            index = len(candidates) - len(positions) + positions.index(curve.best[0])
+            score = float(scores[index].mean())
+            if best_score == -np.inf or not near_best(np.array([best_score, score]))[0]:
+                best_index, best_score, best_curve = index, score, curve
 
         value = candidates[best_index][parameter]
-        best = best_path.fit(value)
-        (cautions + best_path.cautions).warn(returned_gap=best.duality_gap_)
-        if at_the_end and value > 0:
-            _warn_of_weak_end(parameter, value, is_full(grid))
-        self.cv_results_ = _results(candidates, scores)
-        self.n_splits_ = len(pairs)
+        best, last_cautions = best_curve.path.fit(value)
+        (cautions + last_cautions).warn(returned_gap=best.duality_gap_)
+        best_curve.warn_if_cut_short()
+        if best_curve.ends_too_soon and value > 0:
+            _warn_of_weak_end(parameter, value, is_full(self.values))
+        self.cv_results_ = _results(candidates, np.array(scores))
+        self.n_splits_ = len(scores[0])
         self.best_index_ = best_index
         self.best_params_ = candidates[best_index]
         self.best_score_ = best_score
@@ -267,17 +242,41 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             )
         return self.parameter or own
 
-    def _outer_candidates(self, parameter: str) -> list[dict[str, Any]]:
-        candidates = list(ParameterGrid(self.param_grid or {}))
-        if any(parameter in candidate for candidate in candidates):
+    def _curves(
+        self, parameter: str, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> Iterator[tuple[dict[str, Any], Curve]]:
+        """Each outer candidate, and its scores along the path."""
+        outer_candidates = ParameterGrid(self.param_grid or {})
+        if any(parameter in outer for outer in outer_candidates):
             raise ValueError(f"The path varies {parameter}, so its candidates belong in values, not in param_grid.")
-        return candidates
+        grid = checked_grid("values", self.values)
+        checked = clone(self.estimator)
+        X, y, weights = rows = checked._training_data(X, y, sample_weight)
+        pairs = fold_positions(self.cv, X, y, weights, groups)
+        weighted = _takes_weights(self.scorer_, weights)
+        scorer = self.scorer_
+        if self.scoring == "neg_mean_squared_error" and isinstance(checked, LinearRegressor):
+            scorer = _neg_mean_squared_error
+        may_keep = n_bytes(X) <= _SMALL
+        prefer = None
+        if isinstance(checked, KernelRegressor):  # threads can keep its factors between rounds, and processes cannot
+            may_keep = True
+            prefer = "threads"
+        parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator" if self.progress else "list")
+
+        rival = -np.inf
+        with tqdm(desc="Cross-validating", total=0, unit="fold", disable=not self.progress) as bar:
+            for outer in outer_candidates:
+                model = copy.deepcopy(checked).set_params(**clone(outer, safe=False))
+                prepare = partial(_prepared_fold, model, parameter, rows, scorer, weighted)
+                curve = Curve(path_of(model, parameter, rows), grid, parallel, bar)
+                curve.search([Fold(partial(prepare, *pair), may_keep) for pair in pairs], rival)
+                rival = max(rival, curve.scores.mean(axis=1).max())
+                yield outer, curve
 
     def _scorer(self) -> Scorer:
         if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
             raise ValueError(f"scoring must be one scorer or its name, got {self.scoring!r}.")
-        if self.scoring == "neg_mean_squared_error":
-            return _neg_mean_squared_error
         return check_scoring(self.estimator, self.scoring or "r2")
 
 
@@ -302,8 +301,9 @@ def _prepared_fold(
 
 
 def _neg_mean_squared_error(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """As scikit-learn's scorer of that name, whose checks take a fifth of the time of a small fit."""
-    return -float(np.average((model.predict(X) - np.ravel(y)) ** 2, weights=sample_weight))
+    """For a linear model on rows that have been checked. To check them again takes a fifth as long as a small fit."""
+    residuals = times(X, model.coef_) + model.intercept_ - y
+    return -float(np.average(residuals**2, weights=sample_weight))
 
 
 def _takes_weights(scorer: Scorer, weights: Array) -> bool:

@@ -6,8 +6,10 @@ import numpy as np
 from sklearn.base import clone
 
 from cvxreg.base.arrays import Array, dense
+from cvxreg.estimators.cautions import Cautions
 from cvxreg.estimators.path import Path
-from cvxreg.study.methods import PathPoint, fitted
+from cvxreg.study.methods import PathPoint
+from cvxreg.study.routing import fitted
 from cvxreg.study.rows import Rows
 
 _RIDGE_MARGIN = 1e3  # at alpha = 1000 s^2 ridge keeps a thousandth of a direction, and at s^2 / 1000 all but that
@@ -20,13 +22,12 @@ class RefittedPath(Path):
     """Any estimator, fitted anew at each value of a parameter."""
 
     def __init__(self, estimator: Any, parameter: str, rows: Rows) -> None:
-        super().__init__()
         self.estimator = clone(estimator)
         self.parameter = parameter
         self.rows = rows
 
-    def fit(self, value: float, rough: bool = False) -> Any:
-        return fitted(self.estimator.set_params(**{self.parameter: value}), self.rows)
+    def fit(self, value: float, rough: bool = False) -> tuple[Any, Cautions]:
+        return fitted(self.estimator.set_params(**{self.parameter: value}), self.rows), Cautions()
 
 
 class RidgePath(Path):
@@ -35,8 +36,9 @@ class RidgePath(Path):
     With the centred and weighted X = U diag(s) V', the minimiser is w = V diag(s / (s^2 + alpha)) U' y.
     """
 
+    parameter = "alpha"
+
     def __init__(self, fit_intercept: bool, rows: Rows) -> None:
-        super().__init__()
         X = np.asarray(dense(rows.X), dtype=float)
         y = np.asarray(rows.y, dtype=float)
         weights = np.ones(len(y)) if rows.weights is None else np.asarray(rows.weights, dtype=float)
@@ -46,10 +48,10 @@ class RidgePath(Path):
         U, self.s, self.V = _singular_triplets(root[:, None] * (X - self.X_mean))
         self.projections = U.T @ (root * (y - self.y_mean))
 
-    def fit(self, value: float, rough: bool = False) -> PathPoint:
+    def fit(self, value: float, rough: bool = False) -> tuple[PathPoint, Cautions]:
         self._latest = value
         coef = self.V @ (self.s / (self.s**2 + value) * self.projections)
-        return PathPoint(coef, self.y_mean - self.X_mean @ coef)
+        return PathPoint(coef, self.y_mean - self.X_mean @ coef), Cautions()
 
     def values_at(self, factors: Array) -> Array:
         return self.s.max(initial=0.0) ** 2 * _RIDGE_MARGIN * factors

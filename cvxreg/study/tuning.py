@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 
 from cvxreg.base.arrays import Indices
 from cvxreg.base.parameters import check_number
-from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions, near_best
+from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions
 from cvxreg.estimators.grid import FULL
 from cvxreg.estimators.linear import FixedRadiusRegressor, SmoothAdversarialRegressor
 from cvxreg.estimators.path import LinearPath, Path
@@ -79,28 +79,21 @@ class Tuned(Method):
     def _fit(self, train: Rows, attack: Attack) -> Fits:
         pairs = fold_positions(self.cv, train.X, train.y, train.weights, train.groups)
         if self.parameter is None:  # check X and its columns' names once, not at every strength
-            attack = replace(attack, budget=attack.unit_ball(train.X).radii)
+            attack = attack.resolved(train.X)
             train = replace(train, X=check_array(train.X, accept_sparse="csr"))
-        whole = self._path(train, attack)
-        full = self.strengths is None
-        strengths = whole.values(FULL) if self.strengths is None else np.sort(self.strengths)[::-1]
-        curve = Curve([Fold(partial(self._fold, train, attack, *pair), keep=full) for pair in pairs], strengths)
-        if full:
-            curve.score_coarse_to_fine()
-        else:
-            curve.score_all()
-        chosen = curve.scored[near_best(curve.scores.mean(axis=1)).argmax(axis=0)]
+        grid = FULL if self.strengths is None else np.array(self.strengths)
+        curve = Curve(self._path(train, attack), grid)
+        curve.search([Fold(partial(self._fold, train, attack, *pair)) for pair in pairs])
 
-        strengths = strengths[: curve.scored[-1] + 1]
-        models = list(whole.walk(strengths))  # at every strength, for the frontier
-        (curve.cautions + whole.cautions).warn()
-        if full and not curve.settled:
-            whole.warn_if_cut_short("strength", strengths[-1])
-        if not full and 0 < chosen.max() == len(strengths) - 1:
+        strengths = curve.values[: curve.scored[-1] + 1]
+        models, cautions = zip(*curve.path.walk(strengths), strict=True)  # at every strength, for the frontier
+        sum(cautions, curve.cautions).warn()
+        curve.warn_if_cut_short()
+        if curve.ends_too_soon:
             warnings.warn(f"The weakest strength, {strengths[-1]:g}, was the best. Add weaker ones.", stacklevel=2)
         return Fits(
             models=[self._evaluable(model) for model in models],
-            chosen=np.broadcast_to(chosen, len(attack.radii)).tolist(),
+            chosen=np.broadcast_to(curve.best, len(attack.radii)).tolist(),
             strengths=strengths.tolist(),
             gaps=[getattr(model, "duality_gap_", None) for model in models],
         )

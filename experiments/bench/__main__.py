@@ -22,15 +22,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", default=",".join(CASES), help="a comma-separated choice from %(default)s")
     parser.add_argument("--wheat", help="the CIMMYT wheat as a CSV file: line, trait, markers; else a simulation")
+    parser.add_argument("--tecator", help="Tecator as a CSV file: absorbances, water, fat, protein; else a simulation")
+    parser.add_argument("--tablets", help="the tablets as a CSV file: tablet, assay, absorbances; else a simulation")
     args = parser.parse_args()
-    cases = CASES | {"tuning": partial(CASES["tuning"], args.wheat)}
+    cases = CASES | {"tuning": partial(CASES["tuning"], args.wheat, args.tecator, args.tablets)}
     names = args.cases.replace(",", " ").split()
     if unknown := set(names) - set(CASES):
         parser.error(f"unknown cases {', '.join(sorted(unknown))}; choose from {', '.join(CASES)}")
     warnings.simplefilter("error", ConvergenceWarning)  # only a certified fit may be timed
-    _publish("machine", _machine())
+    machine = _machine()
+    if set(names) == set(CASES):
+        _publish("machine", machine)
+    # The page's machine stands for the tables that a partial run leaves. If this one differs, its tables say so.
+    heading = _PAGE.read_text(encoding="utf-8").partition("<!-- /machine -->")[0]
+    note = "" if machine in heading else f"\n\n{machine}"
     for name in names:
-        _publish(name, tabulate(cases[name](), headers="keys", tablefmt="github", disable_numparse=True))
+        _publish(name, tabulate(cases[name](), headers="keys", tablefmt="github", disable_numparse=True) + note)
 
 
 def _publish(name: str, text: str) -> None:

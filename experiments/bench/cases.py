@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LassoCV, RidgeCV
+from sklearn.linear_model import LassoCV, LassoLarsCV, RidgeCV
 from sklearn.preprocessing import scale
 
 from cvxreg import (
@@ -19,12 +20,13 @@ from cvxreg import (
     AdversarialRegressorCV,
     PenalizedKernelRegressor,
     SmoothAdversarialRegressor,
+    SmoothAdversarialRegressorCV,
     regularization_path,
 )
 from cvxreg.losses import Huber, Pinball
 from experiments.bench.measure import extra_memory, race
 from experiments.bench.problems import Berhu, Linex, LogCosh, Method
-from experiments.bench.simulations import Data, curved, magic, mosaic, tall, text
+from experiments.bench.simulations import Data, curved, magic, mosaic, spectra, tall, text
 from experiments.bench.sweep import sweep
 
 Row = dict[str, Any]
@@ -113,25 +115,30 @@ def path() -> list[Row]:
     return table
 
 
-def tuning(wheat: str | None = None) -> list[Row]:
+def tuning(wheat: str | None = None, tecator: str | None = None, tablets: str | None = None) -> list[Row]:
+    diabetes = "Diabetes", tuple(map(scale, load_diabetes(return_X_y=True)))
+    meat = "simulated spectra, 215 x 100", spectra(215, 100, noise=1e-5)
+    pills = "simulated spectra, 80 x 597", spectra(80, 597, noise=1e-3)
+    lines = "simulated wheat", mosaic(599, 1279)
+    if tecator:
+        table = pd.read_csv(tecator)
+        meat = "Tecator, fat", (scale(table.drop(columns=["water", "fat", "protein"])), scale(table["fat"]))
+    if tablets:
+        pills = "80 tablets", _target_first(pd.read_csv(tablets, index_col=0).head(80))
     if wheat:
-        table = pd.read_csv(wheat, index_col=0).to_numpy(float)
-        X = scale(table[:, 1:])
-        y = table[:, 0]
-    else:
-        X, y = mosaic(599, 1279)
-
-    def lasso() -> None:
-        with warnings.catch_warnings(
-            action="ignore", category=ConvergenceWarning
-        ):  # its smallest alphas run out of steps
-            LassoCV(alphas=30).fit(X, y)
-
-    name = "CIMMYT wheat" if wheat else "simulated wheat"
-    ridge = partial(RidgeCV(np.geomspace(1e-2, 1e6, 30)).fit, X, y)
+        lines = "CIMMYT wheat", _target_first(pd.read_csv(wheat, index_col=0))
+    cases = [
+        (diabetes, "ADV-SQ", AdversarialRegressorCV(), LassoCV(alphas=30)),
+        (meat, "ADV-SQ", AdversarialRegressorCV(), LassoLarsCV()),
+        (pills, "ADV-SQ", AdversarialRegressorCV(), LassoLarsCV()),
+        (lines, "ADV-SQ", AdversarialRegressorCV(), LassoLarsCV()),
+        (lines, "squared", SmoothAdversarialRegressorCV(), LassoLarsCV()),
+        (lines, "ADV-SQ, norm 2", AdversarialRegressorCV(norm=2), RidgeCV(np.geomspace(1e-2, 1e6, 30))),
+    ]
     return [
-        _pair(f"{name}, norm inf", partial(AdversarialRegressorCV().fit, X, y), "`LassoCV`", lasso),
-        _pair(f"{name}, norm 2", partial(AdversarialRegressorCV(norm=2).fit, X, y), "`RidgeCV`", ridge),
+        {"data": name}
+        | _pair(case, partial(ours.fit, *data), f"`{type(peer).__name__}`", partial(_quietly, peer, data))
+        for (name, data), case, ours, peer in cases
     ]
 
 
@@ -209,6 +216,17 @@ def _against_skglm(label: str, data: Data, methods: list[tuple[str, float]]) -> 
         case = {"data": label, "case": method, "non-zeros": f"{np.count_nonzero(ours.result):,}"}
         table.append(case | {"cvxreg": ours, "skglm": peer, "ratio": ours.over(peer), _EXCESS: excess})
     return table
+
+
+def _target_first(table: pd.DataFrame) -> Data:
+    values = scale(table.to_numpy(float))
+    return values[:, 1:], values[:, 0]
+
+
+def _quietly(peer: Any, data: Data) -> None:
+    """A lasso's weakest fits run out of steps, or meet dependent columns."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        peer.fit(*data)
 
 
 def _fit_each(methods: list[Method], data: Data) -> list[np.ndarray]:

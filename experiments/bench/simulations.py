@@ -66,6 +66,15 @@ def tall(n: int, p: int = 50) -> Data:
     return X, scale(scale(X @ coef) + np.sqrt(0.5) * rng.standard_normal(n))
 
 
+def spectra(n: int, p: int, noise: float) -> Data:
+    """Mixtures of 20 broad bands, each half as variable as the one before, on a shifting baseline. y is the third."""
+    rng = np.random.default_rng(0)
+    bands = np.exp(-(((np.linspace(0, 1, p) - rng.random((20, 1))) / 0.1) ** 2))
+    amounts = rng.standard_normal((n, 20)) / 2.0 ** np.arange(20)
+    X = amounts @ bands + rng.standard_normal((n, 1)) + noise * rng.standard_normal((n, p))
+    return np.asfortranarray(scale(X)), scale(scale(amounts[:, 2]) + 0.15 * rng.standard_normal(n))
+
+
 def curved(n: int) -> Data:
     """Ten Gaussian features, and a target that is not linear in them."""
     X = np.random.default_rng(0).standard_normal((n, 10))

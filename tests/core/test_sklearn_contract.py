@@ -9,6 +9,7 @@ ESTIMATORS = [
     cvxreg.SmoothAdversarialRegressor(solver="cvxpy"),
     cvxreg.AdversarialRegressorCV(gammas=[0.01], cv=2),
     cvxreg.SmoothAdversarialRegressorCV(gammas=2, cv=2),  # the two share the code that makes a grid
+    cvxreg.PathSearchCV(cvxreg.SmoothAdversarialRegressor(), "tau", [1], cv=2),
     cvxreg.PenalizedKernelRegressor(),
     cvxreg.ConstrainedKernelRegressor(),
     cvxreg.AdversarialKernelRegressor(),

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import Lasso, LinearRegression
 from sklearn.model_selection import KFold, cross_val_score
 
 from cvxreg import (
@@ -13,10 +13,12 @@ from cvxreg import (
     AdversarialRegressor,
     AdversarialRegressorCV,
     SmoothAdversarialRegressorCV,
+    compare,
     regularization_path,
     robust_mse,
 )
 from cvxreg.solvers.task import Task
+from cvxreg.study import Tuned
 
 
 @pytest.fixture
@@ -41,6 +43,38 @@ def test_the_default_grid_crosses_a_plateau_and_ends_at_least_squares():
     assert model.gamma_ < 1e-6 * model.gammas_[0]
     assert_allclose(model.cv_scores_[-1], least_squares, rtol=0.02)
     assert not np.allclose(model.cv_scores_[np.argmax(model.gammas_ < 1e-4)], least_squares, rtol=0.02)
+
+
+def timed():
+    """Three useful columns, and a year of timestamps in nanoseconds."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, 3))
+    return np.column_stack([X, 1.7e18 + 3e16 * rng.random(60)]), X @ [1, 2, 3] + 0.1 * rng.standard_normal(60)
+
+
+@pytest.mark.parametrize("CV", [AdversarialRegressorCV, SmoothAdversarialRegressorCV])
+def test_the_default_grid_goes_on_past_a_column_of_timestamps(CV):
+    X, y = timed()
+    assert CV(cv=2).fit(X, y).score(X, y) > 0.999
+
+
+@pytest.mark.parametrize("estimator", [AdversarialRegressor(), Lasso()], ids=repr)
+def test_the_default_strengths_go_on_past_a_column_of_timestamps(estimator):
+    X, y = timed()
+    result = compare({"m": Tuned(estimator, cv=2)}, X, y, gamma=0, cv=[(np.arange(40), np.arange(40, 60))])
+    assert result.records.clean[0] < 0.002 * y.var()
+
+
+def test_a_default_grid_that_runs_out_warns(monkeypatch):
+    monkeypatch.setattr("cvxreg.estimators.path.Path.depth", 1e-2)
+    X, y = timed()
+    for run in [
+        lambda: AdversarialRegressorCV(cv=2).fit(X, y),
+        lambda: regularization_path(AdversarialRegressor(), X, y, "full"),
+        lambda: compare({"m": Tuned(Lasso(), cv=2)}, X, y, gamma=0, cv=[(np.arange(40), np.arange(40, 60))]),
+    ]:
+        with pytest.warns(UserWarning, match="with the fit still changing"):
+            run()
 
 
 def test_the_default_grid_ends_where_the_last_fold_interpolates(make_data, fitted_radii):
