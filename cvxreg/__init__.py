@@ -46,7 +46,7 @@ __all__ = [
 ]
 
 # Names are imported on first use: CVXPY and scikit-learn take a second to load, and `cvxreg --help` needs neither.
-_SUBPACKAGES = ("datasets", "io", "losses", "plots", "preprocessing", "reports", "study", "theory")
+_SUBPACKAGES = ("datasets", "io", "losses", "plots", "preprocessing", "reports", "study", "theory", "uncertainty")
 _MODULES = {
     "estimators.linear": ("AdversarialRegressor", "SmoothAdversarialRegressor"),
     "estimators.cross_validated": ("AdversarialRegressorCV", "SmoothAdversarialRegressorCV"),

@@ -1,28 +1,30 @@
-"""What each method minimises: its value, its CVXPY form and its dual.
+"""What each method minimises: its value, its dual, and its CVXPY problem.
 
 Throughout, r = Xw + b - y are the residuals, c the sample weights (summing to 1) and t = gamma |w|_q the reach of
 the attacker. Every objective is sum_i c_i phi(r_i, t) + price(t), and never decreases in t.
 
 Each dual takes slopes u that are orthogonal to the unpenalised columns, and the gauge |X'(c u)|_p / gamma. It
-shrinks u until it is feasible, and returns the dual objective there: a lower bound on the optimum.
+shrinks u until it is feasible, and returns the dual objective there: a lower bound on the optimum. Bounds on w
+add a `gain` to it, which shrinks with u.
 """
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.base.arrays import Array, Matrix, weighted_sum
+from cvxreg.base.arrays import Array, Mask, Matrix, weighted_sum
 from cvxreg.losses import Loss
 from cvxreg.losses.conjugate import conjugate_bound, proven_slopes
 from cvxreg.losses.spline import Spline
 from cvxreg.losses.survey import evaluate
 from cvxreg.losses.worst_case import WorstCaseDual
-from cvxreg.uncertainty.ball import Ball
+from cvxreg.uncertainty.region import Region
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Objective(ABC):
         """The objective in CVXPY, and any constraints that it needs. `unit` is the size of a typical residual."""
 
     @abstractmethod
-    def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
+    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0) -> float:
         """A lower bound on the optimum."""
 
     @cached_property
@@ -112,10 +114,10 @@ class Smooth(Objective):
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         return c @ self.loss.expression(r) + self.tau * t, []
 
-    def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
+    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0) -> float:
         """-sum_i c_i (L*(u_i) + u_i y_i), subject to gauge <= tau."""
         shrinkage = min(self._shrinkage(u), self.tau / gauge if gauge else 1.0)
-        return self._fit_term(shrinkage * u, y, c)
+        return shrinkage * gain + self._fit_term(shrinkage * u, y, c)
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ class Adversarial(Objective):
         worst = unit * cp.Variable(r.shape, name="worst")
         return c @ L(worst), [(worst - (r + t)) / unit >= 0, (worst - self._skew * (t - r)) / unit >= 0]
 
-    def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
+    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0) -> float:
         """-sum_i c_i (L*(s_i) + u_i y_i), subject to |u_i| <= s_i and gauge <= sum_i c_i s_i, for a symmetric loss.
 
         With skew k the constraints read max(u_i, -u_i / k) <= s_i and ((1 + k) gauge - (1 - k) c'u) / 2k <= c's.
@@ -143,13 +145,13 @@ class Adversarial(Objective):
         """
         if not self.loss.offers("conjugate") or self._skew is None:
             shrinkage = min(self._shrinkage(u), self._general.largest_factor(u, gauge, c))
-            return -self._general.cost(shrinkage * u, shrinkage * gauge, c) - shrinkage * float(c @ (u * y))
+            return shrinkage * (gain - float(c @ (u * y))) - self._general.cost(shrinkage * u, shrinkage * gauge, c)
         k = self._skew
         steepest = self.slope_range[1]
         needed = ((1 + k) * gauge - (1 - k) * float(c @ u)) / (2 * k)
         shrinkage = min(self._shrinkage(u), steepest / needed if needed > steepest else 1.0)
         s = _fill(shrinkage * np.maximum(u, -u / k), c, shrinkage * needed)
-        return -weighted_sum(c, lambda s, u, y: self.conjugate(s) + shrinkage * u * y, s, u, y)
+        return shrinkage * gain - weighted_sum(c, lambda s, u, y: self.conjugate(s) + shrinkage * u * y, s, u, y)
 
     @cached_property
     def _general(self) -> WorstCaseDual:
@@ -169,10 +171,11 @@ class Penalized(Objective):
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         return c @ self.loss.expression(r) + self.alpha * cp.square(t), []
 
-    def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
+    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0) -> float:
         """-sum_i c_i (L*(u_i) + u_i y_i) - gauge^2 / (4 alpha)."""
         shrinkage = self._shrinkage(u)
-        return self._fit_term(shrinkage * u, y, c) - (shrinkage * gauge) * (shrinkage * gauge) / (4 * self.alpha)
+        gauge = shrinkage * gauge
+        return shrinkage * gain + self._fit_term(shrinkage * u, y, c) - gauge * gauge / (4 * self.alpha)
 
 
 @dataclass(frozen=True)
@@ -188,10 +191,10 @@ class Constrained(Objective):
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         return c @ self.loss.expression(r), [t / self.radius <= 1]
 
-    def dual(self, u: Array, gauge: float, y: Array, c: Array) -> float:
+    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0) -> float:
         """-sum_i c_i (L*(u_i) + u_i y_i) - radius * gauge."""
         shrinkage = self._shrinkage(u)
-        return self._fit_term(shrinkage * u, y, c) - self.radius * shrinkage * gauge
+        return shrinkage * gain + self._fit_term(shrinkage * u, y, c) - self.radius * shrinkage * gauge
 
 
 def _fill(s: Array, c: Array, total: float) -> Array:
@@ -210,26 +213,89 @@ def _fill(s: Array, c: Array, total: float) -> Array:
     return np.maximum(s, thetas.min(), out=thetas)
 
 
-def cvxpy_problem(objective: Objective, X: Matrix, y: Array, c: Array, ball: Ball, fit_intercept: bool) -> cp.Problem:
-    """Minimise objective(r, t) subject to r = X w + b - y and t >= |radii * w|_q.
+@dataclass(frozen=True)
+class Conditions:
+    """What else is asked of w: lower <= w <= upper, `constraints(w)`, and a `penalty(w)` that joins the objective."""
 
-    With r and t as variables, X and the norm appear once, instead of once in every row's term.
+    lower: float | Array = -math.inf
+    upper: float | Array = math.inf
+    constraints: Callable[[cp.Expression], list] | None = None
+    penalty: Callable[[cp.Expression], cp.Expression] | None = None
+
+    @property
+    def bounded(self) -> Mask:
+        return np.isfinite(self.lower) | np.isfinite(self.upper)
+
+    @property
+    def only_bounds(self) -> bool:
+        return self.constraints is None and self.penalty is None
+
+    def clipped(self, coef: Array) -> Array:
+        return np.clip(coef, self.lower, self.upper)
+
+    def cost(self, coef: Array) -> float:
+        """The penalty's value."""
+        if self.penalty is None:
+            return 0.0
+        return float(np.sum(self.penalty(cp.Variable(len(coef), value=coef)).value))
+
+    def violation(self, coef: Array) -> float:
+        """By how much w misses the worst of `constraints`. It is infinite if they have variables of their own."""
+        if self.constraints is None:
+            return 0.0
+        residuals = [constraint.residual for constraint in self.constraints(cp.Variable(len(coef), value=coef))]
+        return max((math.inf if residual is None else np.max(residual) for residual in residuals), default=0.0)
+
+    def formulation(self, w: cp.Expression) -> tuple[cp.Expression | float, list]:
+        """The penalty and all the constraints, in CVXPY."""
+        constraints = [] if self.constraints is None else list(self.constraints(w))
+        for sign, bound in ((-1, self.lower), (1, self.upper)):
+            finite = np.flatnonzero(np.isfinite(np.broadcast_to(bound, w.shape)))
+            if len(finite):
+                constraints.append(sign * w[finite] <= sign * np.broadcast_to(bound, w.shape)[finite])
+        return 0.0 if self.penalty is None else cp.sum(self.penalty(w)), constraints
+
+
+class Units(NamedTuple):
+    """What 1 stands for in each variable of `cvxpy_problem`, and in its equation for r."""
+
+    w: float | Array = 1.0
+    b: float = 1.0
+    r: float = 1.0
+    t: float = 1.0
+    equation: float = 1.0
+
+
+def cvxpy_problem(
+    objective: Objective,
+    X: Matrix,
+    free: Array,
+    y: Array,
+    c: Array,
+    region: Region,
+    conditions: Conditions,
+    units: Units,
+) -> cp.Problem:
+    """Minimise objective(r, t) + penalty(w), subject to r = X w + free b - y, t >= reach(w) and constraints(w).
+
+    `free` holds the columns that have no price. If it is a vector, such as ones for an intercept, b is a scalar.
+    With r and t as variables, X and the reach appear once, instead of once in every row's term.
     """
-    w = cp.Variable(X.shape[1], name="w")
-    b = cp.Variable(name="b") if fit_intercept else 0.0
-    r = cp.Variable(len(y), name="r")
-    t = cp.Variable(name="t")
-    cost, cost_constraints = objective.formulation(r, t, c, unit=1.0)
-    reach, reach_constraints = norm(cp.multiply(ball.radii, w), ball.dual_norm)
-    return cp.Problem(cp.Minimize(cost), [r == X @ w + b - y, t >= reach, *cost_constraints, *reach_constraints])
+    w = _variable("w", X.shape[1:], units.w)
+    b = _variable("b", free.shape[1:], units.b)
+    r = _variable("r", y.shape, units.r)
+    t = _variable("t", (), units.t)
+    prediction = X @ w + (free @ b if free.ndim == 2 else free * b)
+    reach, cones = region.scaled(1 / units.t).support(w)
+    cost, epigraph = objective.formulation(r, t, c, units.r)
+    penalty, constraints = conditions.formulation(w)
+    definitions = [r / units.equation == (prediction - y) / units.equation, t / units.t >= reach]
+    return cp.Problem(cp.Minimize(cost + penalty), [*definitions, *epigraph, *cones, *constraints])
 
 
-def norm(x: cp.Expression, q: float) -> tuple[cp.Expression, list]:
-    """|x|_q, and any cones that define it."""
-    if q == np.inf or ((2 * q).is_integer() and q <= 8):  # a few second-order cones, which any conic solver takes
-        return cp.norm(x, q), []
-    # |x|_q <= a exactly if n |x_j|^q <= s_j a^(q - 1) for shares s with mean a. In CVXPY's form they sum to a instead,
-    # and Clarabel stalls more often.
-    shares = cp.Variable(x.size, name="shares")
-    a = cp.Variable(name="norm")
-    return a, [cp.PowCone3D(shares, a * np.ones(x.size), x.size ** (1 / q) * x, 1 / q), cp.mean(shares) == a]
+def _variable(name: str, shape: tuple[int, ...], unit: float | Array) -> Any:
+    if 0 in shape:
+        return np.zeros(0)
+    if np.all(unit == 1):
+        return cp.Variable(shape, name=name)
+    return cp.multiply(unit, cp.Variable(shape, name=name))

@@ -1,13 +1,14 @@
 """Checks on parameters, with messages that name the parameter."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array
 
-from cvxreg.base.arrays import Array
+from cvxreg.base.arrays import Array, Indices
 
 
 def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf, *, ends: str = "[)") -> float:
@@ -46,3 +47,22 @@ def normalised_weights(sample_weight: Any, n_rows: int) -> Array:
         raise ValueError("sample_weight must not be all zero: at least one weight has to be non-zero.")
     weights = weights / weights.max()
     return weights / weights.sum()
+
+
+def positions_of(parameter: str, wanted: Sequence[Any], names: Sequence[Any] | None) -> Indices:
+    """Where each column that a parameter names stands among the columns' `names`."""
+    if names is None:
+        raise ValueError(
+            f"{parameter} is given by name, but the columns have no names. Use a DataFrame whose column names "
+            "are strings, or give one entry for each feature. Inside a Pipeline, names survive a transformer only "
+            'with set_output(transform="pandas"); to attack the columns of X itself, pass on="input".'
+        )
+    if len(set(wanted)) < len(wanted):
+        raise ValueError(f"{parameter} names a column more than once.")
+    positions = {name: j for j, name in enumerate(names)}
+    if len(positions) < len(names):
+        raise ValueError(f"{parameter} is given by name, but two columns of X have the same name.")
+    unknown = [name for name in wanted if name not in positions]
+    if unknown:
+        raise ValueError(f"{parameter} names {len(unknown)} column(s) that X does not have, such as {unknown[0]!r}.")
+    return np.array([positions[name] for name in wanted], dtype=np.intp)

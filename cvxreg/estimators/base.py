@@ -14,7 +14,7 @@ from cvxreg.base.parameters import check_choice, normalised_weights
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss
 from cvxreg.solvers.driver import Settings
-from cvxreg.solvers.task import Fit
+from cvxreg.solvers.problem import Fit
 
 
 class ConvexRegressor(RegressorMixin, BaseEstimator):
@@ -24,6 +24,7 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     tol: float
     max_iter: int
     _fold_names: Any = None
+    _labels_: list[Any] | None = None
     # X stays in any of these, and other types become the first. The solvers convert single precision block by block.
     _precisions: tuple[type, ...] = (np.float64, np.float32)
 
@@ -70,17 +71,23 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Array, Array]:
         """X as a float array or a CSC array, y as floats, and weights that sum to 1."""
         self.__dict__.pop("intercept_", None)  # if this fit fails, the last one must not pass for it
+        self._labels_ = _labels(X)
         X, y = validate_data(self, X, y, accept_sparse="csc", dtype=self._precisions, y_numeric=True)
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         if sparse.issparse(X):
-            X = sparse.csc_array(
-                X, dtype=np.float64, copy=True
-            )  # SciPy sorts a matrix's indices in place whenever it likes
+            X = sparse.csc_array(X, dtype=np.float64, copy=True)  # SciPy sorts indices in place whenever it likes
+            X.sum_duplicates()
         return X, y, normalised_weights(sample_weight, len(y))
 
     def _new_rows(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        return validate_data(self, X, accept_sparse=("csr", "csc"), dtype=self._precisions, reset=False)
+        if self._labels_ and hasattr(X, "columns") and list(X.columns) != self._labels_:
+            raise ValueError("The columns of X must have the names that they had in fit, in the same order.")
+        X = validate_data(self, X, accept_sparse=("csr", "csc"), dtype=self._precisions, reset=False)
+        if sparse.issparse(X) and not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        return X
 
     def _record(self, fit: Fit) -> None:
         self.intercept_ = fit.intercept
@@ -88,3 +95,11 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
         self.duality_gap_ = fit.gap
         self.solver_ = fit.solver
         self.n_iter_ = fit.n_iter
+
+
+def _labels(X: Any) -> list[Any] | None:
+    """Column names that are not text, such as wavelengths, which scikit-learn would not check. 0, 1, ... are none."""
+    labels = list(getattr(X, "columns", []))
+    if labels == list(range(len(labels))) or all(isinstance(label, str) for label in labels):
+        return None
+    return labels

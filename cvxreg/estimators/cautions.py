@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from cvxreg.base.arrays import Mask, times
-from cvxreg.solvers.task import Fit, Task
+from cvxreg.solvers.problem import Fit
+from cvxreg.solvers.task import Task
 
 _INTERPOLATES = 1e-6  # residuals within this share of the range of y are a solver's rounding
 
@@ -83,9 +84,5 @@ def exact_columns_interpolate(task: Task, fit: Fit) -> bool:
     return bool(np.ptp(residuals) < _INTERPOLATES * np.ptp(task.y[rows]))
 
 
-def warn_of_exact_columns(task: Task) -> None:
-    Cautions(n_exact=int(np.count_nonzero(_exact_columns(task)))).warn()
-
-
 def _exact_columns(task: Task) -> Mask:
-    return task.ball.radii == 0
+    return task.region.radii == 0

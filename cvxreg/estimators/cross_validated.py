@@ -110,7 +110,7 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
         How many folds joblib runs at once.
     progress : bool
         Whether to show a progress bar on standard error.
-    budget, fit_intercept, solver, tol, max_iter : optional
+    budget, bounds, constraints, penalty, fit_intercept, solver, tol, max_iter : optional
         As in `AdversarialRegressor`.
 
     Attributes
@@ -148,6 +148,9 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
         gammas: Any = None,
         norm: float | Sequence[float] = math.inf,
         budget: Any = None,
+        bounds: Any = None,
+        constraints: Callable[[Any], list] | None = None,
+        penalty: Callable[[Any], Any] | None = None,
         fit_intercept: bool = True,
         cv: Any = 5,
         scoring: str | Callable[..., float] = "neg_mean_squared_error",
@@ -161,6 +164,9 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
         self.gammas = gammas
         self.norm = norm
         self.budget = budget
+        self.bounds = bounds
+        self.constraints = constraints
+        self.penalty = penalty
         self.fit_intercept = fit_intercept
         self.cv = cv
         self.scoring = scoring
@@ -193,7 +199,7 @@ class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
         The price of a unit of t, the most that the attacker can move a prediction.
     gammas, norm, cv, scoring, n_jobs, progress : optional
         The candidates and how they are scored, as in `AdversarialRegressorCV`.
-    budget, fit_intercept, solver, tol, max_iter : optional
+    budget, bounds, constraints, penalty, fit_intercept, solver, tol, max_iter : optional
         As in `AdversarialRegressor`.
 
     Examples
@@ -216,6 +222,9 @@ class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
         tau: float = 1.0,
         norm: float | Sequence[float] = math.inf,
         budget: Any = None,
+        bounds: Any = None,
+        constraints: Callable[[Any], list] | None = None,
+        penalty: Callable[[Any], Any] | None = None,
         fit_intercept: bool = True,
         cv: Any = 5,
         scoring: str | Callable[..., float] = "neg_mean_squared_error",
@@ -230,6 +239,9 @@ class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
         self.tau = tau
         self.norm = norm
         self.budget = budget
+        self.bounds = bounds
+        self.constraints = constraints
+        self.penalty = penalty
         self.fit_intercept = fit_intercept
         self.cv = cv
         self.scoring = scoring

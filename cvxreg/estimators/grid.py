@@ -9,8 +9,8 @@ import numpy as np
 
 from cvxreg.base.arrays import Array, times
 from cvxreg.base.parameters import check_count, check_number
-from cvxreg.solvers.problem import SolverError
-from cvxreg.solvers.task import Fit, Task
+from cvxreg.solvers.problem import Fit, SolverError
+from cvxreg.solvers.task import Task
 
 FULL = "full"  # the grid that goes on until the fit stops changing
 COUNT = 30  # the radii of a default path
@@ -82,6 +82,8 @@ class Settling:
 
     def interpolates(self, fit: Fit) -> bool:
         """Whether `fit` passes through y. It then has the least reach that does, and serves at every smaller radius."""
+        if self.task.conditions.penalty is not None or self.task.pose is not None:  # more than the reach decides then
+            return False
         residuals = self._training_residuals(fit)[self.task.weights > 0]
         return bool(np.abs(residuals).max() <= _ROUNDING * self._spread)
 

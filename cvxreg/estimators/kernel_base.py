@@ -16,7 +16,7 @@ from cvxreg.estimators.grid import first_radius
 from cvxreg.estimators.kernel_matrix import BATCH, Kernel, kernel_matrix, nystroem
 from cvxreg.estimators.kernel_task import ExactTask, KernelTask, NystroemTask
 from cvxreg.objectives import Objective
-from cvxreg.solvers.task import Fit
+from cvxreg.solvers.problem import Fit
 
 _COPIES = 6  # arrays as large as the kernel matrix that a fit holds at once
 
@@ -107,7 +107,7 @@ class KernelRegressor(ConvexRegressor, ABC):
 
         if input_radius is not None:
             radius = check_number("input_radius", input_radius)
-            exposure = expose(self, X, gamma=radius, norm=norm, budget=budget, on="features")
+            exposure = expose(self, X, gamma=radius, norm=None if norm == 2 else norm, budget=budget, on="features")
             return exposure.prediction - exposure.reach, exposure.prediction + exposure.reach
         if budget is not None:
             raise ValueError("budget is a factor on the radius of a move of the input; pass input_radius.")

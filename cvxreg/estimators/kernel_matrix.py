@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from cvxreg.base.arrays import Array, Indices, Matrix, dense
 from cvxreg.estimators.rbf_kernel import RBFKernel, rbf_gamma
-from cvxreg.solvers.gram import factorise
+from cvxreg.solvers.certify.gram import factorise
 
 Kernel = str | Callable[..., float]
 BATCH = 2**22  # kernel values computed at a time: 32 MB

@@ -10,15 +10,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 
 from cvxreg.base.arrays import Array, Indices, weighted_squares
 from cvxreg.estimators.grid import first_radius
 from cvxreg.losses import Squared
 from cvxreg.objectives import Objective, Penalized, Smooth
+from cvxreg.solvers.certify.gram import certified_on_gram, factorise, kernel_ridge
 from cvxreg.solvers.driver import Settings
-from cvxreg.solvers.gram import certified, factorise, kernel_ridge
-from cvxreg.solvers.task import Fit, Task
+from cvxreg.solvers.prepare.factor import row_weights
+from cvxreg.solvers.problem import Fit
+from cvxreg.solvers.task import Task
 from cvxreg.uncertainty.ball import Ball
 
 _SLACK = 0.999  # a fit within this share of the largest norm allowed is not held back by the constraint
@@ -69,7 +70,7 @@ class KernelTask(ABC):
         return first_radius(replace(self.linear, objective=Smooth(self.objective.loss, 1.0)))
 
     def _on_features(self, F: Array, y: Array, c: Array) -> Task:
-        return Task(F, y, c, self.objective, Ball(np.ones(F.shape[1]), 2), self.fit_intercept, self.settings)
+        return Task(F, y, c, self.objective, Ball.of(np.ones(F.shape[1]), 2), self.fit_intercept, self.settings)
 
 
 @dataclass
@@ -113,14 +114,12 @@ class ExactTask(KernelTask):
         return factorise(self.K)
 
     def _in_kernel_terms(self, fit: Fit, gamma: float) -> Fit:
-        F, pivots = self._factor
-        a = np.zeros(len(self.y))
-        a[pivots] = linalg.solve_triangular(F[pivots], fit.coef, trans="T", lower=True, check_finite=False)
+        a = row_weights(*self._factor, fit.coef)
         return self._certified(replace(fit, coef=a), float(np.linalg.norm(fit.coef)), gamma)
 
     def _certified(self, fit: Fit, norm: float, gamma: float) -> Fit:
         """`fit` with its objective and gap on K, and a coefficient of 0 for each row of weight 0."""
-        fit = certified(fit, norm, self.K, self.y, self.c, self.objective, gamma, self.fit_intercept)
+        fit = certified_on_gram(fit, norm, self.K, self.y, self.c, self.objective, gamma, self.fit_intercept)
         coef = np.zeros(self._n_centres)
         coef[self._rows] = fit.coef
         return replace(fit, coef=coef)

@@ -1,21 +1,30 @@
 """Linear models trained against an attacker who moves each row within a ball."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import cvxpy as cp
+import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
-from cvxreg.base.arrays import Array, Matrix, times
+from cvxreg.base.arrays import Array, Matrix, dense, times
 from cvxreg.base.parameters import check_number
 from cvxreg.estimators.base import ConvexRegressor
-from cvxreg.estimators.cautions import exact_columns_interpolate, warn_of_exact_columns
+from cvxreg.estimators.cautions import Cautions
+from cvxreg.estimators.conditions import checked_conditions
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
-from cvxreg.objectives import Adversarial, Objective, Smooth, cvxpy_problem
-from cvxreg.solvers.task import Fit, Task
-from cvxreg.uncertainty.ball import Ball
+from cvxreg.objectives import Adversarial, Objective, Smooth, Units, cvxpy_problem
+from cvxreg.solvers.problem import Fit
+from cvxreg.solvers.task import Task
+from cvxreg.uncertainty import Ellipsoid, UncertaintySet
+from cvxreg.uncertainty.budget import region_of
+from cvxreg.uncertainty.region import Region
 
 
 class LinearRegressor(ConvexRegressor, ABC):
@@ -23,6 +32,10 @@ class LinearRegressor(ConvexRegressor, ABC):
 
     norm: Any
     budget: Any
+    # With these defaults, an estimator that was pickled before they were parameters still works.
+    bounds: Any = None
+    constraints: Any = None
+    penalty: Any = None
 
     def predict(self, X: Any) -> Array:
         """X w + b.
@@ -57,7 +70,7 @@ class LinearRegressor(ConvexRegressor, ABC):
             The greatest.
         """
         prediction = self.predict(X)
-        reach = self._attack_ball().reach(self.coef_)
+        reach = self._region().reach(self.coef_)
         return prediction - reach, prediction + reach
 
     @abstractmethod
@@ -66,19 +79,21 @@ class LinearRegressor(ConvexRegressor, ABC):
     def _fitted_norm(self) -> float:
         return self.norm
 
-    def _attack_ball(self, gamma: float | None = None, norm: float | None = None, budget: Any = None) -> Ball:
-        """The ball that the model was trained for, but for the arguments given."""
-        return Ball.checked(
-            self.gamma_ if gamma is None else gamma,
-            self._fitted_norm() if norm is None else norm,
-            self.budget if budget is None else budget,
-            self.n_features_in_,
-            self._column_names(),
-        )
+    def _region(self, gamma: float | None = None, norm: float | None = None, budget: Any = None) -> Region:
+        """The attack that the model was trained for, but for the arguments given."""
+        if norm is None:
+            norm = math.inf if isinstance(budget, UncertaintySet) else self._fitted_norm()
+        if budget is None:
+            budget = self.budget
+        names = self._column_names()
+        if isinstance(budget, Ellipsoid) and self._labels_ and budget._names not in (None, self._labels_):
+            raise ValueError("Names that are not strings must be the same in the ellipsoid as in X, in one order.")
+        return region_of(self.gamma_ if gamma is None else gamma, norm, budget, self.n_features_in_, names)
 
-    def _task(self, X: Matrix, y: Array, weights: Array, norm: float | None = None) -> Task:
-        ball = self._attack_ball(1.0, self.norm if norm is None else norm)
-        return Task(X, y, weights, self._objective(), ball, self.fit_intercept, self._settings())
+    def _task(self, X: Matrix, y: Array, weights: Array) -> Task:
+        region = self._region(1.0, self.norm)
+        conditions = checked_conditions(self.bounds, self.constraints, self.penalty, X.shape[1], self._column_names())
+        return Task(X, y, weights, self._objective(), region, self.fit_intercept, self._settings(), conditions)
 
     def _adopt(self, fit: Fit, gamma: float) -> Self:
         self.coef_ = fit.coef
@@ -108,14 +123,17 @@ class FixedRadiusRegressor(LinearRegressor):
             The fitted estimator.
         """
         task = self._task(*self._training_data(X, y, sample_weight))
+        if task.pose is not None:
+            task.pose = partial(self._problem_at, X, y, sample_weight)  # just as the user gave them
         gamma = self._radius(task)
-        fit = task.fit(gamma)
-        if exact_columns_interpolate(task, fit):
-            warn_of_exact_columns(task)
+        fit = task.fit_quietly(gamma)
+        Cautions.of(fit, self.tol, task).warn()
         return self._adopt(fit, gamma)
 
     def problem(self, X: Any, y: Any, sample_weight: Any = None) -> cp.Problem:
         """The CVXPY problem that `fit` solves, in the units of X and y, to read, extend or hand to another solver.
+
+        If a subclass overrides this, `fit` and paths solve what it returns. The gap is then Clarabel's own.
 
         Parameters
         ----------
@@ -141,8 +159,23 @@ class FixedRadiusRegressor(LinearRegressor):
         model = clone(self)
         X, y, c = model._training_data(X, y, sample_weight)
         task = model._task(X, y, c)
-        ball = model._attack_ball(model._radius(task))
-        return cvxpy_problem(model._objective(), X[c > 0], y[c > 0], c[c > 0], ball, self.fit_intercept)
+        region = model._region(model._radius(task))
+        rows = c > 0
+        ones = np.ones(rows.sum()) if self.fit_intercept else np.zeros((rows.sum(), 0))
+        return cvxpy_problem(model._objective(), X[rows], ones, y[rows], c[rows], region, task.conditions, Units())
+
+    def _task(self, X: Matrix, y: Array, weights: Array) -> Task:
+        task = super()._task(X, y, weights)
+        if type(self).problem is not FixedRadiusRegressor.problem:
+            if self.solver not in ("auto", "cvxpy"):
+                raise ValueError(f"solver={self.solver!r} cannot fit a subclass's own `problem`. Use solver='auto'.")
+            names = self._column_names()
+            table = X if names is None else pd.DataFrame(dense(X), columns=names)
+            task.pose = partial(self._problem_at, table, y, weights)
+        return task
+
+    def _problem_at(self, X: Any, y: Any, sample_weight: Any, gamma: float) -> cp.Problem:
+        return copy.copy(self).set_params(gamma=gamma).problem(X, y, sample_weight)
 
     def _radius(self, task: Task) -> float:
         automatic = isinstance(self.gamma, str) and self.gamma == "auto"
@@ -164,9 +197,16 @@ class AdversarialRegressor(FixedRadiusRegressor):
         The attack radius, in the units of X. "auto" takes the radius at which pure noise would be fitted by w = 0.
     norm : float
         The attacker's norm p >= 1.
-    budget : array of shape (n_features,), dict or Series, optional
+    budget : array of shape (n_features,), dict, Series or UncertaintySet, optional
         A factor on gamma for each feature, by default 1. A factor of 0 marks a feature that is measured exactly. A dict
-        or Series goes by column name, and gives 0 to the columns that it leaves out.
+        or Series goes by column name, and gives 0 to the columns that it leaves out. A set of `cvxreg.uncertainty`
+        takes the place of the ball and its norm: t = gamma budget.support(w).
+    bounds : (low, high), list of such pairs or dict of them by name, optional
+        Bounds on w, for all columns or for each. None is no bound.
+    constraints : callable, optional
+        Takes w as a CVXPY vector, and returns a list of convex constraints.
+    penalty : callable, optional
+        Takes w as a CVXPY vector, and returns a convex term to add to the objective.
     fit_intercept : bool
         Whether to fit b, which is neither attacked nor penalised.
     solver : str
@@ -212,6 +252,9 @@ class AdversarialRegressor(FixedRadiusRegressor):
         gamma: float | str = 0.01,
         norm: float = math.inf,
         budget: Any = None,
+        bounds: Any = None,
+        constraints: Callable[[Any], list] | None = None,
+        penalty: Callable[[Any], Any] | None = None,
         fit_intercept: bool = True,
         solver: str = "auto",
         tol: float = 1e-6,
@@ -221,6 +264,9 @@ class AdversarialRegressor(FixedRadiusRegressor):
         self.gamma = gamma
         self.norm = norm
         self.budget = budget
+        self.bounds = bounds
+        self.constraints = constraints
+        self.penalty = penalty
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.tol = tol
@@ -248,10 +294,11 @@ class SmoothAdversarialRegressor(FixedRadiusRegressor):
         The price of a unit of t, the most that the attacker can move a prediction.
     norm : float
         The attacker's norm p >= 1.
-    budget : array of shape (n_features,), dict or Series, optional
+    budget : array of shape (n_features,), dict, Series or UncertaintySet, optional
         A factor on gamma for each feature, by default 1. A factor of 0 marks a feature that is measured exactly. A dict
-        or Series goes by column name, and gives 0 to the columns that it leaves out.
-    fit_intercept, solver, tol, max_iter : optional
+        or Series goes by column name, and gives 0 to the columns that it leaves out. A set of `cvxreg.uncertainty`
+        takes the place of the ball and its norm: t = gamma budget.support(w).
+    bounds, constraints, penalty, fit_intercept, solver, tol, max_iter : optional
         As in `AdversarialRegressor`.
 
     Examples
@@ -272,6 +319,9 @@ class SmoothAdversarialRegressor(FixedRadiusRegressor):
         tau: float = 1.0,
         norm: float = math.inf,
         budget: Any = None,
+        bounds: Any = None,
+        constraints: Callable[[Any], list] | None = None,
+        penalty: Callable[[Any], Any] | None = None,
         fit_intercept: bool = True,
         solver: str = "auto",
         tol: float = 1e-6,
@@ -282,6 +332,9 @@ class SmoothAdversarialRegressor(FixedRadiusRegressor):
         self.tau = tau
         self.norm = norm
         self.budget = budget
+        self.bounds = bounds
+        self.constraints = constraints
+        self.penalty = penalty
         self.fit_intercept = fit_intercept
         self.solver = solver
         self.tol = tol

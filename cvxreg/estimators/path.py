@@ -17,7 +17,8 @@ from cvxreg.estimators.cautions import Cautions, warn_of_unsettled_end
 from cvxreg.estimators.grid import COUNT, DEPTH, RATIO, Settling, checked_grid, first_radius, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import LinearRegressor
-from cvxreg.solvers.task import Fit, Task
+from cvxreg.solvers.problem import Fit
+from cvxreg.solvers.task import Task
 from cvxreg.solvers.threads import blas_threads
 
 Sample = tuple[Matrix, Array, Array]  # checked X, y and weights

@@ -18,7 +18,10 @@ from cvxreg.metrics.affine import input_slopes, own_slopes, predictions
 from cvxreg.metrics.frames import as_table, column_names, numeric_columns
 from cvxreg.metrics.rbf import RBFFunction
 from cvxreg.metrics.wrappers import last_step, unwrapped
+from cvxreg.uncertainty import UncertaintySet
 from cvxreg.uncertainty.ball import Ball
+from cvxreg.uncertainty.budget import region_of
+from cvxreg.uncertainty.region import Region
 
 PLACES = ("features", "input")  # the values of `on`
 
@@ -28,7 +31,7 @@ class AffineExposure:
     """Predictions that change by slopes' d under a move d. `slopes` is one row for all, or one for each prediction."""
 
     prediction: Array
-    ball: Ball
+    ball: Region
     slopes: Array
 
     @property
@@ -76,9 +79,9 @@ def expose(
     if on == "features":
         model, X = last_step(model, X)
     if isinstance(model, LinearRegressor):
-        return AffineExposure(model.predict(X), model._attack_ball(gamma, norm, budget), model.coef_[None])
+        return AffineExposure(model.predict(X), model._region(gamma, norm, budget), model.coef_[None])
     if isinstance(model, KernelRegressor):
-        return _expose_kernel(model, X, gamma, 2 if norm is None else norm, budget)
+        return _expose_kernel(model, X, gamma, norm, budget)
     if on == "features" and not hasattr(model, "coef_"):
         check_is_fitted(model)
         raise ValueError(
@@ -91,7 +94,7 @@ def expose(
     norm = math.inf if norm is None else norm
     coef = own_slopes(model, X, prediction)
     if coef is not None:
-        return AffineExposure(prediction, Ball.checked(gamma, norm, budget, len(coef), column_names(X)), coef[None])
+        return AffineExposure(prediction, region_of(gamma, norm, budget, len(coef), column_names(X)), coef[None])
     if on == "features":
         raise ValueError(
             f"{type(model).__name__} has a coef_, but its predictions are not linear in X. "
@@ -102,27 +105,31 @@ def expose(
     return AffineExposure(prediction, ball, input_slopes(model, table, prediction, ball.radii))
 
 
-def _expose_kernel(model: KernelRegressor, X: Any, gamma: float | None, norm: float, budget: Any) -> Exposure:
+def _expose_kernel(model: KernelRegressor, X: Any, gamma: float | None, norm: float | None, budget: Any) -> Exposure:
     prediction = model.predict(X)
     if gamma is None:  # an adversarial kernel estimator's own gamma moves feature vectors, not inputs
         raise ValueError(f"{type(model).__name__} has no attack radius in the units of X; pass gamma.")
-    ball = Ball.checked(gamma, norm, budget, model.n_features_in_, model._column_names())
+    if norm is None:
+        norm = math.inf if isinstance(budget, UncertaintySet) else 2
+    ball = region_of(gamma, norm, budget, model.n_features_in_, model._column_names())
     if not ball.radii.any():
         return AffineExposure(prediction, ball, np.zeros((1, model.n_features_in_)))
     if model.kernel == "linear":
         return AffineExposure(prediction, ball, (model.X_fit_.T @ model.dual_coef_)[None])
     if model.kernel != "rbf":
         raise ValueError(f"Bounds for input moves need the 'linear' or 'rbf' kernel, not {model.kernel!r}.")
+    if not isinstance(ball, Ball):
+        raise ValueError(f"The bounds of an RBF kernel need an lp ball, not {ball}.")
     g = rbf_gamma(model.kernel_params or {}, model.n_features_in_)
     function = RBFFunction(canonical_rows(model.X_fit_), model.dual_coef_, g, model.rkhs_norm_)
     return RBFExposure(prediction, ball, function, model._new_rows(X))
 
 
-def _ball_on_table(table: Any, gamma: float, norm: float, budget: Any) -> Ball:
+def _ball_on_table(table: Any, gamma: float, norm: float, budget: Any) -> Region:
     """The ball on raw columns, of which only the numeric ones can move."""
     numeric = numeric_columns(table)
     names = column_names(table)
-    ball = Ball.checked(gamma, norm, numeric if budget is None else budget, len(numeric), names)
+    ball = region_of(gamma, norm, numeric if budget is None else budget, len(numeric), names)
     for j in np.flatnonzero((ball.radii > 0) & ~numeric):
         raise ValueError(f"Column {names[j] if names else int(j)!r} does not hold numbers, so its budget must be 0.")
     return ball

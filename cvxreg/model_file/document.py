@@ -23,7 +23,7 @@ from cvxreg.model_file.values import (
 )
 from cvxreg.model_file.versions import VERSION, upgraded
 from cvxreg.reports import atomic_path
-from cvxreg.uncertainty.ball import Ball
+from cvxreg.uncertainty.budget import region_of
 
 FORMAT = "cvxreg-model"
 _RECORD = ("n_features_in_", "intercept_", "objective_", "duality_gap_", "solver_", "n_iter_")
@@ -144,7 +144,7 @@ def _restore_linear(model: Any, fitted: dict[str, Any], parameters: dict[str, An
     for name in ("norm", "budget"):  # a default in their place would change the bounds
         entry(parameters, name, object)
     names = texts(fitted, "feature_names_in_") if fitted.get("feature_names_in_") else None
-    Ball.checked(model.gamma_, getattr(model, "norm_", model.norm), model.budget, model.n_features_in_, names)
+    region_of(model.gamma_, getattr(model, "norm_", model.norm), model.budget, model.n_features_in_, names)
 
 
 def _restore_kernel(model: Any, fitted: dict[str, Any], parameters: dict[str, Any]) -> None:

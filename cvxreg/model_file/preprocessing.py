@@ -12,7 +12,7 @@ from cvxreg.io.missing import POLICIES
 from cvxreg.model_file.values import entry, finite_array, finite_number, texts
 from cvxreg.pipeline.table import Calibration, TablePipeline, Training
 from cvxreg.preprocessing import Preprocessor
-from cvxreg.uncertainty.ball import Ball
+from cvxreg.uncertainty.budget import region_of
 
 
 def section_of(pipeline: TablePipeline) -> dict[str, Any] | None:
@@ -50,7 +50,7 @@ def pipeline_of(model: Any, section: dict[str, Any] | None) -> TablePipeline:
     """The model behind its preprocessor, which takes over the matching of names."""
     names = list(vars(model).pop("feature_names_in_", []))
     if isinstance(getattr(model, "budget", None), dict):
-        model.budget = Ball.checked(1, 1, model.budget, len(names), names).radii
+        model.budget = region_of(1, 1, model.budget, len(names), names).radii
     preprocessor = Preprocessor(standardize=False)
     pipeline = TablePipeline([("preprocessor", preprocessor), ("model", model)])
     if section is None:

@@ -4,8 +4,6 @@ The rates were measured on dense problems from 300 to 5,000 rows and columns, an
 Counting operations, instead of timing them, keeps the choice of solver, and so the fit, the same from run to run.
 """
 
-import math
-
 import numpy as np
 from scipy import sparse
 
@@ -35,7 +33,7 @@ def admm_allowance(problem: Problem, start: Solution | None) -> int:
 
 def _likely_admm_steps(problem: Problem, start: Solution | None) -> float:
     """A few; but ever more as the support nears the number of rows, and its columns become nearly dependent."""
-    if problem.ball.norm != math.inf:
+    if not problem.region.separable:
         return _FEWEST_ADMM_STEPS
     support = 0 if start is None else np.count_nonzero(start.coef)
     odds = support / max(len(problem.y) - support, 1)
@@ -50,7 +48,7 @@ def interior_point_step(problem: Problem) -> float:
     if sparse.issparse(problem.X):
         gram = _SPARSE_FLOP * problem.X.nnz**2 / max(n, k)
     else:  # under an l2 attack, the Gram matrix of a wide X is formed once in about ten steps
-        gram = _FLOP * n * k * small * (0.1 if problem.ball.norm == 2 and k > 0.6 * n else 1)
+        gram = _FLOP * n * k * small * (0.1 if problem.region.euclidean and k > 0.6 * n else 1)
     return gram + _FLOP * small**3 / 3 + 10 * _product(problem) + 1.5e6 + 700 * n
 
 

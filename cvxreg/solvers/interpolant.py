@@ -12,12 +12,12 @@ import math
 import numpy as np
 
 from cvxreg.base.arrays import EPS, Array, dense
+from cvxreg.base.compensated import compensated_residuals
 from cvxreg.losses import Absolute
 from cvxreg.objectives import Smooth
-from cvxreg.solvers.compensated import compensated_residuals
-from cvxreg.solvers.driver import Outcome, Settings, solve
+from cvxreg.solvers.driver import Settings, ranked, solve
 from cvxreg.solvers.problem import Problem, Solution
-from cvxreg.uncertainty.ball import Ball
+from cvxreg.uncertainty.region import Region
 
 _LARGEST = 4e6  # entries of X, of which an SVD takes about a second
 _REFINEMENTS = 2  # at so low a price, even a residual's last digits show in the objective
@@ -28,21 +28,22 @@ def may_interpolate(problem: Problem) -> bool:
     """Whether the interpolant is allowed, cheap, and likely to exist. Duplicate rows need no column of their own."""
     n, k = problem.X.shape
     width = k + problem.free.shape[1]
-    return k > 0 and n <= 2 * width and n * width <= _LARGEST and problem.objective.limit == math.inf
+    allowed = problem.objective.limit == math.inf and not problem.region.bounded.any()
+    return allowed and k > 0 and n <= 2 * width and n * width <= _LARGEST
 
 
-def interpolant(problem: Problem, settings: Settings) -> Outcome | None:
+def interpolant(problem: Problem, settings: Settings) -> Solution | None:
     """The interpolant, with the slopes that it would have if it were optimal. It comes without a bound."""
     X = dense(problem.X).astype(np.float64)
     c = problem.weights
-    radii = problem.ball.radii
+    radii = problem.region.radii
     beyond_free = np.linalg.qr(problem.free, mode="complete")[0][:, problem.free.shape[1] :]
     U, S, Vt = np.linalg.svd(beyond_free.T @ X / radii, full_matrices=False)
     kept = 4 * EPS * S.max(initial=0) < S
     whitening = (beyond_free @ U[:, kept] / S[kept]).T
     if not (target := whitening @ problem.y).any():
         return None
-    x, multipliers, outcome = _least_norm(Vt[kept], target, problem.ball.norm, settings)
+    x, multipliers, solution = _least_norm(Vt[kept], target, problem.region.with_radii(np.ones_like(radii)), settings)
 
     def model(x: Array) -> tuple[Array, Array]:
         return x / radii, problem.free.T @ (c * (problem.y - X @ (x / radii)))
@@ -51,13 +52,13 @@ def interpolant(problem: Problem, settings: Settings) -> Outcome | None:
         r = compensated_residuals(np.column_stack([X, problem.free]), np.concatenate(model(x)), 0.0, problem.y)
         x -= np.abs(x) * np.linalg.lstsq(Vt[kept] * np.abs(x), whitening @ r)[0]
     coef, free = model(x)
-    price = _price_of_reach(problem, problem.ball.reach(coef))
+    price = _price_of_reach(problem, problem.region.reach(coef))
     slopes = price * (multipliers @ whitening) / c
-    return Outcome(Solution(coef, free, slopes, price, outcome.solution.n_iter), outcome.solver, -math.inf)
+    return Solution(coef, free, slopes, price, solution.n_iter, solver=solution.solver)
 
 
-def _least_norm(Vt: Array, target: Array, norm: float, settings: Settings) -> tuple[Array, Array, Outcome]:
-    """The x of least dual norm with V'x = target, the multipliers of those equations, and the solve that found them.
+def _least_norm(Vt: Array, target: Array, region: Region, settings: Settings) -> tuple[Array, Array, Solution]:
+    """The x of least reach with V'x = target, the multipliers of those equations, and the solve that found them.
 
     No multiplier exceeds sqrt(k) for k columns, so an absolute loss that is steeper than that is an exact penalty.
     """
@@ -65,9 +66,9 @@ def _least_norm(Vt: Array, target: Array, norm: float, settings: Settings) -> tu
     tau = 1 / (2 * n * math.sqrt(k))
     unit = np.abs(target).max()
     c = np.full(n, 1 / n)
-    problem = Problem(Vt, np.zeros((n, 0)), target / unit, c, Ball(np.ones(k), norm), Smooth(Absolute(), tau), 0.0)
-    outcome = solve(problem, settings)
-    return unit * outcome.solution.coef, c * outcome.solution.slopes / tau, outcome
+    problem = Problem(Vt, np.zeros((n, 0)), target / unit, c, region, Smooth(Absolute(), tau), 0.0)
+    solution = solve(problem, ranked(problem, settings.solver)[0], settings)
+    return unit * solution.coef, c * solution.slopes / tau, solution
 
 
 def _price_of_reach(problem: Problem, t: float) -> float:

@@ -1,13 +1,14 @@
-"""The problem that every solver takes, and the solution that it returns."""
+"""The problem that every solver takes, the solution that it returns, and the fit that the user gets."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
-from cvxreg.base.arrays import Array, Indices, Matrix, take_columns, times, transposed_times, weighted_squares
-from cvxreg.objectives import Objective
-from cvxreg.uncertainty.ball import Ball
+from cvxreg.base.arrays import Array, Indices, Mask, Matrix, take_columns, times, transposed_times, weighted_squares
+from cvxreg.objectives import Conditions, Objective
+from cvxreg.uncertainty.region import Region
 
 Status = Literal["solved", "stalled", "limit reached"]
 MARGIN = 1000  # the user's tolerance, over the one that a solver is given
@@ -34,24 +35,48 @@ class SolverError(RuntimeError):
 
 @dataclass(frozen=True)
 class Solution:
-    """A primal point (coef, free) and a dual point (slopes, multiplier).
+    """A primal point (coef, free_coef) and a dual point (slopes, multiplier).
 
     The slope u_i is a subgradient of row i's loss, and the multiplier is that of t >= |radii * w|_q: what a unit of
     reach t costs. At the optimum |X'(c u) / radii|_p <= multiplier.
     """
 
     coef: Array
-    free: Array
+    free_coef: Array
     slopes: Array
     multiplier: float
     n_iter: int = 0
     status: Status = "solved"
     state: Any = None  # what else the solver that made it needs to start from it
+    solver: str = "native"
+    bound: float | None = None  # on the optimum of the whole problem, from below, once it has been worked out
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model in the user's terms, and a dual point. A strategy proposes one, and `certify` fills in the rest.
+
+    The dual point proves `bound` on the problem in which just the columns `attacked` have a price. That holds for the
+    user's problem too, since freeing a column can only lower the optimum.
+    """
+
+    coef: Array
+    intercept: float
+    slopes: Array
+    multiplier: float
+    attacked: Mask | None
+    solver: str
+    n_iter: int = 0
+    status: Status = "solved"
+    bound: float | None = None
+    objective: float = math.inf
+    gap: float = math.inf
+    advice: str = "Try standardised features or a looser tol"
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimise objective(r, t) over w and v, where r = X w + free v - y and t = ball.reach(w).
+    """Minimise objective(r, t) over w and v, where r = X w + free v - y and t = region.reach(w).
 
     The weights c are positive and sum to 1, and the ball's radii are positive. The columns of `free` span what the
     attacker cannot touch, the intercept included; they are orthonormal under c, and y is orthogonal to them.
@@ -62,10 +87,11 @@ class Problem:
     free: Array
     y: Array
     weights: Array
-    ball: Ball
+    region: Region
     objective: Objective
     negligible: float
     kept: Indices | None = None  # the columns that X has of the problem that it was restricted from
+    conditions: Conditions | None = None  # for CVXPY alone, which then takes any region too
 
     @property
     def columns(self) -> Indices:
@@ -75,8 +101,8 @@ class Problem:
         """The same problem with w held at zero outside the sorted `columns`."""
         if len(columns) == self.X.shape[1]:
             return self
-        ball = Ball(self.ball.radii[columns], self.ball.norm)
-        return replace(self, X=take_columns(self.X, columns), ball=ball, kept=self.columns[columns])
+        region = self.region.restricted(columns)
+        return replace(self, X=take_columns(self.X, columns), region=region, kept=self.columns[columns])
 
     def in_double_precision(self) -> Self:
         """X may be held in single precision, which a solver that multiplies it by itself cannot use."""
@@ -89,10 +115,11 @@ class Problem:
         return replace(solution, coef=coef)
 
     def residuals(self, solution: Solution) -> Array:
-        return times(self.X, solution.coef) + self.free @ solution.free - self.y
+        return times(self.X, solution.coef) + self.free @ solution.free_coef - self.y
 
     def value(self, solution: Solution) -> float:
-        return self.objective.value(self.residuals(solution), self.ball.reach(solution.coef), self.weights)
+        value = self.objective.value(self.residuals(solution), self.region.reach(solution.coef), self.weights)
+        return value + self.conditions.cost(solution.coef) if self.conditions else value
 
     def gradient(self, slopes: Array) -> Array:
         """X'(c u): how the fit term changes with w."""
@@ -115,6 +142,6 @@ class Problem:
         return float(self.weights @ np.abs(self.y)) or 1.0
 
 
-class Solver(Protocol):
+class Solve(Protocol):
     def __call__(self, problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
         """Solve to a relative gap of `tol`, in at most `max_iter` steps. `start` is a hint."""

@@ -1,4 +1,4 @@
-"""Solve an l-infinity problem on a few columns at a time.
+"""Solve on a few columns at a time, if the ball is separable.
 
 At the optimum w_j = 0 unless the column's score |X_j'(c u)| / radius_j reaches the multiplier. So solve on a
 working set, score every column with one pass over X, add those above the multiplier, and repeat until none is left.
@@ -6,14 +6,13 @@ The `excess` is the share by which the highest score is above the multiplier.
 """
 
 import logging
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from cvxreg.base.arrays import Array, Indices
-from cvxreg.solvers.certificate import gap_of, lower_bound, relative_gap
-from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Solver
+from cvxreg.solvers.certify.bound import gap_of, lower_bound, relative_gap
+from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Solve
 
 _log = logging.getLogger("cvxreg.solvers")
 # Chosen by counting steps on simulated genotypes. Halving or doubling one changes the count by a tenth or so.
@@ -26,29 +25,33 @@ _GAP_PER_EXCESS = 0.1
 _LEAVING = (0.05, 0.4)  # a column leaves if its score is as far below the multiplier as the excess, within these limits
 
 
-def solve_on_working_set(
-    problem: Problem, solver: Solver, tol: float, max_iter: int, start: Solution | None
-) -> tuple[Solution, float]:
-    """A solution of the full problem, and the lower bound that its slopes prove."""
+def solve_on_working_set(problem: Problem, solve: Solve, tol: float, max_iter: int, start: Solution | None) -> Solution:
+    """A solution of the full problem, with the bound that its slopes prove."""
     p = problem.X.shape[1]
-    columns = _first_set(problem, start) if problem.ball.norm == math.inf and p > _FEWEST else np.arange(p)
+    columns = np.arange(p)
+    if problem.region.separable and p > _FEWEST:
+        columns = _first_set(problem, start)
     accuracy = tol if len(columns) == p else max(tol, _COLD_GAP if start is None else _WARM_GAP)
     dropped = np.zeros(p, dtype=bool)
     n_iter = 0
     while True:
-        hint = None if start is None else replace(start, coef=start.coef[columns])
-        start = solution = problem.widened(solver(problem.restricted(columns), accuracy, max_iter, hint), columns)
+        hint = None if start is None else replace(start, coef=start.coef[columns], bound=None)
+        part = problem.restricted(columns)
+        solution = problem.widened(solve(part, accuracy, max_iter, hint), columns)
         n_iter += solution.n_iter
-        bound, gradient = lower_bound(problem, solution.slopes)
+        bound, gradient = lower_bound(problem, solution.slopes, solution.multiplier)
+        start = solution = replace(solution, n_iter=n_iter, bound=bound)
         _report(problem, solution, bound, len(columns))
         if len(columns) == p and accuracy == tol:
-            return replace(solution, n_iter=n_iter), bound
-        scores = np.abs(gradient) / problem.ball.radii
-        multiplier = max(solution.multiplier, scores[columns].max())
-        excess = scores.max() / multiplier - 1 if multiplier > 0 else 0.0
+            return solution
+        scores = problem.region.scores(gradient)
+        multiplier = max(solution.multiplier, part.region.dual(gradient[columns], solution.multiplier)[0])
+        del part  # it may hold a copy of much of X
+        highest = np.delete(scores, columns).max(initial=multiplier)
+        excess = highest / multiplier - 1 if multiplier > 0 else 0.0
         out_of_steps = solution.status == "limit reached"
-        if accuracy == tol and (out_of_steps or not excess > tol or gap_of(problem, solution, bound) <= tol):
-            return replace(solution, n_iter=n_iter), bound
+        if accuracy == tol and (out_of_steps or not excess > tol or gap_of(problem, solution) <= tol):
+            return solution
 
         # The bar is set by the solver's own multiplier: after a rough solve, one high score can lie far above those of
         # the support. Each column leaves only once, so the rounds cannot cycle.
@@ -70,9 +73,10 @@ def _report(problem: Problem, solution: Solution, bound: float, size: int) -> No
 
 def _first_set(problem: Problem, start: Solution | None) -> Indices:
     """The start's support and as many columns again; or, from cold, the columns most correlated with y."""
-    scores = np.abs(problem.gradient(problem.y if start is None else start.slopes)) / problem.ball.radii
     if start is None:
+        scores = problem.region.scores(problem.gradient(-problem.y))
         return _grown(NO_COLUMNS, scores, min(len(problem.y), _MOST_AT_FIRST))
+    scores = problem.region.scores(problem.gradient(start.slopes))
     support = np.flatnonzero(start.coef)
     return _grown(support, scores, len(support))
 

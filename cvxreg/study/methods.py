@@ -19,7 +19,8 @@ from cvxreg.metrics.exposure import AffineExposure, expose
 from cvxreg.metrics.frames import column_names, numeric_columns
 from cvxreg.study.routing import fitted
 from cvxreg.study.rows import Rows
-from cvxreg.uncertainty.ball import Ball
+from cvxreg.uncertainty.budget import region_of
+from cvxreg.uncertainty.region import Region
 
 
 @dataclass(frozen=True)
@@ -80,14 +81,14 @@ class Attack:
             raise ValueError(f"{type(models[0]).__name__} is not affine in X, so its worst case has only a bound.")
         return np.array([each.prediction for each in exposures]), np.array([each.reach for each in exposures])
 
-    def unit_ball(self, X: Any) -> Ball:
+    def unit_ball(self, X: Any) -> Region:
         """The ball of radius 1. Without a budget every numeric column has 1, whatever a model was trained for."""
         budget = numeric_columns(X) if self.budget is None and hasattr(X, "columns") else self.budget
-        return Ball.checked(1.0, self.norm, budget, np.shape(X)[1], column_names(X))
+        return region_of(1.0, self.norm, budget, np.shape(X)[1], column_names(X))
 
     def resolved(self, X: Any) -> Self:
         """This attack with its budget checked against X and put in the order of its columns, to suit a bare array."""
-        return replace(self, budget=self.unit_ball(X).radii)
+        return replace(self, budget=self.unit_ball(X))
 
     def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
         """A copy of `estimator` that trains against a ball of this shape."""

@@ -1,32 +1,45 @@
-"""The attacker's ball, and what it can do to a linear prediction."""
+"""The lp ball: the set that the solvers take. What differs between norms is all here, and in the cones."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
+import cvxpy as cp
 import numpy as np
-import pandas as pd
 
-from cvxreg.base.arrays import Array
-from cvxreg.base.parameters import check_number
+from cvxreg.base.arrays import Array, Indices
+from cvxreg.uncertainty.cones import BoxCone, Cone, L1Cone, L2Cone
+from cvxreg.uncertainty.power_cone import PowerCone
+from cvxreg.uncertainty.region import Region, Shrinker
+
+_ROUNDEST = 4  # beyond this norm |w|_q is nearly kinked at 0, and on wide data steps in the power cone often diverge
 
 
 @dataclass(frozen=True)
-class Ball:
+class Ball(Region):
     """The moves radii * delta with |delta|_p <= 1, where p is `norm` and radii = gamma * budget."""
 
     radii: Array
     norm: float
 
-    @classmethod
-    def checked(cls, gamma: Any, norm: Any, budget: Any, n_features: int, names: Sequence[Any] | None = None) -> Self:
-        """The ball that a user's parameters describe. `names` are the columns' names, if they have any."""
-        radii = check_number("gamma", gamma) * _checked_budget(budget, n_features, names)
-        return cls(radii, check_number("norm", norm, 1, ends="[]"))
+    @staticmethod
+    def of(radii: Array, norm: float) -> "Ball":
+        """The ball, in the class that knows most about this norm."""
+        return {math.inf: LinfBall, 2: L2Ball}.get(norm, Ball)(radii, norm)
 
     def scaled(self, factor: float) -> Self:
-        return type(self)(factor * self.radii, self.norm)
+        return replace(self, radii=factor * self.radii)
+
+    def restricted(self, columns: Indices) -> "Ball":
+        if not len(columns):  # then every norm is the l2 norm
+            return L2Ball(np.zeros(0), 2)
+        return replace(self, radii=self.radii[columns])
+
+    def with_radii(self, radii: Array) -> Self:
+        return replace(self, radii=radii)
+
+    def __str__(self) -> str:
+        return f"norm={self.norm:g}"
 
     @property
     def dual_norm(self) -> float:
@@ -39,28 +52,105 @@ class Ball:
         return _norm(self.radii, math.inf if self.norm <= 2 else 1 / (1 / 2 - 1 / self.norm))
 
     def reach(self, coef: Array) -> float:
-        """t = |radii * w|_q, the most that the attacker can move a prediction."""
+        """|radii * w|_q."""
         return _norm(self.radii * coef, self.dual_norm)
 
-    def gauge(self, gradient: Array) -> float:
-        """|g / radii|_p: the ball's gauge, which is the norm dual to `reach`. The radii must be positive."""
-        return _norm(gradient / self.radii, self.norm)
-
     def reaches(self, slopes: Array) -> Array:
-        """The `reach` of each row of `slopes`."""
         return _row_norms(self.radii * slopes, self.dual_norm)
 
-    def worst_move(self, coef: Array) -> Array:
-        """A move within the ball that raises the prediction by `reach`."""
-        return self.worst_moves(coef[None])[0]
+    def support(self, w: cp.Expression) -> tuple[cp.Expression, list]:
+        if not len(self.radii):
+            return cp.Constant(0.0), []
+        x = cp.multiply(self.radii, w)
+        q = self.dual_norm
+        if q == math.inf or ((2 * q).is_integer() and q <= 8):  # a few second-order cones, which any solver takes
+            return cp.norm(x, q), []
+        # |x|_q <= a exactly if n |x_j|^q <= s_j a^(q - 1) for shares s with mean a. In CVXPY's form they sum to a
+        # instead, and Clarabel stalls more often.
+        shares = cp.Variable(x.size, name="shares")
+        a = cp.Variable(name="norm")
+        return a, [cp.PowCone3D(shares, a * np.ones(x.size), x.size ** (1 / q) * x, 1 / q), cp.mean(shares) == a]
 
     def worst_moves(self, slopes: Array) -> Array:
-        """The `worst_move` of each row of `slopes`: the equality case of Hölder's inequality."""
+        """The equality case of Hölder's inequality."""
         gains = np.abs(self.radii * slopes)
         largest = gains.max(axis=1, keepdims=True, initial=0.0)
         delta = np.sign(slopes) * (gains / np.where(largest > 0, largest, 1)) ** (self.dual_norm - 1)
         sizes = _row_norms(delta, self.norm)[:, None]
         return self.radii * delta / np.where(sizes > 0, sizes, 1)
+
+    def gauge(self, gradient: Array) -> float:
+        """|g / radii|_p. The radii must be positive."""
+        return _norm(self.scores(gradient), self.norm)
+
+    def cone(self, t: float, lam: float) -> Cone:
+        if self.norm == 1:
+            return BoxCone(self.radii, t, lam)
+        return PowerCone(self.radii, t, lam, self.dual_norm)
+
+    @property
+    def has_sound_cone(self) -> bool:
+        return self.norm <= _ROUNDEST or self.norm == math.inf
+
+
+class LinfBall(Ball):
+    """Each column moves by itself, so the reach is |radii * w|_1."""
+
+    separable = True
+    has_prox = True
+
+    def cone(self, t: float, lam: float) -> Cone:
+        return L1Cone(self.radii, t, lam)
+
+    def prox(self, b: Array, m: Array) -> Shrinker:
+        sizes = np.abs(b)
+        thresholds = self.radii / m
+
+        def soft_threshold(lam: float) -> tuple[Array, float]:
+            left = np.maximum(sizes - lam * thresholds, 0)
+            return np.copysign(left, b), float(self.radii @ left)
+
+        return soft_threshold
+
+    def projected(self, gradient: Array, multiplier: float) -> Array:
+        return self.clipped(gradient, multiplier)
+
+    def optimal_gradient(self, coef: Array, gradient: Array, multiplier: float) -> Array:
+        return np.where(coef == 0, self.clipped(gradient, multiplier), -multiplier * self.radii * np.sign(coef))
+
+
+class L2Ball(Ball):
+    """The reach is |radii * w|_2."""
+
+    euclidean = True
+    has_prox = True
+    degree = 1.0
+
+    def cone(self, t: float, lam: float) -> Cone:
+        return L2Cone(self.radii, t, lam)
+
+    def prox(self, b: Array, m: Array) -> Shrinker:
+        reach = float(np.linalg.norm(self.radii * b))
+        threshold = float(np.max(self.radii * (self.radii / m), initial=0.0))  # all are equal
+
+        def scaling(lam: float) -> tuple[Array, float]:
+            left = reach - lam * threshold
+            if left <= 0:
+                return np.zeros_like(b), 0.0
+            return b * (left / reach), left
+
+        return scaling
+
+    def projected(self, gradient: Array, multiplier: float) -> Array:
+        gauge = self.gauge(gradient)
+        if gauge > multiplier:
+            return gradient * (multiplier / gauge)
+        return gradient
+
+    def prox_scales(self, spreads: Array) -> Array:
+        if not len(spreads):
+            return spreads
+        return self.radii * np.sqrt(np.mean((spreads / self.radii) ** 2))
 
 
 def _norm(vector: Array, order: float) -> float:
@@ -71,38 +161,3 @@ def _norm(vector: Array, order: float) -> float:
 def _row_norms(rows: Array, order: float) -> Array:
     largest = np.abs(rows).max(axis=1, initial=0.0)
     return largest * np.linalg.norm(rows / np.where(largest > 0, largest, 1)[:, None], order, axis=1)
-
-
-def _checked_budget(budget: Any, n_features: int, names: Sequence[Any] | None) -> Array:
-    if budget is None:
-        return np.ones(n_features)
-    # Where the columns have no names, a full Series is read in its order, like any other array.
-    in_order = isinstance(budget, pd.Series) and names is None and len(budget) == n_features
-    if isinstance(budget, Mapping | pd.Series) and not in_order:
-        budget = _by_position(budget, names)
-    try:
-        values = np.asarray(budget, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"budget must hold one number for each feature: {error}") from error
-    if values.shape != (n_features,):
-        raise ValueError(f"budget must hold one number for each of {n_features} features, got shape {values.shape}.")
-    if not np.all(np.isfinite(values) & (values >= 0)):
-        raise ValueError("budget must be finite and non-negative.")
-    return values
-
-
-def _by_position(budget: Any, names: Sequence[Any] | None) -> list[Any]:
-    """The entry of a dict or Series for each column, and 0 for a column that it leaves out."""
-    if names is None:
-        raise ValueError(
-            "budget is given by name, but the attacked columns have no names. Use a DataFrame whose column names "
-            "are strings, or give one number for each feature. Inside a Pipeline, names survive a transformer only "
-            'with set_output(transform="pandas"); to attack the columns of X itself, pass on="input".'
-        )
-    entries = dict(budget.items())
-    if len(entries) < len(budget):
-        raise ValueError("budget names a column more than once.")
-    known = set(names)
-    if unknown := [name for name in entries if name not in known]:
-        raise ValueError(f"budget names {len(unknown)} column(s) that X does not have, such as {unknown[0]!r}.")
-    return [entries.get(name, 0.0) for name in names]

@@ -27,10 +27,11 @@ from cvxreg import (
     ConstrainedKernelRegressor,
     SmoothAdversarialRegressor,
 )
+from cvxreg.base.compensated import compensated_residuals
 from cvxreg.losses import Loss, Lp, Pinball
 from cvxreg.objectives import Adversarial
-from cvxreg.solvers import attempts, reduction
-from cvxreg.solvers.compensated import compensated_residuals
+from cvxreg.solvers import strategies
+from cvxreg.solvers.prepare import reduction
 
 
 def parameters(model):
@@ -336,7 +337,7 @@ def test_the_ways_that_spare_a_large_x_a_copy_give_the_same_fit(Estimator, make_
     X[:, 3:6] = [0, 7, 1e4] + X[:, 3:6] * [0, 0, 1]
     model = Estimator(loss, gamma=0.05, norm=norm, budget=~np.isin(np.arange(12), [1, 5]))
     expected = clone(model).fit(X, y)
-    for module, name, value in ((reduction, "_CHEAP_COPY", 0), (attempts, "_SMALL_BASIS", -np.inf)):
+    for module, name, value in ((reduction, "_CHEAP_COPY", 0), (strategies, "_SMALL_BASIS", -np.inf)):
         monkeypatch.setattr(module, name, value)
         assert model.fit(X, y).objective_ == pytest.approx(expected.objective_, rel=1e-6)
         assert not model.coef_[3:5].any()

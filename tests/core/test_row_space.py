@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor, regularization_path
-from cvxreg.solvers import row_space
+from cvxreg.solvers.prepare import row_space
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor, SolverError
 from cvxreg.losses import Absolute, EpsilonInsensitive, Huber, Loss, Lp, Pinball, Squared, SquaredEpsilonInsensitive
 from cvxreg.solvers import driver, native
-from cvxreg.solvers.certificate import lower_bound
+from cvxreg.solvers.certify.bound import lower_bound
 
 LOSSES = (
     Squared(),
@@ -120,11 +120,12 @@ def test_any_slopes_at_all_give_a_true_bound(seed):
     case, rng = draw(seed), np.random.default_rng(seed)
     model = case.fit()
     task = model._task(*model._training_data(case.X, case.y, case.weights))
-    problem = replace(task, ball=task.ball.scaled(model.gamma))._unit_problem
-    optimal = driver.solve(problem, task.settings).solution.slopes
+    region = task.region.scaled(model.gamma)
+    problem = task.reduction(region.radii > 0).to_solve(task.y, task.objective, region)
+    optimal = driver.solve(problem, driver.SOLVERS["native"][0], task.settings).slopes
     for size in np.geomspace(1e-6, 1e3, 40):
         slopes = optimal * (1 + size * rng.standard_normal()) + size * rng.standard_normal(len(optimal))
-        assert lower_bound(problem, slopes)[0] <= model.objective_ * (1 + 1e-12)
+        assert lower_bound(problem, slopes, 0.0)[0] <= model.objective_ * (1 + 1e-12)
 
 
 def test_auto_falls_back_when_the_native_solver_is_wrong(make_data, monkeypatch):
@@ -133,7 +134,7 @@ def test_auto_falls_back_when_the_native_solver_is_wrong(make_data, monkeypatch)
         return replace(solution, coef=1.01 * solution.coef)  # and still says "solved"
 
     expected = AdversarialRegressor().fit(*make_data())
-    monkeypatch.setitem(driver.METHODS, "native", driver.Method(wrong))
+    monkeypatch.setitem(driver.SOLVERS, "native", [driver.Solver("native", wrong)])
     model = AdversarialRegressor().fit(*make_data())
     assert (expected.solver_, model.solver_) == ("native", "cvxpy")
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-8)
@@ -151,7 +152,7 @@ def test_a_failure_to_polish_a_fit_does_not_lose_it(make_data, monkeypatch):
     X, y = make_data()
     model = SmoothAdversarialRegressor(Huber(), gamma=50, solver="native")
     expected = model.fit(X, y).objective_
-    monkeypatch.setitem(driver.METHODS, "native", driver.Method(only_once))
+    monkeypatch.setitem(driver.SOLVERS, "native", [driver.Solver("native", only_once)])
     assert model.fit(X, y).objective_ == pytest.approx(expected, rel=1e-6)
     assert len(calls) > 1
 

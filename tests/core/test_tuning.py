@@ -115,7 +115,7 @@ def test_the_default_grid_ends_without_the_unregularised_fit(make_data, monkeypa
     X, y = make_data()
     X = sparse.csr_array(X)
     expected = SmoothAdversarialRegressorCV(cv=2).fit(X, y)
-    monkeypatch.setattr("cvxreg.solvers.basis._LARGEST_GRAM", 3)
+    monkeypatch.setattr("cvxreg.solvers.prepare.basis._LARGEST_GRAM", 3)
     with pytest.raises(ValueError, match="too large"):
         AdversarialRegressor(gamma=0).fit(X, y)
     assert SmoothAdversarialRegressorCV(cv=2).fit(X, y).gamma_ == expected.gamma_

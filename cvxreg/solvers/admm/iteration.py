@@ -14,7 +14,7 @@ from cvxreg.base.arrays import Array
 from cvxreg.solvers.admm.anderson import Anderson
 from cvxreg.solvers.admm.projection import projection_for
 from cvxreg.solvers.admm.proximal import Proximal, ProximalPoint
-from cvxreg.solvers.certificate import lower_bound, relative_gap
+from cvxreg.solvers.certify.bound import lower_bound, relative_gap
 from cvxreg.solvers.problem import Problem, Solution, Status
 
 ITERATIONS_IN_A_STEP = 8  # between certificates, each of which costs about two iterations
@@ -66,8 +66,8 @@ class _Certified:
     def __init__(self, problem: Problem, solution: Solution) -> None:
         self.solution = solution
         self.r = problem.residuals(solution)
-        self.t = problem.ball.reach(solution.coef)
-        bound, self.gradient = lower_bound(problem, solution.slopes)
+        self.t = problem.region.reach(solution.coef)
+        bound, self.gradient = lower_bound(problem, solution.slopes, solution.multiplier)
         value = problem.objective.value(self.r, self.t, problem.weights)
         self.gap = relative_gap(value, bound, problem.negligible)
 
@@ -123,13 +123,7 @@ class _Splitting:
         solution = point.solution
         c = problem.weights
         u = solution.slopes
-        # The nearest subgradient of the reach's price.
-        limits = solution.multiplier * problem.ball.radii
-        if problem.ball.norm == math.inf:
-            g = np.clip(point.gradient, -limits, limits)
-        else:
-            gauge = problem.ball.gauge(point.gradient)
-            g = point.gradient * (solution.multiplier / gauge if gauge > solution.multiplier else 1.0)
+        g = problem.region.projected(point.gradient, solution.multiplier)  # a subgradient of the reach's price
 
         size = math.sqrt(c @ point.r**2)
         sigma = math.sqrt(c @ u**2) / (max(size, math.hypot(size, point.t) / _STIFFEST) or 1.0) or 1.0

@@ -5,7 +5,6 @@ projection corrects the one before, so an error in the inverse costs iterations 
 precision for dense X, and no factor at all for sparse X.
 """
 
-import math
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
@@ -33,10 +32,7 @@ class Projection(ABC):
         self.free = problem.free * self.root[:, None]
         self.along_free, spreads = problem.beyond_free()
         spreads[spreads == 0] = 1
-        radii = problem.ball.radii
-        # Under an l2 attack the proximal point has a closed form only if the scales follow the radii.
-        by_radii = problem.ball.norm != math.inf and len(radii)
-        self.scales = radii * np.sqrt(np.mean((spreads / radii) ** 2)) if by_radii else spreads
+        self.scales = problem.region.prox_scales(spreads)
 
     def without_free(self, v: Array) -> Array:
         return v - self.free @ (v @ self.free) if self.free.size else v

@@ -27,15 +27,12 @@ class ProximalPoint(NamedTuple):
 
 
 class Proximal:
-    """Under an l2 attack, `m` must be proportional to the squared radii."""
+    """`m` is proportional to the squares of the ball's `prox_scales`."""
 
     def __init__(self, problem: Problem, sigma: float, m: Array, multiplier: float) -> None:
         self._problem = problem
         self._sigma = sigma
-        self._thresholds = problem.ball.radii / m
-        self._shrinkage = float(
-            np.max(problem.ball.radii * self._thresholds, initial=0.0)
-        )  # of an l2 reach, for lam = 1
+        self._m = m
         self._points, self._slopes = problem.objective.spline.graph
         self._shifted = self._points + self._slopes / sigma  # the proximal map takes these to the points
         self._multiplier = multiplier
@@ -44,7 +41,7 @@ class Proximal:
     def at(self, a: Array, b: Array) -> ProximalPoint:
         objective = self._problem.objective
         linear, quadratic = objective.price
-        shrunk = self._shrinker(b)
+        shrunk = self._problem.region.prox(b, self._m)
         r = None if objective.attacks_rows else self._of_loss(a)
         w = b
 
@@ -59,25 +56,6 @@ class Proximal:
         self._multiplier = self._root(equation)
         assert r is not None
         return ProximalPoint(r, w, self._sigma * (a - r), self._multiplier)
-
-    def _shrinker(self, b: Array) -> Callable[[float], tuple[Array, float]]:
-        """lam -> the proximal point w of lam * reach, and its reach."""
-        radii = self._problem.ball.radii
-        if self._problem.ball.norm == math.inf:
-            sizes = np.abs(b)
-
-            def soft_threshold(lam: float) -> tuple[Array, float]:
-                left = np.maximum(sizes - lam * self._thresholds, 0)
-                return np.copysign(left, b), float(radii @ left)
-
-            return soft_threshold
-        reach = float(np.linalg.norm(radii * b))
-
-        def scaling(lam: float) -> tuple[Array, float]:
-            left = max(reach - lam * self._shrinkage, 0.0)
-            return b * (left / reach if left else 0.0), left
-
-        return scaling
 
     def _of_loss(self, a: Array) -> Array:
         return np.interp(a, self._shifted, self._points)

@@ -5,7 +5,7 @@ from cvxreg.solvers.native.merging import mergeable, solve_merged
 from cvxreg.solvers.native.tall import compressible, solve_compressed
 from cvxreg.solvers.problem import Problem, Solution
 
-__all__ = ["has_short_cut", "solve_native"]
+__all__ = ["has_short_cut", "solve_carefully", "solve_native"]
 
 
 def has_short_cut(problem: Problem) -> bool:
@@ -21,3 +21,8 @@ def solve_native(problem: Problem, tol: float, max_iter: int, start: Solution | 
     if mergeable(problem) and (quick := solve_merged(problem, tol, max_iter)):
         return quick
     return interior_point(problem, tol, max_iter, start)
+
+
+def solve_carefully(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
+    """The same method from cold, with one barrier for all rows, and with pivoting if the problem is small."""
+    return interior_point(problem.in_double_precision(), tol, max_iter, careful=True)

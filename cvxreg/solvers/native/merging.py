@@ -12,7 +12,7 @@ from scipy import linalg
 from scipy.optimize import minimize_scalar
 
 from cvxreg.base.arrays import Array, Indices, blocks, dense
-from cvxreg.solvers.certificate import gap_of, lower_bound
+from cvxreg.solvers.certify.bound import gap_of
 from cvxreg.solvers.native.interior_point import interior_point
 from cvxreg.solvers.problem import Problem, Solution
 
@@ -51,9 +51,8 @@ def solve_merged(problem: Problem, tol: float, max_iter: int) -> Solution | None
         n_iter += inner.n_iter
         slopes = _Guess(problem, inner).slopes()
         slopes[kept] = inner.slopes[: len(kept)]
-        solution = Solution(inner.coef, inner.free, slopes, inner.multiplier, n_iter)
-        gap = gap_of(problem, solution, lower_bound(problem, slopes)[0])
-        if gap <= tol:
+        solution = Solution(inner.coef, inner.free_coef, slopes, inner.multiplier, n_iter)
+        if gap_of(problem, solution) <= tol:
             return solution
         if inner.status == "limit reached":
             return None
@@ -70,10 +69,11 @@ def _best_between(problem: Problem, first: Solution, second: Solution) -> tuple[
     dw = second.coef - first.coef
 
     def value(length: float) -> float:
-        return problem.objective.value(r + length * dr, problem.ball.reach(first.coef + length * dw), problem.weights)
+        return problem.objective.value(r + length * dr, problem.region.reach(first.coef + length * dw), problem.weights)
 
     length = minimize_scalar(value, bounds=(0, 1), options={"xatol": 0.02}).x
-    return replace(first, coef=first.coef + length * dw, free=first.free + length * (second.free - first.free)), length
+    free_coef = first.free_coef + length * (second.free_coef - first.free_coef)
+    return replace(first, coef=first.coef + length * dw, free_coef=free_coef), length
 
 
 def _fit_to_sample(problem: Problem, count: int, max_iter: int) -> Solution | None:
@@ -89,7 +89,7 @@ def _fit_to_sample(problem: Problem, count: int, max_iter: int) -> Solution | No
     sample = replace(problem, X=problem.X[rows], free=free @ to_orthonormal, y=problem.y[rows], weights=c)
     fitted = sample.free.T @ (c * sample.y)
     solution = interior_point(replace(sample, y=sample.y - sample.free @ fitted), _SAMPLE_GAP, max_iter)
-    return replace(solution, free=to_orthonormal @ (solution.free + fitted))
+    return replace(solution, free_coef=to_orthonormal @ (solution.free_coef + fitted))
 
 
 class _Guess:
@@ -98,9 +98,9 @@ class _Guess:
     def __init__(self, problem: Problem, solution: Solution) -> None:
         objective = problem.objective
         self._problem = problem
-        self._model = np.r_[solution.free, solution.coef]
+        self._model = np.r_[solution.free_coef, solution.coef]
         self._r = problem.residuals(solution)
-        self._t = problem.ball.reach(solution.coef) * objective.attacks_rows
+        self._t = problem.region.reach(solution.coef) * objective.attacks_rows
         self._crossing = objective.crossing(self._t)
         breaks = objective.spline.breaks
         if objective.attacks_rows:  # the attacker cuts the middle out of the loss, and closes it up at the crossing

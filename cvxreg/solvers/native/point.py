@@ -2,22 +2,20 @@
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.solvers.certificate import lower_bound
-from cvxreg.solvers.native.cones import BoxCone, Cone, ConeStep, L1Cone, L2Cone, NewtonStep
+from cvxreg.solvers.certify.bound import lower_bound
 from cvxreg.solvers.native.mirrored import MirroredRows
 from cvxreg.solvers.native.piecewise import PiecewiseRows
-from cvxreg.solvers.native.power import PowerCone
 from cvxreg.solvers.native.rows import Rows, RowStep
 from cvxreg.solvers.native.system import NewtonSystem, PivotedSystem
 from cvxreg.solvers.problem import Problem, Solution
+from cvxreg.uncertainty.cones import Cone, ConeStep
 
 _TO_BOUNDARY = 0.995  # the share of the longest step that is taken
-_CONES: dict[float, Any] = {math.inf: L1Cone, 2: L2Cone, 1: BoxCone}  # by the attacker's norm
 _ERROR_GROWTH = 2.0  # how much a step may raise the linearisation's error. Allowing none jams the method.
 _SHORT = 0.3  # a predictor that gets less far than this is no guide to the path's curvature
 # The share of the central point in a warm start: for each unit by which the support's scores exceed the multiplier, as
@@ -48,7 +46,7 @@ def _sized_for(problem: Problem, start: Solution) -> Problem:
 class _Step(NamedTuple):
     rows: RowStep
     cone: ConeStep
-    free: Array
+    free_coef: Array
 
 
 class Point:
@@ -62,10 +60,11 @@ class Point:
         """A `careful` point takes more and costlier steps, and gets through where an ordinary one stalls."""
         self.careful = careful
         self.problem = problem
-        warm = start is not None and start.multiplier > 0 and problem.ball.norm == math.inf and problem.X.shape[1]
-        sized = _sized_for(problem, start) if start is not None and warm else problem
+        if start is not None and not (start.multiplier > 0 and problem.region.separable):
+            start = None  # only a separable ball's cone can lean toward a solution
+        sized = problem if start is None else _sized_for(problem, start)
         self.rows: Rows = (MirroredRows if problem.objective.loss.offers("derivatives") else PiecewiseRows)(sized)
-        self.free = problem.free.T @ (problem.weights * (self.rows.r + sized.y))
+        self.free_coef = problem.free.T @ (problem.weights * (self.rows.r + sized.y))
         self.cone = self._central_cone()
         # Ordinarily a row's barrier is weighted as the row is, and a very light row then lies so near its boundary
         # that it cuts every step short. A careful point gives all rows the same barrier.
@@ -73,11 +72,11 @@ class Point:
         if careful:
             self._shares = shares = 1 / (len(problem.weights) * problem.weights)
             self.rows.even_out(shares)
-        if start is not None and start.multiplier > 0 and isinstance(self.cone, L1Cone):
-            self._lean_toward(start, self.cone)
-        proportional = isinstance(self.cone, L2Cone)
-        pivoted = careful and can_pivot(problem)
-        self.system = PivotedSystem(problem.X) if pivoted else NewtonSystem(problem.X, proportional)
+        if start is not None:
+            self._lean_toward(start)
+        self.system: NewtonSystem | PivotedSystem = NewtonSystem(problem.X, proportional=problem.region.euclidean)
+        if careful and can_pivot(problem):
+            self.system = PivotedSystem(problem.X)
         self.complementarity = self.rows.complementarity() + self.cone.complementarity()
         self.model_error = 0.0
         self._measure_misses()
@@ -85,45 +84,44 @@ class Point:
     def _central_cone(self) -> Cone:
         """A cone at w = 0 that matches the rows' complementarity, with lam the slope of the objective in t."""
         objective = self.problem.objective
-        size = self.problem.X.shape[1]
-        kind = _CONES.get(self.problem.ball.norm, PowerCone) if size else L2Cone
-        product = kind.degree * self.rows.mu
-        a, b = objective.price
+        region = self.problem.region
         if objective.attacks_rows:
-            t = self.rows.t
-            lam = self.rows.t_slope
-        else:  # t is at its limit, or else solves t (a + 2 b t) = product
-            t = objective.limit if objective.limit < math.inf else 2 * product / (a + math.sqrt(a**2 + 8 * b * product))
-            lam = product / t
-        return PowerCone(size, t, lam, self.problem.ball.dual_norm) if kind is PowerCone else kind(size, t, lam)
+            return region.cone(self.rows.t, self.rows.t_slope)
+        product = region.degree * self.rows.mu
+        a, b = objective.price
+        t = objective.limit
+        if t == math.inf:
+            t = 2 * product / (a + math.sqrt(a**2 + 8 * b * product))  # which solves t (a + 2 b t) = product
+        return region.cone(t, product / t)
 
-    def _lean_toward(self, start: Solution, cone: L1Cone) -> None:
+    def _lean_toward(self, start: Solution) -> None:
         """Warm start. A solution lies near the boundary, where steps are short, so go only a share of the way to it."""
         problem = self.problem
-        x = problem.ball.radii * start.coef
-        t = float(np.abs(x).sum())
+        t = problem.region.reach(start.coef)
         if isinstance(start.state, RowStep):  # an interior point; stay further off, the more it now breaks |g| <= lam
-            g = problem.gradient(start.slopes) / problem.ball.radii
-            on_support = -float(g @ x) / t / start.multiplier if t else 1.0
-            highest = np.abs(g).max() / start.multiplier
+            gradient = problem.gradient(start.slopes)
+            on_support = -float(gradient @ start.coef) / t / start.multiplier if t else 1.0
+            highest = problem.region.dual(gradient, start.multiplier)[0] / start.multiplier
             distance = max(_OFF_FOR_SUPPORT * (on_support - 1), _OFF_FOR_HIGHEST * (highest - 1), _LEAST_OFF)
             # Fewer columns, or a smaller radius, loosen the rows' inequalities. A larger radius may break them.
             too_far = self.rows.attacked and t > (1 + 1e-12) * start.state.t
-            point = None if too_far or start.state.s.shape != self.rows.s.shape else self.rows.loosened(start.state, t)
+            if too_far or start.state.s.shape != self.rows.s.shape or not distance < 1:
+                return
+            point = self.rows.loosened(start.state, t)
         else:  # another solver's point; stay so far off that the complementarity is well above its gap
-            bound, gradient = lower_bound(problem, start.slopes)
-            g = gradient / problem.ball.radii
-            cold = self.rows.complementarity() + cone.complementarity()
+            bound, gradient = lower_bound(problem, start.slopes, start.multiplier)
+            cold = self.rows.complementarity() + self.cone.complementarity()
             distance = max(10 * (problem.value(start) - bound) / cold, 1e-4)
-            point = self.rows.boundary(problem.residuals(start), t, start.slopes) if distance < 1 else None
-        if point is not None and distance < 1:
-            self.rows.lean_toward(point, 1 - distance)
-            cone.lean_toward(x, start.multiplier, g, 1 - distance)
-            self.free = start.free + distance * (self.free - start.free)
+            if not distance < 1:
+                return
+            point = self.rows.boundary(problem.residuals(start), t, start.slopes)
+        self.rows.lean_toward(point, 1 - distance)
+        self.cone.lean_toward(start.coef, start.multiplier, gradient, 1 - distance)
+        self.free_coef = start.free_coef + distance * (self.free_coef - start.free_coef)
 
     def solution(self) -> Solution:
-        coef = self.cone.primal()[1] / self.problem.ball.radii
-        return Solution(coef, self.free, self.rows.slopes, self.cone.dual()[0], state=self.rows.point())
+        coef = self.cone.point()[0]
+        return Solution(coef, self.free_coef, self.rows.slopes, self.cone.dual()[0], state=self.rows.point())
 
     def value(self) -> float:
         with np.errstate(all="ignore"):
@@ -150,13 +148,13 @@ class Point:
         if self.careful and length < _SHORT:  # the second-order term of a step that cannot be taken would mislead
             predictor.rows.s = length * predictor.rows.s
             predictor.cone.s = length * predictor.cone.s
-        return self._direction(target / (self.rows.degree + self.cone.degree), predictor)
+        return self._direction(target / (self.rows.degree + self.problem.region.degree), predictor)
 
     def _move(self, step: _Step) -> None:
         length = self._trusted(step, self._length(step, _TO_BOUNDARY))
         self.rows.move(step.rows, length)
         self.cone.move(step.cone, length)
-        self.free = self.free + length * step.free
+        self.free_coef = self.free_coef + length * step.free_coef
         self.complementarity = self.rows.complementarity() + self.cone.complementarity()
         # Scaling the misses spares two passes over a tall X, but it hides the rounding made while the point was large.
         if self.system.refinements or self.system.wide or self.complementarity < self._measured_at / 100:
@@ -182,51 +180,46 @@ class Point:
         """By how much r = X w + free v - y and radii * g = X'(c u) fail."""
         problem = self.problem
         self._miss_r = problem.residuals(self.solution()) - self.rows.r
-        self._miss_w = problem.ball.radii * self.cone.dual()[1] - problem.gradient(self.rows.slopes)
+        self._miss_w = self.cone.point()[1] - problem.gradient(self.rows.slopes)
         self._measured_at = self.complementarity
 
     def _factorise(self) -> None:
         problem = self.problem
         rows = self.rows
         cone = self.cone
-        radii = problem.ball.radii
         c = problem.weights
         linear, quadratic = problem.objective.price
         rows.linearise()
-        cone.linearise()
+        theta, rho, shear = cone.blocks()
         self._miss_free = -(c * rows.slopes) @ problem.free
         self._miss_t = cone.dual()[0] - rows.t_slope - linear - 2 * quadratic * cone.primal()[0]
 
-        size = len(self.free) + 2  # the border is (free, t, xi)
-        B_w = np.zeros((size, len(radii)))
-        B_w[-1] = radii * cone.rho
+        size = len(self.free_coef) + 2  # the border is (free, t, xi)
+        B_w = np.zeros((size, len(rho)))
+        B_w[-1] = rho
         B_r = np.zeros((size, len(c)))
         B_r[:-2] = problem.free.T
         C = np.zeros((size, size))
         C[-2:, -2:] = [[rows.G + 2 * quadratic - cone.tilt, -cone.lead], [-cone.lead, -cone.slack]]
         if problem.objective.limit < math.inf:  # t stays at its limit, so its equation is dt = 0
             C[-2, -2:] = 1, 0
-        elif cone.shear is None:
+        elif shear is None:
             B_r[-2] = rows.h
         else:
-            B_r[-2] = rows.h + problem.X @ (cone.shear / radii)
-            self._miss_t += float((cone.shear / radii) @ self._miss_w)
-        self.system.factorise(cone.theta / radii**2, c * rows.D, B_w, B_r, C)
+            B_r[-2] = rows.h + problem.X @ shear
+            self._miss_t += float(shear @ self._miss_w)
+        self.system.factorise(theta, c * rows.D, B_w, B_r, C)
 
     def _direction(self, mu: float, predictor: _Step | None) -> _Step:
         rows = self.rows
         cone = self.cone
-        radii = self.problem.ball.radii
         c = self.problem.weights
         du, dt_slope = rows.aim(mu * self._shares, predictor.rows if predictor else None)
-        px, p_lam, p_xi = cone.aim(mu, predictor.cone if predictor else None)
+        p_w, p_lam, p_xi = cone.right_sides(mu, predictor.cone if predictor else None)
         along_t = self._miss_t + p_lam - dt_slope + c @ (rows.h * du)
         border = np.append(self._miss_free, [along_t * (self.problem.objective.limit == math.inf), p_xi])
-        dw, nu, dz = self.system.solve(self._miss_w + radii * px / cone.theta, -self._miss_r - du / rows.D, border)
+        dw, nu, dz = self.system.solve(self._miss_w + p_w, -self._miss_r - du / rows.D, border)
 
         dt, xi = dz[-2:]
         dr = (nu / c - du) / rows.D - rows.h * dt
-        dx = radii * dw
-        dg = (px - dx) / cone.theta - cone.rho * xi
-        dlam = p_lam + cone.tilt * dt + cone.lead * xi
-        return _Step(rows.step(dr, dt), cone.step(NewtonStep(dt, dx, dlam, dg, xi)), dz[:-2])
+        return _Step(rows.step(dr, dt), cone.follow(dw, dt, xi), dz[:-2])

@@ -15,7 +15,7 @@ from scipy import linalg
 
 from cvxreg.base.arrays import Array, blocks, gram_matrix
 from cvxreg.losses import Squared
-from cvxreg.solvers.certificate import lower_bound, relative_gap
+from cvxreg.solvers.certify.bound import lower_bound, relative_gap
 from cvxreg.solvers.native.interior_point import interior_point
 from cvxreg.solvers.native.system import cholesky, products
 from cvxreg.solvers.problem import Problem, Solution
@@ -65,7 +65,7 @@ def solve_compressed(problem: Problem, tol: float, max_iter: int) -> Solution | 
         if (moved := _backtrack(problem, z, r, target - z, tol)) is None:
             return None
         z, r, value = moved
-        gap = relative_gap(value, lower_bound(problem, slopes)[0], problem.negligible)
+        gap = relative_gap(value, lower_bound(problem, slopes, inner.multiplier)[0], problem.negligible)
         if gap <= tol:
             return Solution(z[k:], z[:k], slopes, inner.multiplier, n_iter)
     return None
@@ -125,7 +125,7 @@ def _backtrack(problem: Problem, z: Array, r: Array, dz: Array, tol: float) -> t
     dr = _apply(problem, dz)
 
     def value(length: float) -> float:
-        return problem.objective.value(r + length * dr, problem.ball.reach((z + length * dz)[k:]), problem.weights)
+        return problem.objective.value(r + length * dr, problem.region.reach((z + length * dz)[k:]), problem.weights)
 
     before = value(0)
     for length in 0.5 ** np.arange(10):

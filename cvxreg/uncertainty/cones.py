@@ -12,7 +12,7 @@ a diagonal plus one extra unknown xi, so one Newton system serves all. Only (px,
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,9 +42,12 @@ class NewtonStep(NamedTuple):
 
 
 class Cone(ABC):
-    """A primal point s and a dual point z, in coordinates that suit the cone. On the central path s'z = degree mu."""
+    """A primal point s and a dual point z, in coordinates that suit the cone. On the central path s'z = degree mu.
 
-    degree: ClassVar[float]
+    The first four methods are what the Newton system sees, in terms of w. A subclass works in terms of x.
+    """
+
+    radii: Array
     s: Array
     z: Array
     theta: Array
@@ -53,6 +56,32 @@ class Cone(ABC):
     shear: Array | None = None
     lead = 1.0
     tilt = 0.0
+
+    def point(self) -> tuple[Array, Array]:
+        """w, and the gradient X'(c u) = radii * g that the dual point stands for."""
+        return self.primal()[1] / self.radii, self.radii * self.dual()[1]
+
+    def blocks(self) -> tuple[Array, Array, Array | None]:
+        """theta, rho and shear."""
+        self.linearise()
+        shear = None if self.shear is None else self.shear / self.radii
+        return self.theta / self.radii**2, self.radii * self.rho, shear
+
+    def right_sides(self, mu: float, predictor: ConeStep | None) -> tuple[Array, float, float]:
+        """px / theta, p_lam and p_xi."""
+        px, p_lam, p_xi = self._aim = self.aim(mu, predictor)
+        return self.radii * px / self.theta, p_lam, p_xi
+
+    def follow(self, dw: Array, dt: float, xi: float) -> ConeStep:
+        """The step toward the last aim that goes with this solution of the Newton system."""
+        dx = self.radii * dw
+        dg = (self._aim.px - dx) / self.theta - self.rho * xi
+        dlam = self._aim.p_lam + self.tilt * dt + self.lead * xi
+        return self.step(NewtonStep(dt, dx, dlam, dg, xi))
+
+    def lean_toward(self, coef: Array, lam: float, gradient: Array, share: float) -> None:
+        """Go `share` of the way to the point of the closure that these suggest. Only a separable ball's cone can."""
+        raise NotImplementedError
 
     @abstractmethod
     def primal(self) -> tuple[float, Array]:
@@ -99,15 +128,15 @@ class Cone(ABC):
 class L1Cone(Cone):
     """x = s_0 - s_1 and t = sum(s), with s >= 0 and z = lam ± g >= 0. Each pair aims at s z = mu / len(x)."""
 
-    degree = 2.0
-
-    def __init__(self, size: int, t: float, lam: float) -> None:
+    def __init__(self, radii: Array, t: float, lam: float) -> None:
+        self.radii = radii
+        size = len(radii)
         self.s = np.full((2, size), t / (2 * size))
         self.z = np.full((2, size), lam)
 
-    def lean_toward(self, x: Array, lam: float, g: Array, share: float) -> None:
-        """Go `share` of the way to the point of the cone's closure that x and (lam, g) suggest."""
-        g = np.clip(g, -lam, lam)
+    def lean_toward(self, coef: Array, lam: float, gradient: Array, share: float) -> None:
+        x = self.radii * coef
+        g = np.clip(gradient / self.radii, -lam, lam)
         self.move(ConeStep(np.maximum([x, -x], 0) - self.s, np.array([lam + g, lam - g]) - self.z), share)
 
     def primal(self) -> tuple[float, Array]:
@@ -143,9 +172,9 @@ class L1Cone(Cone):
 class BoxCone(Cone):
     """The cone of the maximum norm: s = t ∓ x >= 0, with lam = sum(z) and g = z_1 - z_0."""
 
-    degree = 2.0
-
-    def __init__(self, size: int, t: float, lam: float) -> None:
+    def __init__(self, radii: Array, t: float, lam: float) -> None:
+        self.radii = radii
+        size = len(radii)
         self.s = np.full((2, size), t)
         self.z = np.full((2, size), lam / (2 * size))
         self.rho = np.zeros(size)
@@ -175,9 +204,9 @@ class BoxCone(Cone):
 class L2Cone(Cone):
     """s = (t, x) and z = (lam, g) in the second-order cone, under Nesterov-Todd scaling W z = W^-1 s."""
 
-    degree = 1.0
-
-    def __init__(self, size: int, t: float, lam: float) -> None:
+    def __init__(self, radii: Array, t: float, lam: float) -> None:
+        self.radii = radii
+        size = len(radii)
         self.s = _join(t, np.zeros(size))
         self.z = _join(lam, np.zeros(size))
 

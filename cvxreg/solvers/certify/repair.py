@@ -10,9 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from cvxreg.base.arrays import EPS, Array, Indices, dense, take_columns, weighted_squares
-from cvxreg.solvers.compensated import compensated_product
-from cvxreg.solvers.outliers import tail_slopes
-from cvxreg.solvers.problem import Problem, Solution
+from cvxreg.base.compensated import compensated_product
+from cvxreg.solvers.certify.bound import dual_objective
+from cvxreg.solvers.prepare.outliers import tail_slopes
+from cvxreg.solvers.problem import Fit, Problem
 
 _LARGEST = 4e6  # entries of the columns that are corrected, of which an SVD takes about a second
 _REFINEMENTS = 4  # each gains the digits that the columns' condition leaves: three or more
@@ -20,20 +21,20 @@ _COMPENSATED_EPS = 1e-10 * EPS
 _ERRORS = (1e-9, 1e-6, 1e-3)  # guesses at the relative error of a solver's slopes
 
 
-def repaired_bound(problem: Problem, solution: Solution, value: float, tol: float) -> float:
-    """A lower bound on the optimum from slopes near the solution's, or -inf if there is nothing to try.
+def repaired_bound(problem: Problem, fit: Fit, coef: Array, tol: float) -> float:
+    """A lower bound on the optimum from slopes near the fit's, or -inf if there is nothing to try.
 
-    The search ends at the first bound that is within a relative `tol` of `value`.
+    `coef` is the fit on the problem's columns. The search ends at the first bound that certifies it to `tol`.
     """
     if not isinstance(problem.free, np.ndarray):
         return -np.inf
     c = problem.weights
     n, k = problem.free.shape
-    u = np.clip(solution.slopes, *problem.objective.slope_range)
+    u = np.clip(fit.slopes, *problem.objective.slope_range)
     if not np.isfinite(u).all():
         return -np.inf
     best = -np.inf
-    for columns, target in _targets(problem, solution, u):
+    for columns, target in _targets(problem, coef, fit.multiplier, u):
         if not 0 < n * (len(columns) + k) <= _LARGEST:
             continue
         A = np.column_stack([dense(take_columns(problem.X, columns)), problem.free])
@@ -42,29 +43,27 @@ def repaired_bound(problem: Problem, solution: Solution, value: float, tol: floa
             if np.all(np.abs(reached[len(columns) :]) <= 4 * EPS * np.sqrt(c @ slopes**2)):  # else it proves nothing
                 gradient = problem.gradient(slopes)
                 gradient[columns] = reached[: len(columns)]
-                best = np.fmax(best, problem.objective.dual(slopes, problem.ball.gauge(gradient), problem.y, c))
-            if value - best <= tol * abs(value):
+                best = max(best, dual_objective(problem, slopes, gradient, fit.multiplier))
+            if fit.objective - best <= tol * abs(fit.objective):
                 return float(best)
     return float(best)
 
 
-def _targets(problem: Problem, solution: Solution, u: Array) -> Iterator[tuple[Indices, Array]]:
+def _targets(problem: Problem, coef: Array, multiplier: float, u: Array) -> Iterator[tuple[Indices, Array]]:
     """Columns whose constraints are tight or nearly so, and guesses at the gradient that they should have."""
-    ball = problem.ball
+    region = problem.region
     gradient = problem.gradient(u)
-    limits = solution.multiplier * ball.radii
     sizes = np.sqrt(weighted_squares(problem.X, problem.weights) * (problem.weights @ u**2))
-    clipped = np.clip(gradient, -limits, limits)
-    optimal = -solution.multiplier * ball.worst_move(solution.coef)
-    if ball.norm == np.inf:  # where w_j = 0 any gradient within the limit will do
-        optimal = np.where(solution.coef == 0, clipped, optimal)
+    clipped = region.clipped(gradient, multiplier)
+    optimal = region.optimal_gradient(coef, gradient, multiplier)
     for error in _ERRORS:
-        columns = np.flatnonzero((solution.coef != 0) | (np.abs(gradient) + error * sizes > limits))
+        scores = np.maximum(region.scores(gradient + error * sizes), region.scores(gradient - error * sizes))
+        columns = np.flatnonzero((coef != 0) | (scores > multiplier))
         target = np.where(np.abs(optimal - gradient) <= error * sizes, optimal, clipped)
         yield columns, target[columns]
     # Unlike those, a multiple of the gradient can be reached even if the columns are dependent.
-    gauge = ball.gauge(gradient)
-    yield columns, gradient[columns] * (solution.multiplier / gauge if gauge > solution.multiplier else 1.0)
+    gauge = region.gauge(gradient)
+    yield columns, gradient[columns] * (multiplier / gauge if gauge > multiplier else 1.0)
 
 
 def _metrics(problem: Problem, u: Array) -> Iterator[Array]:

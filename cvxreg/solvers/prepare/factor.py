@@ -1,7 +1,7 @@
 """A square root of a Gram matrix, which may be singular."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from cvxreg.base.arrays import Array, Indices
 
@@ -18,6 +18,13 @@ def cholesky_factor(K: Array) -> tuple[Array, Indices | slice]:
         return upper.T, slice(None)
     del upper
     return _pivoted(K)
+
+
+def row_weights(F: Array, pivots: Indices | slice, v: Array) -> Array:
+    """An a with F'a = v. Then K a = F v and a'K a = |v|^2, which takes a fit on F back to K."""
+    a = np.zeros(len(F))
+    a[pivots] = solve_triangular(F[pivots], v, trans="T", lower=True, check_finite=False)
+    return a
 
 
 def _pivoted(K: Array) -> tuple[Array, Indices]:

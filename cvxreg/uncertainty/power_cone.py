@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.solvers.native.cones import Aim, Cone, ConeStep, NewtonStep
+from cvxreg.uncertainty.cones import Aim, Cone, ConeStep, NewtonStep
 
 
 @dataclass
@@ -23,14 +23,13 @@ class PowerStep(ConeStep):
 
 
 class PowerCone(Cone):
-    degree = 2.0
-
-    def __init__(self, size: int, t: float, lam: float, q: float) -> None:
+    def __init__(self, radii: Array, t: float, lam: float, q: float) -> None:
+        self.radii = radii
         self.q = q
         self.s = np.array([t / q, t])
         self.z = np.array([q * lam / 2, lam / 2])
-        self.x = np.zeros(size)
-        self.g = np.zeros(size)
+        self.x = np.zeros_like(radii)
+        self.g = np.zeros_like(radii)
 
     def primal(self) -> tuple[float, Array]:
         return self.s[1], self.x

@@ -7,11 +7,11 @@ from scipy import linalg
 
 from cvxreg.base.arrays import EPS, Array, Indices
 from cvxreg.objectives import Objective
-from cvxreg.solvers.certificate import relative_gap
-from cvxreg.solvers.data import gap_beyond_rounding
-from cvxreg.solvers.factor import cholesky_factor
-from cvxreg.solvers.reduction import origin_of
-from cvxreg.solvers.task import Fit
+from cvxreg.solvers.certify.bound import relative_gap
+from cvxreg.solvers.certify.gap import gap_beyond_rounding
+from cvxreg.solvers.prepare.factor import cholesky_factor
+from cvxreg.solvers.prepare.reduction import origin_of
+from cvxreg.solvers.problem import Fit
 
 _ROUNDING = 1e-5  # what a Gram matrix computed in single precision may be off by, relative to its diagonal
 _HALF_DIGITS = 1e-8  # the square root of the precision
@@ -31,7 +31,7 @@ def factorise(K: Array) -> tuple[Array, Indices | slice]:
 def kernel_ridge(K: Array, y: Array, c: Array, alpha: float, fit_intercept: bool) -> Fit | None:
     """Minimise sum_i c_i r_i^2 + alpha a'Ka, r = K a + b - y, by solving (K + alpha / c) a + b = y, sum(a) = 0.
 
-    Returns None if that matrix is not numerically positive definite. `certified` fills in the objective and the gap.
+    Returns None if that matrix is not numerically positive definite. The fit is not certified yet.
     """
     shifted = K.T.copy(order="F")
     np.fill_diagonal(shifted, K.diagonal() + alpha / c)
@@ -43,10 +43,10 @@ def kernel_ridge(K: Array, y: Array, c: Array, alpha: float, fit_intercept: bool
     a, ones = linalg.cho_solve(factor, np.column_stack([y - origin, np.ones_like(y)]), check_finite=False).T
     b = a.sum() / ones.sum() if fit_intercept else 0.0
     a = a - b * ones
-    return Fit(a, float(origin + b), np.nan, 0.0, "closed form", 1, slopes=-2 * alpha * a / c)
+    return Fit(a, float(origin + b), -2 * alpha * a / c, 0.0, None, "closed form", 1, objective=np.nan, gap=0.0)
 
 
-def certified(
+def certified_on_gram(
     fit: Fit, norm: float, K: Array, y: Array, c: Array, objective: Objective, gamma: float, fit_intercept: bool
 ) -> Fit:
     """`fit`, whose coefficients a weigh K's columns, with its objective and gap worked out from K itself.
@@ -73,8 +73,8 @@ def certified(
         bound = max(bound, fit.objective - fit.gap * abs(fit.objective))
     sizes = np.sqrt(np.abs(K.diagonal()))
     terms = sizes * (sizes @ np.abs(fit.coef))  # at least |K| |a|
-    error = 4 * EPS * np.abs(y + origin) + np.minimum(EPS * terms, _HALF_DIGITS * np.median(np.abs(y)))
-    gap = gap_beyond_rounding(objective, r, error, gamma * norm, c, bound)
+    terms = np.minimum(terms, np.median(np.abs(y)) * _HALF_DIGITS / EPS) / 4  # that bound is wide, so one unit will do
+    gap = gap_beyond_rounding(objective, r, y + origin, terms, gamma * norm, c, bound)
     advice = "The kernel matrix is singular to rounding. Try standardised features, or hold the norm of f down more"
     return replace(fit, objective=value, gap=gap, advice=advice if gap > 10 * fit.gap else fit.advice)
 

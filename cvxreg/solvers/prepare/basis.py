@@ -19,8 +19,8 @@ from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator
 
 from cvxreg.base.arrays import EPS, Array, Matrix, blocks, dense, gram_matrix, times, transposed_times, weighted_squares
+from cvxreg.base.compensated import compensated_product, power_of_two
 from cvxreg.base.memory import available_memory
-from cvxreg.solvers.compensated import compensated_product, power_of_two
 
 _HALF_DIGITS = 1e-8  # the square root of the precision
 _ROUNDING = 4 * EPS  # the relative error of an entry that was worked out from other columns

@@ -1,4 +1,4 @@
-"""How far a point can be from the optimum, by weak duality. Nothing here trusts a solver."""
+"""The lower bound that a dual point proves, and the relative gap that it leaves."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from cvxreg.base.arrays import Array
 from cvxreg.solvers.problem import Problem, Solution
 
 
-def lower_bound(problem: Problem, slopes: Array) -> tuple[float, Array]:
+def lower_bound(problem: Problem, slopes: Array, multiplier: float) -> tuple[float, Array]:
     """A lower bound on the optimum from any slopes u whatever, and the gradient X'(c u) that it rests on.
 
     Shrinking cannot make u orthogonal to the free columns, so it is projected first; the objective's dual then
@@ -15,13 +15,22 @@ def lower_bound(problem: Problem, slopes: Array) -> tuple[float, Array]:
     # The second projection removes the first one's rounding, which dominates when u is nearly all in that span.
     u = problem.without_free(problem.without_free(slopes))
     gradient = problem.gradient(u)
+    return dual_objective(problem, u, gradient, multiplier), gradient
+
+
+def dual_objective(problem: Problem, u: Array, gradient: Array, multiplier: float) -> float:
+    """The bound from slopes that are orthogonal to the free columns, and whose gradient is known."""
     objective = problem.objective
-    bound = objective.dual(u, problem.ball.gauge(gradient), problem.y, problem.weights)
-    return float(np.fmax(bound, objective.least)), gradient  # u = 0 is always feasible, and gives the least loss
+    gauge, gain = problem.region.dual(gradient, multiplier)
+    bound = objective.dual(u, gauge, problem.y, problem.weights, gain)
+    return float(np.fmax(bound, objective.least))  # u = 0 is always feasible, and gives the least loss
 
 
-def gap_of(problem: Problem, solution: Solution, bound: float) -> float:
+def gap_of(problem: Problem, solution: Solution) -> float:
     """The relative gap by which a solver stops. The one that a fit reports is worked out on the user's data."""
+    bound = solution.bound
+    if bound is None:
+        bound = lower_bound(problem, solution.slopes, solution.multiplier)[0]
     return relative_gap(problem.value(solution), bound, problem.negligible)
 
 

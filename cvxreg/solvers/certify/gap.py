@@ -1,0 +1,80 @@
+"""The objective and the gap that a fit reports. Both are worked out on the user's data, so an error elsewhere shows."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cvxreg.base.arrays import EPS, Array
+from cvxreg.objectives import Objective
+from cvxreg.solvers.certify.bound import lower_bound, relative_gap
+from cvxreg.solvers.certify.repair import repaired_bound
+from cvxreg.solvers.prepare.outliers import tail_slopes
+from cvxreg.solvers.problem import Fit
+
+if TYPE_CHECKING:
+    from cvxreg.solvers.task import Task
+
+_TIE = 1e-9  # the gap that solvers aim at, below which their points cannot be ranked
+
+
+def certified(task: "Task", fit: Fit) -> Fit:
+    """`fit` with its objective, the best bound that its dual point leads to, and their gap."""
+    tol = task.settings.tol
+    fit = replace(fit, objective=task.value(fit.coef, fit.intercept))
+    if fit.attacked is None:  # it has no dual point
+        return _with_gap(task, fit)
+    reduction = task.reduction(fit.attacked)
+    proof = reduction.to_certify(task.y, task.objective, task.region)
+    if fit.bound is None:
+        fit = replace(fit, bound=lower_bound(proof, fit.slopes, fit.multiplier)[0])
+    fit = _with_gap(task, fit)
+    if fit.gap <= tol or fit.status == "limit reached":
+        return fit
+    repaired = repaired_bound(proof, fit, fit.coef[reduction.columns], tol)  # often only the dual point is poor
+    return _with_gap(task, replace(fit, bound=max(_bound(fit), repaired)))
+
+
+def best_of(task: "Task", old: Fit, new: Fit) -> Fit:
+    """The better point of two certified fits, with the better bound. A tie goes to the new one."""
+    point = new if relative_gap(new.objective, old.objective, 0.0) <= _TIE else old
+    dual = max(new, old, key=_bound)
+    best = replace(dual, coef=point.coef, intercept=point.intercept, objective=point.objective)
+    best = replace(best, solver=new.solver, status=new.status, n_iter=old.n_iter + new.n_iter)
+    if point is old and old.n_iter:
+        best = replace(best, solver=old.solver)
+    if point is dual:
+        return best
+    return _with_gap(task, best)
+
+
+def gap_beyond_rounding(
+    objective: Objective, r: Array, y: Array, terms: Array, t: float, c: Array, bound: float
+) -> float:
+    """The relative gap that is left when each residual is moved toward its best value by its rounding.
+
+    That is four units in the last place of its target and of `terms`, the size of what its prediction sums. Without
+    this, a fit that is exact but for its last digits would have a gap of 1. The gap is relative to the objective that
+    is left, or else the rounding of one huge target would excuse any error in the other rows.
+    """
+    error = 4 * EPS * (np.abs(y) + terms)
+    best = objective.crossing(t) if objective.attacks_rows else 0.0
+    forgiven = objective.value(r - np.clip(r - best, -error, error), t, c)
+    return relative_gap(min(objective.value(r, t, c), forgiven), bound, 0.0)
+
+
+def _bound(fit: Fit) -> float:
+    return -math.inf if fit.bound is None else fit.bound
+
+
+def _with_gap(task: "Task", fit: Fit) -> Fit:
+    gap = relative_gap(fit.objective, _bound(fit), 0.0)
+    if task.settings.tol < gap < math.inf:
+        data = task.data
+        robust = bool(np.isfinite(tail_slopes(task.objective)).any())
+        terms = data.excusable_terms(fit.coef, fit.intercept, task.y, robust)
+        r = task.residuals(fit.coef, fit.intercept)
+        t = task.region.reach(fit.coef)
+        gap = gap_beyond_rounding(task.objective, r, task.y[data.rows], terms, t, data.c, _bound(fit))
+    return replace(fit, gap=gap)

@@ -1,0 +1,58 @@
+"""One call of Clarabel on a CVXPY problem."""
+
+import math
+from types import SimpleNamespace
+
+import cvxpy as cp
+import numpy as np
+
+from cvxreg.solvers.problem import MARGIN, SolverError, Status
+
+_STATUS: dict[str, Status] = {
+    "Solved": "solved",
+    "AlmostSolved": "solved",
+    "InsufficientProgress": "stalled",
+    "MaxIterations": "limit reached",
+}
+
+
+class InfeasibleError(SolverError, ValueError):
+    """Of a user's constraints this is bad input. Of a problem that has none, it is a failure of the solver."""
+
+
+def run_clarabel(program: cp.Problem, tol: float, size: float, max_iter: int) -> tuple[Status, int, float]:
+    """Call Clarabel by name, since CVXPY would hand a quadratic program to the less accurate OSQP.
+
+    The gap is measured against `size`, the optimum's expected size if that is below 1. Returns the status, the
+    steps, and the dual objective if Clarabel found its dual point feasible.
+    """
+    enough = min(MARGIN * tol, 0.1)  # the user's tolerance, which an "almost solved" has to meet
+    options = {
+        **dict.fromkeys(("reduced_tol_gap_abs", "reduced_tol_gap_rel", "reduced_tol_feas"), enough),
+        "min_switch_step_length": 1e-3,  # at the default, power cones can stall far from the optimum
+        "max_iter": max_iter,
+        "max_threads": 1,
+    }
+    # Unlike `program.solve`, these steps show Clarabel's own status.
+    data, chain, inverse = program.get_problem_data(cp.CLARABEL, solver_opts=options)
+    # Feasibility is asked for strictly, since in a fit that interpolates an error in r is large beside the objective.
+    # Where that is out of reach Clarabel ends worse off than it was on the way, so it tries less, in shorter steps.
+    for gap, feasibility, step in ((tol, tol / 1000, 0.99), (tol, tol, 0.8), (enough / 10, enough / 10, 0.6)):
+        options.update(tol_gap_abs=gap * size, tol_gap_rel=gap * size, tol_feas=feasibility, max_step_fraction=step)
+        result = chain.solve_via_data(program, data, solver_opts=options)
+        if _STATUS.get(str(result.status)) == "solved":
+            break
+    if str(result.status).endswith("PrimalInfeasible"):
+        raise InfeasibleError("The problem is infeasible: no coefficients meet all of its constraints.")
+    if str(result.status) not in _STATUS or not np.isfinite(result.x).all():
+        raise SolverError(
+            f"Clarabel ended with status {result.status}. Check that the loss is bounded below, "
+            "and try standardised features, a larger gamma or a looser tol."
+        )
+    # CVXPY would warn of any other status, or refuse the point. It is for the certificate to judge it.
+    fields = {name: getattr(result, name) for name in dir(result) if not name.startswith("_")}
+    program.unpack_results(SimpleNamespace(**fields | {"status": "Solved"}), chain, inverse)
+    status = _STATUS[str(result.status)]
+    if status != "solved":
+        return status, result.iterations, -math.inf
+    return status, result.iterations, program.solution.opt_val - abs(result.obj_val - result.obj_val_dual)

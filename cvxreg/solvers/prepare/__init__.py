@@ -1,0 +1,1 @@
+"""From the data as the user gave it to a well-conditioned `Problem`, and back."""

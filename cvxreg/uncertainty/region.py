@@ -1,0 +1,103 @@
+"""All that a fit or an attack knows of the attacker: a convex set U of moves of a row, symmetric about 0."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, Self
+
+import cvxpy as cp
+import numpy as np
+
+from cvxreg.base.arrays import Array, Indices, Mask
+from cvxreg.uncertainty.cones import Cone
+
+Shrinker = Callable[[float], tuple[Array, float]]
+
+
+class Region(ABC):
+    """U for given columns and a given gamma. `radii` says how far each column can move, and is 0 if it is exact.
+
+    The abstract methods serve attacks, the certificate and CVXPY. Our own solvers also need those from `restricted` on.
+    """
+
+    radii: Array
+    separable: ClassVar[bool] = False  # the reach is a sum over columns, so a column whose score is low has w_j = 0
+    euclidean: ClassVar[bool] = False  # the reach is |radii * w|_2, which a rotation of radii * w leaves as it is
+    has_prox: ClassVar[bool] = False
+    degree: ClassVar[float] = 2.0  # of its cone
+
+    @abstractmethod
+    def scaled(self, factor: float) -> Self:
+        """factor * U."""
+
+    @abstractmethod
+    def reach(self, coef: Array) -> float:
+        """t = max over U of w'd: the support function, and the most that the attacker can move a prediction."""
+
+    @abstractmethod
+    def support(self, w: cp.Expression) -> tuple[cp.Expression, list]:
+        """`reach` in CVXPY, and any cones that define it."""
+
+    @abstractmethod
+    def worst_moves(self, slopes: Array) -> Array:
+        """For each row w of `slopes`, a move d in U with w'd = reach(w)."""
+
+    @abstractmethod
+    def gauge(self, gradient: Array) -> float:
+        """The least lam with g in lam U, which is the norm dual to `reach`."""
+
+    def reaches(self, slopes: Array) -> Array:
+        """The `reach` of each row of `slopes`."""
+        return np.array([self.reach(coef) for coef in slopes])
+
+    def dual(self, gradient: Array, multiplier: float) -> tuple[float, float]:
+        """(lam, gain) with g'w >= gain - lam reach(w) for every w. Where there is a choice, lam is `multiplier`."""
+        return self.gauge(gradient), 0.0
+
+    def scores(self, gradient: Array) -> Array:
+        """|g_j| / radius_j. No column scores above the multiplier at the optimum."""
+        return np.abs(gradient) / self.radii
+
+    def clipped(self, gradient: Array, multiplier: float) -> Array:
+        """The nearest gradient in which no column scores above the multiplier."""
+        return np.clip(gradient, -multiplier * self.radii, multiplier * self.radii)
+
+    def optimal_gradient(self, coef: Array, gradient: Array, multiplier: float) -> Array:
+        """The g with which w would be optimal: -lam times a subgradient of the reach, near `gradient` if w has many."""
+        return -multiplier * self.worst_moves(coef[None])[0]
+
+    def effects(self, spreads: Array, t_unit: float = 1.0) -> Array:
+        """How far a unit of each coefficient moves r and t together, given that it moves r by `spreads`."""
+        return np.hypot(spreads, self.radii / t_unit)
+
+    def restricted(self, columns: Indices) -> "Region":
+        """The region for a w that is 0 outside these columns."""
+        raise NotImplementedError
+
+    def with_radii(self, radii: Array) -> Self:
+        raise NotImplementedError
+
+    @property
+    def bounded(self) -> Mask:
+        """The columns whose coefficients are confined, so that they cannot be solved for as if they were free."""
+        return np.zeros(len(self.radii), dtype=bool)
+
+    def cone(self, t: float, lam: float) -> Cone:
+        """The central point of t >= reach(w) that has w = 0 and the multiplier lam, for the interior-point method."""
+        raise NotImplementedError
+
+    @property
+    def has_sound_cone(self) -> bool:
+        """Whether the interior-point method can be relied on in `cone`."""
+        return False
+
+    def prox(self, b: Array, m: Array) -> Shrinker:
+        """lam -> the w that minimises lam reach(w) + sum_j m_j (w_j - b_j)^2 / 2, and its reach; for ADMM."""
+        raise NotImplementedError
+
+    def prox_scales(self, spreads: Array) -> Array:
+        """Scales near `spreads` such that `prox` takes any multiple of their squares for m."""
+        return spreads
+
+    def projected(self, gradient: Array, multiplier: float) -> Array:
+        """A gradient near this one that the multiplier can balance, for ADMM."""
+        raise NotImplementedError
