@@ -71,7 +71,10 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Array, Array]:
         """X as a float array or a CSC array, y as floats, and weights that sum to 1."""
         self.__dict__.pop("intercept_", None)  # if this fit fails, the last one must not pass for it
-        self._labels_ = _labels(X)
+        self.__dict__.pop("_labels_", None)
+        labels = _labels(X)
+        if labels:
+            self._labels_ = labels
         X, y = validate_data(self, X, y, accept_sparse="csc", dtype=self._precisions, y_numeric=True)
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         if sparse.issparse(X):

@@ -35,7 +35,7 @@ class BoundedBall(LinfBall):
 
     @property
     def bounded(self) -> Mask:
-        return np.isfinite(self.caps).any(axis=0)
+        return np.isfinite(self.caps.min(axis=0))
 
     def reach(self, coef: Array) -> float:
         return self.base + super().reach(coef)

@@ -198,7 +198,7 @@ class EllipsoidRegion(Region):
 
         Q is an orthogonal matrix whose first columns are ±V.
         """
-        return np.hypot(np.pad(self.d, (0, np.count_nonzero(self.moving) - len(self.d))), self.s)
+        return np.hypot(np.pad(self.d, (0, int(self.moving.sum()) - len(self.d))), self.s)
 
     def rotated(self, rows: Array, back: bool = False) -> Array:
         """`rows` Q, or `rows` Q' to go back, in place. Q is held as one Householder reflection for each column of V."""

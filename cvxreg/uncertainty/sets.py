@@ -13,7 +13,7 @@ from cvxreg.uncertainty.region import Region
 
 _PROBES = 12  # coefficient vectors on which symmetry and homogeneity are tested
 _FACTORS = (1e-4, 1e4)  # by which each is multiplied
-_ROUNDING = 1e-9  # relative, in a value of the support function or in a solve
+_ROUNDING = 1e-9  # relative, in a value of the support function
 
 
 class UncertaintySet(ABC):
@@ -106,7 +106,7 @@ class SupportRegion(Region):
         return ratio * float(g @ g) / reach
 
     def _solve(self, objective: Any, constraints: list) -> float:
-        return float(cp.Problem(objective, constraints).solve(cp.CLARABEL, tol_gap_abs=_ROUNDING, tol_feas=_ROUNDING))
+        return float(cp.Problem(objective, constraints).solve(cp.CLARABEL))
 
     def _value(self, coef: Array) -> float:
         self._w.value = coef

@@ -70,11 +70,12 @@ def _bound(fit: Fit) -> float:
 
 def _with_gap(task: "Task", fit: Fit) -> Fit:
     gap = relative_gap(fit.objective, _bound(fit), 0.0)
-    if task.settings.tol < gap < math.inf:
+    if task.settings.tol < gap < math.inf and task.conditions.penalty is None:
         data = task.data
         robust = bool(np.isfinite(tail_slopes(task.objective)).any())
         terms = data.excusable_terms(fit.coef, fit.intercept, task.y, robust)
         r = task.residuals(fit.coef, fit.intercept)
-        t = task.region.reach(fit.coef)
+        # In the null space of an ellipsoid, the terms of the reach cancel too.
+        t = max(task.region.reach(fit.coef) - 4 * EPS * float(task.region.radii @ np.abs(fit.coef)), 0.0)
         gap = gap_beyond_rounding(task.objective, r, task.y[data.rows], terms, t, data.c, _bound(fit))
     return replace(fit, gap=gap)
