@@ -30,6 +30,7 @@ from cvxreg.losses import Loss, load_loss
 from cvxreg.study import AtRadius, Tuned
 from cvxreg.uncertainty import Ellipsoid, UncertaintySet
 
+ORACLE = {"tol_feas": 1e-7, "max_step_fraction": 0.9}  # at its defaults Clarabel calls some of its answers inaccurate
 P = 8
 ERRORS = np.random.default_rng(1).standard_normal((4, P)) * np.geomspace(0.3, 3, P) + 1
 ERRORS[:, 2] = 0
@@ -131,7 +132,7 @@ def optimum(model, X, y, weights, support, constraints):
     cost = c @ L(size) + (model.tau * t if smooth else 0)
     cost += model.penalty(w) if model.penalty else 0
     definitions = [size >= cp.abs(r) + (0 if smooth else t), t >= model.gamma * support(w)]
-    return cp.Problem(cp.Minimize(cost), definitions + constraints(w)).solve(cp.CLARABEL)
+    return cp.Problem(cp.Minimize(cost), definitions + constraints(w)).solve(cp.CLARABEL, **ORACLE)
 
 
 @pytest.mark.parametrize("condition", CONDITIONS)
@@ -147,7 +148,7 @@ def test_each_set_under_each_condition_reaches_the_optimum(Estimator, name, cond
         assert all(each.violation().max() < 1e-7 for each in constraints(cp.Constant(model.coef_)))
     fast = (name == "box" and params.keys() == {"bounds"}) or (not params and not isinstance(model.budget, Given))
     assert model.solver_ == ("native" if fast else "cvxpy")
-    assert model.problem(X, y, weights).solve(cp.CLARABEL) == pytest.approx(model.objective_, rel=1e-6)
+    assert model.problem(X, y, weights).solve(cp.CLARABEL, **ORACLE) == pytest.approx(model.objective_, rel=1e-6)
 
 
 @pytest.mark.parametrize("solver", ["native", "admm", "cvxpy"])
