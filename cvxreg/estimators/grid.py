@@ -19,6 +19,7 @@ RATIO = DEPTH ** (1 / (COUNT - 1))  # of neighbouring radii in the full grid, as
 _MARGIN = 1e-6  # covers the rounding of the zero threshold
 
 _NEAR = 0.01  # a fit this close to its limit, as a share of its error, has a squared error within 1e-4 of the limit's
+_BEHIND = 0.25  # a fit that can make up only this share of what its held-out error has risen by has lost
 _ROUNDING = 1e-6  # residuals within this share of the spread of y are zero to a solver
 _LEAST_ERROR = 0.1  # the share of that spread that new rows are taken to be off by, if there are none to judge by
 _LOSS_ROUNDING = 1e-7  # losses this close, as a share of what the features can explain, are equal to a solver
@@ -59,6 +60,7 @@ class Settling:
     def __post_init__(self) -> None:
         self._first: tuple[float, Fit] | None = None
         self._previous = np.inf, np.zeros(1)
+        self._best_error = np.inf
 
     def settled(self, radius: float, fit: Fit, held_out: tuple[Array, Array] | None = None) -> bool:
         """Whether `fit`, the next of the path, is the last that is needed. `held_out` has residuals and weights."""
@@ -69,16 +71,18 @@ class Settling:
         previous_radius, previous_residuals = self._previous
         residuals, weights = held_out or (self._training_residuals(fit), self.task.weights)
         self._previous = radius, residuals
+        # The upper quartile, so that one gross outlier does not make every change look small.
+        error = np.quantile(np.abs(residuals), 0.75, weights=weights, method="inverted_cdf")
+        self._best_error = min(self._best_error, error)
         if radius > _NOT_BEGUN * self._first[0]:
             return False
         # Near its limit a fit is linear in the radius, so the last step tells how far it has still to go.
         step = _root_mean_square(residuals - previous_residuals, weights)
         to_go = step * radius / (previous_radius - radius)
-        # The upper quartile, so that one gross outlier does not make every change look small.
-        error = np.quantile(np.abs(residuals), 0.75, weights=weights, method="inverted_cdf")
         least_error = _ROUNDING if held_out else _LEAST_ERROR
         distance = _NEAR * max(error, least_error * self._spread)
-        return bool(to_go <= distance) and self._near_the_limit(fit, distance, self._first[1])
+        lost = held_out is not None and to_go <= _BEHIND * (error - self._best_error)
+        return bool(to_go <= distance or lost) and self._near_the_limit(fit, distance, self._first[1])
 
     def interpolates(self, fit: Fit) -> bool:
         """Whether `fit` passes through y. It then has the least reach that does, and serves at every smaller radius."""

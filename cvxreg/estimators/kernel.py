@@ -32,7 +32,7 @@ class PenalizedKernelRegressor(KernelRegressor):
     kernel_params : dict, optional
         The kernel's own arguments, such as `{"gamma": 0.5}` for "rbf". A search reaches them as `kernel_params__gamma`.
     n_components : int, optional
-        Confines f to the span of this many training rows, through scikit-learn's `Nystroem`.
+        Confines f to the span of this many training rows, as scikit-learn's `Nystroem` does.
     random_state : int or RandomState
         The seed that picks those rows.
     fit_intercept : bool
