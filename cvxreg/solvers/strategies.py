@@ -126,11 +126,22 @@ def _as_interpolant(task: "Task", reduction: Reduction) -> Fit | None:
 
 
 def _warm_started(task: "Task", space: object, problem: Problem, solver: Solver, settings: Settings) -> Solution:
-    """Solve from the task's last solution, if that has the coordinates of this `space`."""
-    solution = solve(problem, solver, settings, task.starts.get(space))
+    """Solve from the task's solution at the nearest larger radius, or else the nearest, in this `space`'s coordinates.
+
+    A search comes back to radii that it has passed, and the solution at a smaller one has far too many columns. So
+    rough fits are all kept, but a working set's state, which may hold a copy of its columns, only for the latest.
+    """
+    radius = float(task.region.radii.sum())
+    starts = task.starts.get(space, {})
+    nearest = min(starts, key=lambda other: (other < radius, abs(other - radius)), default=radius)
+    solution = solve(problem, solver, settings, starts.get(nearest))
+    if settings.polish:
+        starts = {}
+    elif problem.region.separable:
+        starts = {other: replace(start, state=None) for other, start in starts.items()}
     if problem.X.shape[1]:
         task.starts.clear()
-        task.starts[space] = solution
+        task.starts[space] = starts | {radius: solution}
     return solution
 
 

@@ -50,7 +50,7 @@ class Task:
         if not self.objective.depends_on_reach:  # an attack that costs nothing is no attack
             self.objective = self._unattacked
             self.region = self.region.scaled(0)
-        self.starts: dict[object, Solution] = {}
+        self.starts: dict[object, dict[float, Solution]] = {}  # by their coordinates, and by radius
         self._reductions: dict[tuple[bytes, bool], Reduction] = {}
 
     def fit_quietly(self, gamma: float, gap: float | None = None) -> Fit:
