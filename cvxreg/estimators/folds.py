@@ -16,11 +16,12 @@ from cvxreg.estimators.cautions import Cautions, warn_of_unsettled_end
 from cvxreg.estimators.grid import is_full
 from cvxreg.estimators.path import Path
 
-# The first four were chosen on the whole grids of some 170 problems, to stay within 1% of each one's least error.
+# The first five were chosen on the whole grids of some 170 problems, to stay within 1% of each one's least error.
 _STRIDE = 8  # steps of the full grid between the values that are scored first: a factor of 6.7 in the radius
 _WORTH = 0.016  # over an interval's steps, the share of the error that it must promise to save: 0.8% for the narrowest
 _LEVEL = 1e-3  # errors this close are level, so that the edge of a plateau counts as a dip
-_HIDDEN = 0.25  # of the change across an interval, and at most of the error
+_HIDDEN = 0.25  # of the change across an interval
+_MOST_HIDDEN = 0.1  # of the error
 _TIE = 1e-5  # errors this close, relatively, differ by a solver's last digits, which must not decide between them
 
 Judge = Callable[[Any], Any]  # a model's score on held-out rows, or one for each of several criteria. Higher is better
@@ -171,8 +172,9 @@ def _could_win(scores: Array, widths: Indices, rival: float) -> Mask:
     hope = means + is_dip * (means - np.minimum(before, after))
     # An error is not always convex, and the more the folds' scores change in an interval, the more it can hide.
     better_end = np.maximum(means[:-1], means[1:])
-    change = np.minimum(np.abs(np.diff(scores, axis=0)).mean(axis=1), _error(better_end))
-    hope = np.maximum.reduce([hope[:-1], hope[1:], better_end + _HIDDEN * change])
+    change = np.abs(np.diff(scores, axis=0)).mean(axis=1)
+    hidden = np.minimum(_HIDDEN * change, _MOST_HIDDEN * _error(better_end))
+    hope = np.maximum.reduce([hope[:-1], hope[1:], better_end + hidden])
 
     best = np.maximum(means.max(axis=0), rival)
     worth = _WORTH / widths[:, None] * _error(best)

@@ -81,8 +81,10 @@ class Settling:
         to_go = step * radius / (previous_radius - radius)
         least_error = _ROUNDING if held_out else _LEAST_ERROR
         distance = _NEAR * max(error, least_error * self._spread)
-        lost = held_out is not None and to_go <= _BEHIND * (error - self._best_error)
-        return bool(to_go <= distance or lost) and self._near_the_limit(fit, distance, self._first[1])
+        # Fits that nearly interpolate cost the most, and need not be followed once they have lost.
+        if _root_mean_square(self._training_residuals(fit), self.task.weights) <= distance:
+            return bool(to_go <= max(distance, _BEHIND * (error - self._best_error)))
+        return bool(to_go <= distance) and self._near_the_limit(fit, distance, self._first[1])
 
     def interpolates(self, fit: Fit) -> bool:
         """Whether `fit` passes through y. It then has the least reach that does, and serves at every smaller radius."""
@@ -94,8 +96,6 @@ class Settling:
     def _near_the_limit(self, fit: Fit, distance: float, first: Fit) -> bool:
         """Whether the training predictions are within `distance` of those of an unregularised fit."""
         residuals = self._training_residuals(fit)
-        if _root_mean_square(residuals, self.task.weights) <= distance:  # spares wide data the unregularised fit
-            return True
         if self._unregularised is None:  # the small step is all the evidence that there can be
             return True
         if _root_mean_square(residuals - self._unregularised, self.task.weights) <= distance:

@@ -56,6 +56,8 @@ def _constant_model(task: "Task") -> Fit:
         return constant  # with an infinite objective, so that any proposal replaces it
     if task.conditions.penalty is None:
         constant = replace(constant, bound=task.objective.least)
+    if not task.settings.polish:  # in a search's many small fits, the best intercept would take a twentieth of the time
+        return replace(constant, objective=task.value(coef, mean))
     return _with_best_intercept(task, constant)
 
 

@@ -53,7 +53,7 @@ def strategies(task: "Task") -> Iterator[Strategy]:
             yield from (partial(_with_stand_ins, task, reduction, radii, solver) for solver in solvers)
             if sparse.issparse(task.X):
                 continue
-        if row_space_pays(problem, on_a_path=bool(task.starts)):
+        if row_space_pays(problem, on_a_path=bool(task.starts) or not task.settings.polish):
             yield partial(_in_row_space, task, reduction, solvers[0])
             _log.info("the Gram matrix of the rows has lost too many digits; solving on all columns")
         for solver in solvers:

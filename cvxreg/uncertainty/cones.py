@@ -143,7 +143,7 @@ class L1Cone(Cone):
         return float(self.s.sum()), self.s[0] - self.s[1]
 
     def dual(self) -> tuple[float, Array]:
-        return float(self.z.mean()), (self.z[0] - self.z[1]) / 2
+        return float(self.z.sum()) / self.z.size, (self.z[0] - self.z[1]) / 2
 
     def linearise(self) -> None:
         plus, minus = self._ratio = self.s / self.z
@@ -152,7 +152,7 @@ class L1Cone(Cone):
         self.slack = 4 * float((plus * minus / self.theta).sum())
         # Each pair of z should average lam. Rounding made while lam was far larger would otherwise stay for good.
         averages = (self.z[0] + self.z[1]) / 2
-        self._drift = averages - averages.mean()
+        self._drift = averages - averages.sum() / len(averages)
 
     def aim(self, mu: float, predictor: ConeStep | None) -> Aim:
         # The change in s if lam and g were to stay.

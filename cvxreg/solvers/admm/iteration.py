@@ -21,6 +21,7 @@ ITERATIONS_IN_A_STEP = 8  # between certificates, each of which costs about two 
 _RELAXATION = 1.6  # the usual choice, between the plain method's 1 and the edge of stability at 2
 _FIRST_RHO = 0.3  # for columns of unit size, before any coefficient shows a better one
 _STIFFEST = 30.0  # sigma, over the loss's own curvature, when the residuals vanish
+_STIFFEST_L2 = 300.0  # with less, the last rows of a nearly interpolating l2 fit creep onto their kinks
 _DRIFT = 4.0  # sigma or rho may be off by this factor before it is worth a restart
 
 
@@ -126,7 +127,8 @@ class _Splitting:
         g = problem.region.projected(point.gradient, solution.multiplier)  # a subgradient of the reach's price
 
         size = math.sqrt(c @ point.r**2)
-        sigma = math.sqrt(c @ u**2) / (max(size, math.hypot(size, point.t) / _STIFFEST) or 1.0) or 1.0
+        stiffest = _STIFFEST_L2 if problem.region.euclidean else _STIFFEST
+        sigma = math.sqrt(c @ u**2) / (max(size, math.hypot(size, point.t) / stiffest) or 1.0) or 1.0
         used = solution.coef != 0
         dual_size = np.linalg.norm((g / projection.scales)[used])
         rho = dual_size / np.linalg.norm(projection.scales * solution.coef) / sigma if dual_size else _FIRST_RHO

@@ -8,8 +8,6 @@ theta and D are positive diagonals. The border dz is short: the free coefficient
 Tall X eliminates nu. For wide X, the unknowns (nu, -dw, -dz) solve a system of the same form in X', which is tall.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import blas, lapack
@@ -40,7 +38,9 @@ class NewtonSystem:
         self._factor = cholesky(matrix, 1 / theta)
         self._border = B_w + border
         self._solved_border = self._backsolve(self._border)
-        self._schur = C + scaled @ B_r.T - self._solved_border @ self._border.T
+        *self._schur, singular = lapack.dgetrf(C + scaled @ B_r.T - self._solved_border @ self._border.T)
+        if singular:
+            raise linalg.LinAlgError("the Newton system is singular")
 
     def solve(self, a: Array, b: Array, e: Array) -> tuple[Array, Array, Array]:
         if not self.wide:
@@ -63,7 +63,7 @@ class NewtonSystem:
     def _eliminate(self, a: Array, b: Array | float, e: Array) -> tuple[Array, Array, Array]:
         """Solve, given that a and e already include what eliminating nu adds to them."""
         dw = self._backsolve(a)
-        dz: Any = np.linalg.solve(self._schur, e - self._border @ dw)
+        dz = lapack.dgetrs(*self._schur, e - self._border @ dw)[0]
         dw -= dz @ self._solved_border
         return dw, self._D * (self._A @ dw + dz @ self._B_r - b), dz
 
