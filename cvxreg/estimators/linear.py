@@ -23,7 +23,7 @@ from cvxreg.objectives import Adversarial, Objective, Smooth, Units, cvxpy_probl
 from cvxreg.solvers.problem import Fit
 from cvxreg.solvers.task import Task
 from cvxreg.uncertainty import Ellipsoid, UncertaintySet
-from cvxreg.uncertainty.budget import region_of
+from cvxreg.uncertainty.budget import check_saved, region_of
 from cvxreg.uncertainty.region import Region
 
 
@@ -91,6 +91,8 @@ class LinearRegressor(ConvexRegressor, ABC):
         return region_of(self.gamma_ if gamma is None else gamma, norm, budget, self.n_features_in_, names)
 
     def _task(self, X: Matrix, y: Array, weights: Array) -> Task:
+        check_saved("constraints", self.constraints)
+        check_saved("penalty", self.penalty)
         region = self._region(1.0, self.norm)
         conditions = checked_conditions(self.bounds, self.constraints, self.penalty, X.shape[1], self._column_names())
         return Task(X, y, weights, self._objective(), region, self.fit_intercept, self._settings(), conditions)

@@ -13,10 +13,25 @@ from cvxreg.uncertainty.ball import Ball
 from cvxreg.uncertainty.region import Region
 from cvxreg.uncertainty.sets import UncertaintySet
 
+NOT_SAVED = "<not saved: "  # how the text begins that a model file holds in place of code
+
+
+def is_unsaved(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(NOT_SAVED)
+
+
+def check_saved(name: str, value: Any) -> None:
+    if is_unsaved(value):
+        raise ValueError(
+            f"This needs the model's {name}, {value.removeprefix(NOT_SAVED)[:-1]}, but that is code, which was not "
+            f"saved in the model file. Give it again, in Python, with set_params({name}=...)."
+        )
+
 
 def region_of(gamma: Any, norm: Any, budget: Any, n_features: int, names: Sequence[Any] | None = None) -> Region:
     """`names` are the columns' names, if they have any. A `budget` that is a region already is only scaled."""
     gamma = check_number("gamma", gamma)
+    check_saved("budget", budget)
     if isinstance(budget, Region):
         return budget.scaled(gamma)
     norm = check_number("norm", norm, 1, ends="[]")

@@ -126,6 +126,12 @@ class Ellipsoid(UncertaintySet):
         V[positions] = axes.V
         return replace(axes, scales=scales, V=V)
 
+    def _rescaled(self, factors: Array, names: Sequence[Any] | None = None) -> "Ellipsoid":
+        """The same moves for the columns `names`, by position, once each column is multiplied by its factor."""
+        axes = self._region(len(factors), names)
+        assert isinstance(axes, EllipsoidRegion)
+        return Ellipsoid._of(replace(axes, scales=factors * axes.scales), None)
+
     def __repr__(self) -> str:
         return f"Ellipsoid({np.count_nonzero(self._axes.moving):,} of {len(self._axes.scales):,} columns move)"
 
