@@ -1,7 +1,7 @@
 """Seeded small problems that combine, at random, the features of data that make a fit hard to certify."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,13 +22,18 @@ HAZARDS = {
     "sparse": 0.1,
     "early stop": 0.1,
 }
+# These change the formula and not the data. They are drawn last, so that a seed's data does not depend on them.
+FORMS = {"ellipsoid": 0.1, "bounds": 0.1}
 _SHAPES = ((50, 5), (30, 8), (14, 14), (10, 20))
 _NORMS = (math.inf, math.inf, 2.0, 1.5, 1.0)  # the default norm, twice as often
 
 
 @dataclass(frozen=True)
 class HardProblem:
-    """Data, and the formula to minimise on it. With `tau` it is the smooth objective, and without it the exact one."""
+    """Data, and the formula to minimise on it. With `tau` it is the smooth objective, and without it the exact one.
+
+    With `errors` R, the covariance R'R takes the place of the budget and the norm.
+    """
 
     hazards: frozenset[str]
     X: np.ndarray
@@ -41,6 +46,8 @@ class HardProblem:
     budget: np.ndarray
     fit_intercept: bool
     max_iter: int
+    errors: np.ndarray | None = None
+    bounds: np.ndarray | None = None  # a row (low, high) for each column
 
 
 def hard_problem(seed: int) -> HardProblem:
@@ -54,7 +61,7 @@ def hard_problem(seed: int) -> HardProblem:
     budget = 10 ** rng.uniform(-9, 9, p) * (rng.random(p) < 0.7) if "wild budgets" in hazards else np.ones(p)
     gamma = 10 ** (rng.uniform(-10, -4) if "tiny gamma" in hazards else rng.uniform(-3, 0))
     order = rng.permutation(n)
-    return HardProblem(
+    problem = HardProblem(
         hazards=hazards,
         X=X[order],
         y=y[order],
@@ -67,6 +74,24 @@ def hard_problem(seed: int) -> HardProblem:
         fit_intercept=bool(rng.random() < 0.7),
         max_iter=int(rng.integers(1, 8)) if "early stop" in hazards else 500,
     )
+    forms = frozenset(name for name, chance in FORMS.items() if rng.random() < chance)
+    if "ellipsoid" in forms:
+        # Integers times powers of two make R'R exact. With fewer rows than columns it is singular.
+        scales = np.ldexp(1.0, np.frexp(budget)[1] - 3) * (budget > 0)
+        problem = replace(problem, errors=rng.integers(-4, 7, (rng.integers(1, 3 * p), p)) * scales, norm=math.inf)
+    if "bounds" in forms:
+        problem = replace(problem, bounds=_bounds(X, y, rng))
+    return replace(problem, hazards=hazards | forms)
+
+
+def _bounds(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Signs, or intervals of about a coefficient's size that need not hold 0. Some sides are left open."""
+    p = X.shape[1]
+    if rng.random() < 0.5:
+        return np.tile([0, math.inf], (p, 1))
+    sizes = np.median(np.abs(y)) / (np.abs(X).max(axis=0) + 1e-9)
+    ends = np.sort(rng.standard_normal((p, 2))) * sizes[:, None]
+    return np.where(rng.random((p, 2)) < 0.5, ends, [-math.inf, math.inf])
 
 
 def _data(hazards: frozenset[str], n: int, p: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

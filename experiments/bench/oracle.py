@@ -69,15 +69,16 @@ def rounding(problem: "HardProblem", coef: np.ndarray, intercept: float) -> floa
     error = 8 * _EPS * (min(terms, 1e6 * np.average(np.abs(problem.y), weights=problem.weights)) + np.abs(problem.y))
     value = _from_residuals(problem, r, coef)
     moved = np.where(_costs(problem, r + error, coef) > _costs(problem, r - error, coef), r + error, r - error)
-    return _from_residuals(problem, moved, coef) - value + 1e-13 * value
+    slack = 8 * _EPS * float(np.sum(np.abs(_reach(problem)[0]) @ np.abs(coef)))  # the terms of the reach may cancel too
+    return _from_residuals(problem, moved, coef, slack) - value + 1e-13 * value
 
 
 def rival(problem: "HardProblem") -> tuple[np.ndarray, float] | None:
     """A point near the optimum, from Clarabel in coordinates that make the columns orthonormal; None if that fails."""
     c = problem.weights / problem.weights.sum()
-    radii = problem.gamma * problem.budget
+    F, q = _reach(problem)
     X = np.column_stack([problem.X, np.full(len(c), float(problem.fit_intercept))]).astype(np.longdouble)
-    penalty = np.diag(np.append(radii, 0))[:-1]
+    penalty = np.column_stack([F, np.zeros(len(F))])
     T = _whitening(np.vstack([np.sqrt(c)[:, None] * X, penalty]))
 
     z = cp.Variable(T.shape[1])
@@ -88,16 +89,24 @@ def rival(problem: "HardProblem") -> tuple[np.ndarray, float] | None:
     # Clarabel cannot take gross outliers. With them pulled in, the point is still optimal under a robust loss.
     far = 1e4 * np.median(np.abs(problem.y))
     residuals = r == (X @ T).astype(float) @ z - np.clip(problem.y, -far, far)
-    reach = t >= cp.norm((penalty @ T).astype(float) @ z, _dual_exponent(problem.norm))
+    reach = t >= cp.norm((penalty @ T).astype(float) @ z, q)
+    low, high = np.tile([-np.inf, np.inf], (len(T), 1)).T
+    if problem.bounds is not None:
+        low[:-1], high[:-1] = problem.bounds.T
+    sizes = np.abs(T).max(axis=1).astype(float) + 1e-300
+    w = (T / sizes[:, None]).astype(float) @ z
+    limits = [w[j] >= low[j] / sizes[j] for j in np.flatnonzero(low > -np.inf)]
+    limits += [w[j] <= high[j] / sizes[j] for j in np.flatnonzero(high < np.inf)]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            cp.Problem(cp.Minimize(cost), [residuals, reach]).solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-10)
+            program = cp.Problem(cp.Minimize(cost), [residuals, reach, *limits])
+            program.solve(cp.CLARABEL, tol_gap_abs=1e-12, tol_gap_rel=1e-10)
         except cp.SolverError:
             return None
     if z.value is None:
         return None
-    point = (T @ z.value).astype(float)
+    point = np.clip((T @ z.value).astype(float), low, high)
     return point[:-1], float(point[-1]) * problem.fit_intercept
 
 
@@ -107,18 +116,23 @@ def _residuals(problem: "HardProblem", coef: np.ndarray, intercept: float) -> np
     return exact.astype(float).astype(np.longdouble)
 
 
-def _from_residuals(problem: "HardProblem", r: np.ndarray, coef: np.ndarray) -> float:
-    return float(np.average(_costs(problem, r, coef), weights=problem.weights))
+def _from_residuals(problem: "HardProblem", r: np.ndarray, coef: np.ndarray, slack: float = 0.0) -> float:
+    return float(np.average(_costs(problem, r, coef, slack), weights=problem.weights))
 
 
-def _costs(problem: "HardProblem", r: np.ndarray, coef: np.ndarray) -> np.ndarray:
+def _costs(problem: "HardProblem", r: np.ndarray, coef: np.ndarray, slack: float = 0.0) -> np.ndarray:
     L = LOSSES[problem.loss].value
-    t = np.linalg.norm(problem.gamma * problem.budget * coef.astype(np.longdouble), _dual_exponent(problem.norm))
+    F, q = _reach(problem)
+    t = np.linalg.norm(F @ coef.astype(np.longdouble), q) + slack
     return np.maximum(L(r + t), L(r - t)) if problem.tau is None else L(r) + problem.tau * t
 
 
-def _dual_exponent(norm: float) -> float:
-    return {1.0: np.inf, np.inf: 1.0}.get(norm) or norm / (norm - 1)
+def _reach(problem: "HardProblem") -> tuple[np.ndarray, float]:
+    """F and q with t = |F w|_q."""
+    if problem.errors is not None:
+        return np.longdouble(problem.gamma) * problem.errors, 2.0
+    q = {1.0: np.inf, np.inf: 1.0}.get(problem.norm) or problem.norm / (problem.norm - 1)
+    return np.diag(problem.gamma * problem.budget), q
 
 
 def _whitening(A: np.ndarray) -> np.ndarray:

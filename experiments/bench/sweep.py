@@ -9,14 +9,16 @@ import sys
 import warnings
 from typing import Any, NamedTuple
 
+import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor
 from cvxreg.losses import Loss, load_loss
+from cvxreg.uncertainty import Ellipsoid
 from experiments.bench import oracle
-from experiments.bench.hard_problems import HAZARDS, HardProblem, hard_problem
+from experiments.bench.hard_problems import FORMS, HAZARDS, HardProblem, hard_problem
 
 
 class ByValue(Loss):
@@ -39,6 +41,7 @@ class ByExpression(Loss):
         return oracle.LOSSES[self.name].expression(residual)
 
 
+_REFUSALS = ("cannot fit this model", "Only CVXPY can fit this model")
 _USERS_LOSSES = {"pseudo-Huber": ByValue, "expectile": ByValue, "Berhu": ByExpression}
 
 
@@ -46,8 +49,8 @@ class Verdict(NamedTuple):
     """What became of one problem."""
 
     hazards: frozenset[str]
-    refused: bool = False  # a forced solver does not take this kind of problem
-    crashed: bool = False  # an exception, a value that is not finite, or a warning of another kind
+    refused: bool = False  # a forced solver does not take this kind of problem, or none does
+    crashed: bool = False  # an exception, a value that is not finite or out of bounds, or a warning of another kind
     understated: bool = False  # the oracle knows a point that is better than the gap allows
     warned: bool = False
     confirmed: bool = False  # the oracle's own point is within 1e-6 of the fit, so its check had force
@@ -60,8 +63,9 @@ def sweep(count: int = 10_000, solver: str = "auto", n_jobs: int = -1) -> list[d
     """
     verdicts = Parallel(n_jobs)(delayed(judge)(seed, solver) for seed in range(count))
     taken = [verdict for verdict in verdicts if not verdict.refused]
-    rows = [_row(hazard, [verdict for verdict in taken if hazard in verdict.hazards]) for hazard in HAZARDS]
-    return [*rows, _row("all", taken)]
+    rows = [_row(hazard, [verdict for verdict in taken if hazard in verdict.hazards]) for hazard in HAZARDS | FORMS]
+    plain = [verdict for verdict in taken if verdict.hazards.isdisjoint(FORMS)]
+    return [*rows, _row("neither of those two", plain), _row("all", taken)]
 
 
 def judge(seed: int, solver: str = "auto") -> Verdict:
@@ -70,9 +74,12 @@ def judge(seed: int, solver: str = "auto") -> Verdict:
     try:
         model, warned = fit(problem, solver)
     except Exception as error:
-        refused = isinstance(error, ValueError) and f"solver={solver!r} cannot" in str(error)
+        refused = isinstance(error, ValueError) and any(words in str(error) for words in _REFUSALS)
         return Verdict(problem.hazards, refused=refused, crashed=not refused)
     if not math.isfinite(model.objective_ + model.intercept_ + model.coef_.sum()):
+        return Verdict(problem.hazards, crashed=True)
+
+    if problem.bounds is not None and not np.array_equal(np.clip(model.coef_, *problem.bounds.T), model.coef_):
         return Verdict(problem.hazards, crashed=True)
 
     value = oracle.objective(problem, model.coef_, model.intercept_)
@@ -94,7 +101,8 @@ def fit(problem: HardProblem, solver: str) -> tuple[Any, bool]:
         loss=_loss(problem.loss),
         gamma=problem.gamma,
         norm=problem.norm,
-        budget=problem.budget,
+        budget=problem.budget if problem.errors is None else Ellipsoid(problem.errors.T @ problem.errors),
+        bounds=problem.bounds,
         fit_intercept=problem.fit_intercept,
         solver=solver,
         max_iter=problem.max_iter,

@@ -2,6 +2,7 @@
 
 import math
 from types import SimpleNamespace
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -55,4 +56,13 @@ def run_clarabel(program: cp.Problem, tol: float, size: float, max_iter: int) ->
     status = _STATUS[str(result.status)]
     if status != "solved":
         return status, result.iterations, -math.inf
-    return status, result.iterations, program.solution.opt_val - abs(result.obj_val - result.obj_val_dual)
+    return status, result.iterations, program.solution.opt_val - _distance_to_the_dual(data, result)
+
+
+def _distance_to_the_dual(data: dict[str, Any], result: Any) -> float:
+    """Clarabel's gap, and what its dual point's error P x + A'z + q would cost if the optimum lay as far out as x."""
+    x = np.array(result.x)
+    error = data["A"].T @ np.array(result.z) + data["c"]
+    if "P" in data:
+        error += data["P"] @ x
+    return abs(result.obj_val - result.obj_val_dual) + float(np.abs(error) @ np.abs(x))

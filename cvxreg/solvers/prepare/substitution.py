@@ -17,6 +17,10 @@ from cvxreg.uncertainty.ellipsoid import EllipsoidRegion
 if TYPE_CHECKING:
     from cvxreg.solvers.task import Task
 
+# If one column has this many times the signal to error of another, a rotation costs the certificate its digits.
+_UNLIKE_RATIO = 1e6
+_UNLIKE = "Some columns have next to no error beside their spread. Make them exact, with an error of 0"
+
 
 class Substitution(NamedTuple):
     """A task in other coefficients v, and the way from its fits to proposals for the task that it stands for."""
@@ -57,12 +61,15 @@ def _rotated(task: "Task", ellipsoid: EllipsoidRegion) -> Substitution:
         X[:, moving] = Z
     radii = np.zeros(p)
     radii[moving] = ellipsoid.axes
+    ratios = task.data.spreads[moving] / ellipsoid.scales[moving]
 
     def undo(fit: Fit) -> Fit:
         """The bound is dropped, since rounding makes the rotated X another than the user's."""
         coef = fit.coef.copy()
         coef[moving] = ellipsoid.rotated(coef[moving][None], back=True)[0] / ellipsoid.scales[moving]
-        return replace(fit, coef=coef, intercept=fit.intercept - float(offsets @ coef), attacked=moving, bound=None)
+        intercept = fit.intercept - float(offsets @ coef)
+        advice = _UNLIKE if ratios.max() > _UNLIKE_RATIO * ratios.min(where=ratios > 0, initial=np.inf) else fit.advice
+        return replace(fit, coef=coef, intercept=intercept, attacked=moving, bound=None, advice=advice)
 
     return Substitution(replace(task, X=X, region=Ball.of(radii, 2)), undo)
 
