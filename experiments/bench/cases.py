@@ -24,9 +24,11 @@ from cvxreg import (
     regularization_path,
 )
 from cvxreg.losses import Huber, Pinball
+from cvxreg.uncertainty import Ellipsoid
+from experiments.bench.attack_sweep import attack_sweep
 from experiments.bench.measure import extra_memory, race
 from experiments.bench.problems import Berhu, Linex, LogCosh, Method
-from experiments.bench.simulations import Data, curved, magic, mosaic, spectra, tall, text
+from experiments.bench.simulations import Data, curved, errors, magic, mosaic, spectra, tall, text
 from experiments.bench.sweep import sweep
 
 Row = dict[str, Any]
@@ -57,7 +59,8 @@ def large() -> list[Row]:
         data = population(5000, 20_000, seed)
         table += _against_skglm(f"{population.__name__} {seed}", data, [("squared", 0.01), ("ADV-SQ", 0.01)])
     for seed in (0, 1):
-        table += _against_skglm(f"text {seed}", text(seed=seed), [("squared", 5e-5), ("ADV-SQ", 5e-5)])
+        methods = [("squared", 5e-5), ("ADV-SQ", 5e-5), ("ADV-SQ", 6e-5)]
+        table += _against_skglm(f"text {seed}", text(seed=seed), methods)
     return table
 
 
@@ -90,15 +93,33 @@ def unpenalised() -> list[Row]:
 
 def norms() -> list[Row]:
     data = magic(252, 5000)
-    # The radii make the three attacks about as strong: each is a third of the one at which w vanishes.
     models = [AdversarialRegressor(norm=norm, fit_intercept=False) for norm in (2, 1, 1.5)]
-    for model in models:
-        model.gamma = regularization_path(model, *data, gammas=1).gammas[0] / 3
-    timings = race(*(partial(model.fit, *data) for model in models))
+    timings = race(*(partial(_at_a_third(model, data).fit, *data) for model in models))
     return [
         {"norm": model.norm, "gamma": f"{model.gamma:.3g}", "cvxreg": timing, "over norm 2": timing.over(timings[0])}
         for model, timing in zip(models, timings, strict=True)
     ]
+
+
+def bounds() -> list[Row]:
+    data = magic()
+    table = []
+    for method in (Method("ADV-SQ", 0.1), Method("ADV-SQ", 0.01), Method("squared", 0.1)):
+        models = method.estimator().set_params(bounds=(0, None)), method.estimator()
+        bounded, free = race(*(partial(model.fit, *data) for model in models))
+        table.append({"case": method, "w >= 0": bounded, "free": free, "ratio": bounded.over(free)})
+    return table
+
+
+def ellipsoid() -> list[Row]:
+    data = magic()
+    learned = Ellipsoid.from_errors(errors(10, data[0].shape[1]))
+    table = []
+    for name in ("ADV-SQ", "squared"):
+        models = (Method(name, 1).estimator().set_params(**attack) for attack in ({"budget": learned}, {"norm": 2}))
+        in_ellipsoid, in_ball = race(*(partial(_at_a_third(model, data).fit, *data) for model in models))
+        table.append({"case": name, "ellipsoid": in_ellipsoid, "norm 2": in_ball, "ratio": in_ellipsoid.over(in_ball)})
+    return table
 
 
 def path() -> list[Row]:
@@ -203,6 +224,15 @@ def forced() -> list[Row]:
     return [{"solver": solver} | sweep(1000, solver)[-1] for solver in ("native", "admm", "cvxpy")]
 
 
+def attacks() -> list[Row]:
+    return attack_sweep()
+
+
+def _at_a_third(model: Any, data: Data) -> Any:
+    """`model` at a third of the radius at which w vanishes, which makes unlike attacks about as strong."""
+    return model.set_params(gamma=regularization_path(model, *data, gammas=1).gammas[0] / 3)
+
+
 def _against_skglm(label: str, data: Data, methods: list[tuple[str, float]]) -> list[Row]:
     table = []
     for method in (Method(*entry) for entry in methods):
@@ -242,5 +272,6 @@ def _excess(method: Method, data: Data, ours: np.ndarray, peer: np.ndarray) -> f
     return method.objective(*data, ours) / method.objective(*data, peer) - 1
 
 
-_ALL = (direct, wide, large, rows, growth, unpenalised, norms, path, tuning, kernel, custom, memory, hard, forced)
-CASES: dict[str, Callable[..., list[Row]]] = {case.__name__: case for case in _ALL}
+_TIMED = (direct, wide, large, rows, growth, unpenalised, norms, bounds, ellipsoid, path, tuning, kernel, custom)
+_COUNTED = (memory, hard, forced, attacks)
+CASES: dict[str, Callable[..., list[Row]]] = {case.__name__: case for case in _TIMED + _COUNTED}

@@ -1,4 +1,4 @@
-"""The benchmark's data. All of it is simulated, standardised, and in column order, which spares skglm a copy."""
+"""The benchmark's data. All of it is simulated. X is standardised, and in column order, which spares skglm a copy."""
 
 from functools import lru_cache
 from typing import Any
@@ -73,6 +73,13 @@ def spectra(n: int, p: int, noise: float) -> Data:
     amounts = rng.standard_normal((n, 20)) / 2.0 ** np.arange(20)
     X = amounts @ bands + rng.standard_normal((n, 1)) + noise * rng.standard_normal((n, p))
     return np.asfortranarray(scale(X)), scale(scale(amounts[:, 2]) + 0.15 * rng.standard_normal(n))
+
+
+def errors(k: int, p: int) -> np.ndarray:
+    """What a second instrument adds to k rows: one shift for all, three patterns in varying amounts, and noise."""
+    rng = np.random.default_rng(0)
+    amounts = np.column_stack([np.ones(k), rng.standard_normal((k, 3)) / 2])
+    return amounts @ rng.standard_normal((4, p)) + 0.1 * rng.standard_normal((k, p))
 
 
 def curved(n: int) -> Data:
