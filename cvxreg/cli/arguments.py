@@ -25,6 +25,18 @@ encoding = _checked(str, lambda name: bool("a".encode(name)), "an encoding such 
 date_format = _checked(str, lambda text: "%" in text, "a format such as %d/%m/%Y")
 
 
+def _ends(text: str) -> tuple[float, float]:
+    low, high = text.split(":")
+    return float(low or "-inf"), float(high or "inf")
+
+
+limits = _checked(
+    _ends,
+    lambda ends: ends[0] <= ends[1] and ends[0] < math.inf and ends[1] > -math.inf,
+    "LOW:HIGH with LOW at most HIGH, such as 0:2.5, or 0: for no upper bound",
+)
+
+
 def whole(least: int) -> Callable[[str], int]:
     return _checked(int, lambda value: value >= least, f"a whole number of {least} or more")
 

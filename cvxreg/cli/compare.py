@@ -10,16 +10,16 @@ from sklearn.linear_model import Lasso, Ridge
 
 from cvxreg.cli.arguments import file, radius, share, whole
 from cvxreg.cli.inputs import training_data
-from cvxreg.cli.options import LOSSES, MANY, PICTURE, add_loss_settings, add_repetition, add_training
-from cvxreg.cli.outputs import check_outputs, radius_unit, write_picture, write_text
-from cvxreg.cli.training import ball, estimator, loss_parameters, preprocessor
+from cvxreg.cli.options import LOSSES, MANY, PICTURE, add_loss_settings, add_metric, add_repetition, add_training
+from cvxreg.cli.outputs import attack_caveat, check_outputs, write_picture, write_text
+from cvxreg.cli.training import estimator, gamma_unit, has_measured_errors, loss_parameters, recipe_of
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted
 from cvxreg.losses import Huber, Loss, Squared, load_loss, load_losses
-from cvxreg.pipeline.recipe import Recipe, held_out_features
+from cvxreg.pipeline.comparison import BoundedAtRadius, BoundedTuned, scaled_split
 from cvxreg.pipeline.splits import Splits, TrainTest
 from cvxreg.plots import plot_frontier
-from cvxreg.study import AtRadius, Comparison, Constant, Rows, Runner, Split, Study, Tuned
+from cvxreg.study import Comparison, Constant, Runner, Study, Tuned
 
 _PAPER: dict[str, tuple[str, Loss]] = {
     "ADV-SQ": ("adversarial", Squared()),
@@ -37,10 +37,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     text = f"add this loss in both objectives; repeat it for more: {LOSSES}"
     model.add_argument("--loss", action="append", default=[], metavar="LOSS", help=text)
     add_loss_settings(model)
-    text = "radii to attack at and, without --tune, to train at (default: 0.001 0.005 0.01, or 1 with --tolerance)"
+    text = (
+        "radii to attack at and, without --tune, to train at "
+        "(default: 0.001 0.005 0.01, or 1 with --tolerance or --paired)"
+    )
     model.add_argument("--gamma", type=radius, metavar="G", **MANY, help=text)
     text = "cross-validate every method's strength, for its error under each attack"
     model.add_argument("--tune", action="store_true", help=text)
+    add_metric(model)
     splits = parser.add_argument_group("splits")
     splits.add_argument("--repeats", type=whole(1), default=5, metavar="N", help="splits (default: 5)")
     splits.add_argument("--test-size", type=share, default=0.25, metavar="SHARE", help="default: 0.25")
@@ -55,19 +59,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     check_outputs(options)
     estimators = _estimators(options)
-    gammas = sorted(set(options.gamma or ([1.0] if options.tolerance else _GAMMAS)))
+    metric = load_loss(options.metric or "squared")
+    gammas = sorted(set(options.gamma or ([1.0] if has_measured_errors(options) else _GAMMAS)))
     data = training_data(options)
-    recipe = Recipe(preprocessor(options, data), estimators["ADV-SQ"], **ball(options, data))
+    recipe = recipe_of(options, data, estimators["ADV-SQ"])
     positions = _positions(data, options)
     methods = _methods(estimators, _inner_folds(data, positions, options), options.tune)
-    split = partial(_scaled_split, recipe, positions)
-    study = Study(methods, split, seeds=range(len(positions)), gammas=gammas, norm=options.norm)
+    split = partial(scaled_split, recipe, positions)
+    study = Study(methods, split, seeds=range(len(positions)), gammas=gammas, norm=options.norm, loss=metric)
     result = study.run(data, Runner(n_jobs=options.jobs, progress=True), "Comparing")
     if options.plot:
         title = f"{data.roles.target}: one point per training strength"
-        ylabel = f"mean squared error under an attack of radius {gammas[-1]:g}"
-        write_picture(partial(plot_frontier, _curves(result, methods)), options.plot, title, ylabel=ylabel)
-    write_text(_table(result, _caption(data, positions, options), options), options.output)
+        labels = {
+            "xlabel": f"clean {result.metric}",
+            "ylabel": f"{result.metric} under an attack of radius {gammas[-1]:g}",
+        }
+        write_picture(partial(plot_frontier, _curves(result, methods)), options.plot, title, **labels)
+    write_text(_table(result, _caption(result, data, positions, options), options), options.output)
 
 
 def _estimators(options: Namespace) -> dict[str, Any]:
@@ -93,7 +101,9 @@ def _added_losses(options: Namespace) -> list[Loss]:
 
 def _methods(estimators: dict[str, Any], folds: Splits, tune: bool) -> dict[str, Any]:
     """Without `tune` our methods train for the attack, and the baselines are tuned as usual, for the clean error."""
-    ours = {name: Tuned(model, cv=folds) if tune else AtRadius(model) for name, model in estimators.items()}
+    ours = {
+        name: BoundedTuned(model, cv=folds) if tune else BoundedAtRadius(model) for name, model in estimators.items()
+    }
     baselines = {name: Tuned(model, cv=folds, gamma=None if tune else 0.0) for name, model in _BASELINES.items()}
     return ours | baselines | {"constant": Constant()}
 
@@ -119,19 +129,6 @@ def _inner_folds(data: Dataset, positions: Positions, options: Namespace) -> Spl
     return Splits(min(options.folds, most), by, seed=options.seed)
 
 
-def _scaled_split(recipe: Recipe, positions: Positions, data: Dataset, number: int) -> Split:
-    """Both sides in the units that the training side gives, with the attacker's budget in those units."""
-    train, test = (data.take(rows) for rows in positions[number])
-    scaled = recipe.scale(train)
-    y_test = (test.y - scaled.target_mean) / scaled.target_scale
-    return Split(
-        Rows(scaled.Z, scaled.y, train.weights, train.groups),
-        Rows(held_out_features(scaled.preprocessor, test), y_test, test.weights),
-        budget=scaled.estimator.budget,
-        unit=scaled.target_scale,
-    )
-
-
 def _curves(result: Comparison, methods: dict[str, Any]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """The frontier without the far ends of the tuned paths, whose huge errors would flatten the picture."""
     ceiling = _HEADROOM * result.summary.robust_mean.max()
@@ -149,21 +146,24 @@ def _table(result: Comparison, caption: str, options: Namespace) -> str:
     return result.to_latex(caption=caption) if style in ("tex", "latex") else result.to_markdown(caption=caption)
 
 
-def _caption(data: Dataset, positions: Positions, options: Namespace) -> str:
+def _caption(result: Comparison, data: Dataset, positions: Positions, options: Namespace) -> str:
     kind = {None: "random split", "group": "grouped split", "order": "forward split"}[data.roles.split_by]
     sizes = [len(test) for _, test in positions]
     held_out = f"{min(sizes):,}" if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,}"
     tuning = (
-        "Every method is tuned on the training rows for that error."
+        "Every method is tuned on the training rows for that error, and strength is its median choice."
         if options.tune
         else "Lasso and ridge are tuned on the training rows for the clean error, and the others train at gamma."
     )
     if options.tolerance or options.covariates:
         tuning += " Lasso and ridge also shrink the exact columns, which the others leave free."
+    if options.positive or options.bounds:
+        tuning += " The bounds on the coefficients do not hold for lasso and ridge."
+    attack = "attack in the ellipsoid" if options.paired else f"l-{options.norm:g} attack"
     return (
-        f"Test mean squared error for {data.roles.target} in {options.data.name}: mean ± standard deviation over "
+        f"Test {result.metric} for {data.roles.target} in {options.data.name}: mean ± standard deviation over "
         f"{counted(len(positions), kind)}, each with {held_out} of {len(data.y):,} rows held out. "
-        f"Robust is the error under the worst l-{options.norm:g} attack of radius gamma, in "
-        f"{radius_unit(options.standardize, bool(options.tolerance))}. {tuning} "
-        f"Differences are paired{', with 95% intervals' if len(positions) > 1 else ''}."
-    )
+        f"Robust is the error under the worst {attack} of radius gamma, in {gamma_unit(options)}. {tuning} "
+        f"Differences are paired{', with 95% intervals' if len(positions) > 1 else ''}. "
+        + attack_caveat(bool(options.paired))
+    ).strip()

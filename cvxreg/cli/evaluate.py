@@ -2,31 +2,29 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from tabulate import tabulate
 
-from cvxreg.base.arrays import Array
 from cvxreg.cli.inputs import new_data, saved_pipeline, tolerances
-from cvxreg.cli.messages import printable, reading
-from cvxreg.cli.outputs import check_outputs, radius_unit, write_picture
-from cvxreg.io.dataset import Dataset
+from cvxreg.cli.messages import noting, printable, reading
+from cvxreg.cli.outputs import FEATURE_SPACE, attack_caveat, check_outputs, radius_unit, write_picture
 from cvxreg.io.names import counted
-from cvxreg.metrics.errors import robust_mse
-from cvxreg.metrics.exposure import expose
-from cvxreg.pipeline.table import Calibration
-from cvxreg.plots import plot_robust_error
+from cvxreg.losses import Loss, Squared, load_loss
+from cvxreg.pipeline.evaluation import Errors
+from cvxreg.pipeline.table import TablePipeline
+from cvxreg.uncertainty import Ellipsoid
 
 
 def run(options: Namespace) -> None:
     check_outputs(options)
+    metric = load_loss(options.metric) if options.metric else None
     pipeline = saved_pipeline(options)
     model = pipeline[-1]
     training = pipeline.training
-    if not hasattr(model, "coef_"):
-        raise ValueError("The worst attack is known exactly only for linear models, and this is a kernel model.")
     if not (options.target or training.roles.target):
         raise ValueError("A model saved from Python does not name its target. Pass --target.")
     given = tolerances(options, list(getattr(pipeline[0], "feature_names_in_", [])))
@@ -34,83 +32,118 @@ def run(options: Namespace) -> None:
         data = new_data(options, pipeline, labelled=True)
         X, complete = pipeline.features(data.X)
     data = data if complete.all() else data.take(np.flatnonzero(complete))
-    own_gamma = 1.0 if given else model.gamma_
+    budget = pipeline[0].budget(tolerances=given)
+
+    def attacked(gamma: float | None) -> Errors:
+        return Errors.of(data, *pipeline.under_attack(X, gamma, options.norm, budget))
+
+    own_gamma = 1.0 if given else getattr(model, "gamma_", None)
     gammas = options.gamma or [own_gamma]
-    norm = options.norm or pipeline.norm
-    if given:
-        model.budget = pipeline[0].budget(tolerances=given)
-    error = partial(robust_mse, model, X, data.y, norm=norm, sample_weight=data.weights)
-    mean = training.target_mean
-    result = {
-        "rows": len(X),
-        "target": data.roles.target,
-        "weight": data.roles.weight,
-        "norm": "inf" if norm == np.inf else norm,
-        "gamma_unit": radius_unit(training.standardized, training.tolerances or bool(given)),
-        "clean_mse": error(gamma=0),
-        "robust": [{"gamma": gamma, "robust_mse": error(gamma=gamma)} for gamma in gammas],
-        "constant_mse": None if mean is None else np.average((data.y - mean) ** 2, weights=data.weights),
-    }
+    attack = _attack(pipeline, options.norm, budget)
+    if gammas == [None]:  # a kernel model, of which only the adversarial ones have an attack of their own
+        with noting():
+            own = attacked(None)
+        robust = [(model.gamma, own)] if hasattr(model, "gamma") else []
+        described = {"norm": 2.0, "gamma_unit": FEATURE_SPACE, "upper_bound": False}
+    else:
+        robust = [(gamma, attacked(gamma)) for gamma in gammas]
+        described = attack
+    clean = Errors.of(data, model.predict(X))
+    constant = None if training.target_mean is None else Errors.of(data, training.target_mean)
+
+    result: dict[str, Any] = {"rows": len(X), "target": data.roles.target, "weight": data.roles.weight, **described}
+    result["robust"] = [{"gamma": gamma} for gamma, _ in robust]
+    losses: dict[str, Loss] = {"mse": Squared()}
+    if metric is not None:
+        result["metric"] = repr(metric)
+        losses["loss"] = metric
+    for key, loss in losses.items():
+        result[f"clean_{key}"] = clean.mean(loss)
+        result[f"constant_{key}"] = None if constant is None else constant.mean(loss)
+        for item, (_, errors) in zip(result["robust"], robust, strict=True):
+            item[f"robust_{key}"] = errors.mean(loss)
     if training.calibration:
+        quantile = training.calibration.quantile
         result["coverage"] = training.calibration.coverage
-        result["intervals"] = [_interval(model, X, data, training.calibration, gamma, norm) for gamma in gammas]
+        result["intervals"] = [{"gamma": gamma, **errors.interval(quantile)} for gamma, errors in robust]
     if options.plot:
-        radii = np.linspace(0, max(options.gamma, default=0) or 2 * own_gamma or 0.1, 21)
-        title = f"{data.roles.target} on {options.data.name}"
-        curve = partial(plot_robust_error, model, X, data.y, radii, sample_weight=data.weights, norm=norm)
-        label = f"model (trained at gamma {model.gamma_:.3g})"
-        draw = partial(_draw, partial(curve, label=label), radii, result["constant_mse"])
-        write_picture(draw, options.plot, title, xlabel=f"attack radius, in {result['gamma_unit']}")
+        radii = np.linspace(0, max(options.gamma, default=0) or 2 * (own_gamma or 0.05), 21)
+        label = "upper bound" if attack["upper_bound"] else "model"
+        if hasattr(model, "gamma_"):
+            label += f" (trained at gamma {model.gamma_:.3g})"
+        draw = partial(_draw, attacked, radii, label, constant, metric or Squared())
+        labels = {"xlabel": f"attack radius, in {attack['gamma_unit']}", "ylabel": f"{_name(result)} under attack"}
+        write_picture(draw, options.plot, f"{data.roles.target} on {options.data.name}", **labels)
     print(json.dumps(result, indent=2, allow_nan=False) if options.json else _report(result))
 
 
-def _interval(
-    model: Any, X: Array, data: Dataset, calibration: Calibration, gamma: float, norm: float
-) -> dict[str, float]:
-    """The share of rows within prediction ∓ (q + t). The worst attack adds t to |r|."""
-    exposure = expose(model, X, gamma=gamma, on="features", norm=norm)
-    sizes = np.abs(exposure.prediction - data.y)
-    half_width = calibration.quantile + float(exposure.reach[0])
-    return {
-        "gamma": gamma,
-        "half_width": half_width,
-        "clean_coverage": float(np.average(sizes <= half_width, weights=data.weights)),
-        "attacked_coverage": float(np.average(sizes <= calibration.quantile, weights=data.weights)),
-    }
+def _attack(pipeline: TablePipeline, norm: float | None, budget: Any) -> dict[str, Any]:
+    """The entries of the result that describe an attack on the inputs."""
+    training = pipeline.training
+    paired = budget is None and isinstance(getattr(pipeline[-1], "budget", None), Ellipsoid)
+    shape: Any = pipeline.attack_norm(norm, budget)
+    if paired:
+        shape = "ellipsoid"
+    elif shape == np.inf:
+        shape = "inf"
+    unit = radius_unit(training.standardized, training.tolerances or budget is not None, paired)
+    return {"norm": shape, "gamma_unit": unit, "upper_bound": pipeline.is_bounded_only}
 
 
-def _draw(curve: Any, radii: np.ndarray, constant: Any, ax: Any) -> None:
+def _draw(
+    attacked: Callable[[float], Errors], radii: np.ndarray, label: str, constant: Errors | None, loss: Loss, ax: Any
+) -> None:
+    ax.plot(radii, [attacked(radius).mean(loss) for radius in radii], label=label)
     if constant is not None:
-        ax.plot(radii[[0, -1]], [constant] * 2, color="0.4", linestyle="--", label="always predicting the mean")
-    curve(ax=ax)
+        ax.axhline(constant.mean(loss), color="0.4", linestyle="--", label="always predicting the mean")
+    ax.grid(alpha=0.25)
+    ax.legend(fontsize="small")
+
+
+def _name(result: dict[str, Any]) -> str:
+    return f"mean {result['metric'].removesuffix('()')} loss" if "metric" in result else "mean squared error"
 
 
 def _report(result: dict[str, Any]) -> str:
-    rows = [("clean", result["clean_mse"])]
-    rows += [(f"robust at gamma {item['gamma']:.4g}", item["robust_mse"]) for item in result["robust"]]
+    at_most = ", at most" if result["upper_bound"] else ""
+    rows = [("clean", "clean", result)]
+    rows += [(f"robust at gamma {item['gamma']:.4g}{at_most}", "robust", item) for item in result["robust"]]
     if result["constant_mse"] is not None:
-        rows.append(("always predicting the training mean", result["constant_mse"]))
+        rows.append(("always predicting the training mean", "constant", result))
+    if "metric" in result:
+        header = ["", printable(_name(result))]
+        cells = [[name, f"{item[f'{key}_loss']:.5g}"] for name, key, item in rows]
+    else:
+        header = ["", _name(result), "its root"]
+        cells = [[name, f"{item[f'{key}_mse']:.5g}", f"{item[f'{key}_mse'] ** 0.5:.5g}"] for name, key, item in rows]
     weighted = f", weighted by {result['weight']}" if result["weight"] else ""
-    heading = (
-        f"Error in {result['target']} on {counted(result['rows'], 'row')}{weighted}. "
-        f"The attack is l-{float(result['norm']):g}, with gamma in {result['gamma_unit']}."
-    )
-    cells = [(name, f"{mse:.5g}", f"{mse**0.5:.5g}") for name, mse in rows]
-    sections = [printable(heading), _table(cells, ("", "mean squared error", "its root"))]
+    heading = f"Error in {result['target']} on {counted(result['rows'], 'row')}{weighted}."
+    paired = result["norm"] == "ellipsoid"
+    if result["robust"]:
+        shape = "an ellipsoid" if paired else f"l-{float(result['norm']):g}"
+        heading += f" The attack is {shape}, with gamma in {result['gamma_unit']}."
+    sections = [printable(heading), _table(cells, header)]
     if "intervals" in result:
-        shares = [
-            (
-                f"at gamma {item['gamma']:.4g}",
-                f"{item['half_width']:.5g}",
-                f"{item['clean_coverage']:.1%}",
-                f"{item['attacked_coverage']:.1%}",
-            )
-            for item in result["intervals"]
+        sections.append(_intervals(result))
+    sections.append(attack_caveat(paired, result["upper_bound"]))
+    return "\n\n".join(filter(None, sections))
+
+
+def _intervals(result: dict[str, Any]) -> str:
+    shares = [
+        [
+            f"at gamma {item['gamma']:.4g}",
+            f"{item['half_width']:.5g}",
+            f"{item['clean_coverage']:.1%}",
+            f"{item['attacked_coverage']:.1%}",
         ]
-        header = (f"{100 * result['coverage']:g}% interval", "half-width", "coverage, clean", "coverage, attacked")
-        sections.append(_table(shares, header))
-    return "\n\n".join(sections)
+        for item in result["intervals"]
+    ]
+    columns = ["half-width", "coverage, clean", "coverage, attacked"]
+    if result["upper_bound"]:
+        columns = ["mean half-width", "coverage, clean", "coverage, attacked, at least"]
+    return _table(shares, [f"{100 * result['coverage']:g}% interval", *columns])
 
 
-def _table(cells: list[Any], header: tuple[str, ...]) -> str:
+def _table(cells: list[list[str]], header: list[str]) -> str:
     return tabulate(cells, header, disable_numparse=True, colalign=("left", *["right"] * (len(header) - 1)))

@@ -4,24 +4,36 @@ import copy
 import math
 from argparse import Namespace
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from cvxreg import plots
 from cvxreg.base.arrays import Array
-from cvxreg.cli.fit_report import aims_at_centre, note_extremes, report
+from cvxreg.cli.fit_report import aims_at_centre, give_advice, report, target_loss
 from cvxreg.cli.inputs import training_data
 from cvxreg.cli.messages import solver_progress
-from cvxreg.cli.outputs import Panel, check_outputs, radius_unit, write_panels, write_rows
-from cvxreg.cli.training import ball, check_tau, chosen_loss, estimator, preprocessor
+from cvxreg.cli.outputs import FEATURE_SPACE, Panel, check_outputs, write_panels, write_rows
+from cvxreg.cli.training import (
+    check_tau,
+    chosen_loss,
+    estimator,
+    gamma_unit,
+    has_measured_errors,
+    kernel_estimator,
+    recipe_of,
+)
+from cvxreg.estimators.grid import FULL
+from cvxreg.estimators.search import PathSearchCV
 from cvxreg.io.dataset import Dataset
-from cvxreg.losses import Loss, Squared
-from cvxreg.metrics.errors import robust_loss
+from cvxreg.losses import Loss
+from cvxreg.metrics.errors import robust_scorer
 from cvxreg.model_file import save_model
+from cvxreg.pipeline.kernels import default_components, rbf_candidates
 from cvxreg.pipeline.recipe import Recipe, calibrate, hold_out
 from cvxreg.pipeline.splits import Splits
 from cvxreg.pipeline.table import TablePipeline
@@ -35,14 +47,16 @@ def run(options: Namespace) -> None:
     _check_options(options)
     loss = chosen_loss(options)
     data = training_data(options)
-    named_ball = ball(options, data)
+    splits = Splits(options.folds or _FOLDS, data.roles.split_by, seed=options.seed)
+    model = partial(kernel_estimator if options.kernel else estimator, options.method, loss, options.tau)
+    recipe = recipe_of(options, data, model())
     if options.coverage:
         data, held_out = hold_out(data, options.calibration_size or _CALIBRATION_SIZE, options.seed, options.coverage)
-    splits = Splits(options.folds or _FOLDS, data.roles.split_by, seed=options.seed)
-    model = partial(estimator, options.method, loss, options.tau)
-    settings = _settings(options, loss, splits)
-    recipe = Recipe(preprocessor(options, data), model(**settings), **named_ball)
-    tuned = "cv" in settings
+    if options.kernel:
+        recipe = replace(recipe, estimator=_kernel_search(options, recipe, data, splits))
+    else:
+        recipe = replace(recipe, estimator=model(**_settings(options, loss, splits)))
+    tuned = hasattr(recipe.estimator, "cv")
     validated = tuned or _asks_for_folds(options) or (options.gamma is None and len(data.y) >= _FOLDS)
     if validated:
         splits.split(data.y, groups=data.groups)  # too few rows or groups should stop the run before it starts
@@ -54,11 +68,15 @@ def run(options: Namespace) -> None:
         save_model(pipeline, options.output)
     predicted = None
     if validated:
-        chosen = model(gamma=pipeline[-1].gamma_, norm=pipeline.norm) if tuned else recipe.estimator
+        chosen = recipe.estimator
+        if options.kernel:
+            chosen = clone(pipeline[-1])
+        elif tuned:
+            chosen = model(gamma=pipeline[-1].gamma_, norm=pipeline.norm)
         predicted = replace(recipe, estimator=chosen).out_of_fold(data, splits, n_jobs=options.jobs)
         _write_validation(pipeline, data, predicted, options)
     print(report(pipeline, recipe, data, splits, predicted, options))
-    note_extremes(pipeline[-1])
+    give_advice(pipeline, data, predicted, options)
 
 
 def _check_options(options: Namespace) -> None:
@@ -79,26 +97,29 @@ def _asks_for_folds(options: Namespace) -> bool:
 def _settings(options: Namespace, loss: Loss, splits: Splits) -> dict[str, Any]:
     """The estimator's radius and norm, or how cross-validation is to choose them."""
     norms = list(dict.fromkeys(options.norm)) or [math.inf]
-    gamma = 1.0 if options.gamma is None and options.tolerance and not options.tune_for else options.gamma
+    gamma = 1.0 if options.gamma is None and has_measured_errors(options) and not options.tune_for else options.gamma
     if gamma not in (None, "cv") and len(norms) == 1:
         return {"gamma": gamma, "norm": norms[0]}
     # Every candidate meets one attack, in the first norm, or their scores would not compare.
-    scoring = _Score(Squared() if aims_at_centre(loss) else loss, options.tune_for, norms[0])
-    search = {"cv": splits, "scoring": scoring, "n_jobs": options.jobs, "progress": True}
+    search = _search(options, loss, splits, norms[0])
     radii = {} if gamma in (None, "cv") else {"gammas": [gamma]}
     return search | radii | {"norm": norms if len(norms) > 1 else norms[0]}
 
 
-@dataclass(frozen=True)
-class _Score:
-    """Minus the mean `loss` under a fixed attack."""
+def _kernel_search(options: Namespace, recipe: Recipe, data: Dataset, splits: Splits) -> PathSearchCV:
+    """Over the kernel's width, and over gamma unless it is given."""
+    components = options.n_components or default_components(len(data.y))
+    model = clone(recipe.estimator).set_params(
+        kernel=options.kernel, n_components=components, random_state=options.seed
+    )
+    values = FULL if options.gamma in (None, "cv") else [options.gamma]
+    grid = {"kernel_params__gamma": rbf_candidates(recipe, data)}
+    return PathSearchCV(model, values=values, param_grid=grid, **_search(options, model.loss, splits, 2))
 
-    loss: Loss
-    gamma: float
-    norm: float
 
-    def __call__(self, model: Any, Z: Array, y: Array, sample_weight: Any = None) -> float:
-        return -robust_loss(model, Z, y, self.loss, gamma=self.gamma, norm=self.norm, sample_weight=sample_weight)
+def _search(options: Namespace, loss: Loss, splits: Splits, norm: float) -> dict[str, Any]:
+    scoring = robust_scorer(options.tune_for, norm, loss=target_loss(loss))
+    return {"cv": splits, "scoring": scoring, "n_jobs": options.jobs, "progress": True}
 
 
 def _write_validation(pipeline: TablePipeline, data: Dataset, predicted: Array, options: Namespace) -> None:
@@ -112,20 +133,26 @@ def _write_validation(pipeline: TablePipeline, data: Dataset, predicted: Array, 
         tested = ~np.isnan(predicted)
         scatter = partial(plots.plot_predictions, data.y[tested], predicted[tested])
         panels: list[Panel] = [(scatter, {"title": f"{data.roles.target}, out of fold"})]
-        if hasattr(pipeline[-1], "cv_scores_"):
-            panels.insert(0, _curve(pipeline))
+        if options.kernel or hasattr(pipeline[-1], "cv_scores_"):
+            panels.insert(0, _curve(pipeline, options))
         write_panels(panels, options.plot)
 
 
-def _curve(pipeline: TablePipeline) -> Panel:
-    training = pipeline.training
-    model = copy.copy(pipeline[-1])
+def _curve(pipeline: TablePipeline, options: Namespace) -> Panel:
     labels = {
         "title": "Cross-validation",
-        "xlabel": f"training radius, in {radius_unit(training.standardized, training.tolerances)}",
-        "ylabel": "mean loss" + (", of the standardised target" if training.standardized else ""),
+        "xlabel": f"training radius, in {FEATURE_SPACE if options.kernel else gamma_unit(options)}",
+        "ylabel": "mean loss" + (", of the standardised target" if options.standardize else ""),
     }
-    if aims_at_centre(model.loss):
-        model.cv_scores_ = model.cv_scores_ * training.target_scale**2
+    unit = 1.0
+    if aims_at_centre(pipeline[-1].loss):
+        unit = pipeline.training.target_scale**2
         labels["ylabel"] = "mean squared error"
-    return partial(plots.plot_cv, model), labels
+    if options.kernel:
+        search = copy.copy(pipeline.search)
+        results = search.cv_results_
+        search.cv_results_ = results | {name: unit * results[name] for name in results if name.startswith("split")}
+    else:
+        search = copy.copy(pipeline[-1])
+        search.cv_scores_ = unit * search.cv_scores_
+    return partial(plots.plot_cv, search), labels

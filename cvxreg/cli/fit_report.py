@@ -1,7 +1,6 @@
 """What cvxreg fit prints."""
 
 from argparse import Namespace
-from typing import Any
 
 import numpy as np
 from sklearn.metrics import r2_score, root_mean_squared_error
@@ -9,10 +8,12 @@ from tabulate import tabulate
 
 from cvxreg.base.arrays import Array
 from cvxreg.cli.messages import note, printable
+from cvxreg.cli.outputs import FEATURE_SPACE, attack_caveat
+from cvxreg.cli.training import gamma_unit, has_measured_errors
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted, listing
-from cvxreg.losses import Loss
-from cvxreg.metrics.errors import robust_mse
+from cvxreg.losses import Loss, Squared
+from cvxreg.pipeline.evaluation import Errors, beats_a_constant
 from cvxreg.pipeline.recipe import Recipe, held_out_features
 from cvxreg.pipeline.splits import Splits
 from cvxreg.pipeline.table import TablePipeline
@@ -28,7 +29,8 @@ def report(
         f"Mean squared error, in the units of {printable(data.roles.target or '')} squared\n"
         + _plain([(name, f"{error:.5g}") for name, error in _errors(pipeline, data, options.tune_for).items()]),
         "" if predicted is None else _out_of_fold(data, predicted, splits),
-        _coefficients(pipeline, options.top),
+        "" if options.kernel else _coefficients(pipeline, options.top),
+        attack_caveat(bool(options.paired)),
         f"Saved the model to {options.output}." if options.output else "Not saved: pass -o model.json to keep it.",
     )
     return "\n\n".join(filter(None, sections))
@@ -39,37 +41,66 @@ def aims_at_centre(loss: Loss) -> bool:
     return loss.skew == 1
 
 
-def note_extremes(model: Any) -> None:
-    if not model.coef_.any():
+def target_loss(loss: Loss) -> Loss:
+    """What a model that was trained with this loss is judged by."""
+    return Squared() if aims_at_centre(loss) else loss
+
+
+def give_advice(pipeline: TablePipeline, data: Dataset, predicted: Array | None, options: Namespace) -> None:
+    model = pipeline[-1]
+    if options.kernel:
+        widest, *_, narrowest = pipeline.search.param_grid["kernel_params__gamma"]
+        if model.kernel_params["gamma"] in (widest, narrowest):
+            note("The best kernel was the widest or the narrowest tried. PathSearchCV, in Python, can try others.")
+    elif not model.coef_.any():
         note("Every coefficient is 0: at this gamma, no feature helps more than an attack on it hurts.")
     elif len(set(getattr(model, "gammas_", ()))) > 1 and model.gamma_ == model.gammas_.min():
         note("The smallest gamma tried was the best. For a model that withstands attack, pass --tune-for or --gamma.")
+
+    where = "out of fold"
+    if predicted is None:
+        where = "on its training rows"
+        predicted = model.predict(held_out_features(pipeline[0], data))
+    if not beats_a_constant(data, predicted, target_loss(model.loss), pipeline.training.target_scale):
+        constant = "the mean" if aims_at_centre(model.loss) else "the best constant for its loss"
+        note(f"The model is no better than {constant}: {where}, it saves less than 1% of that one's error.")
+        if options.tolerance:
+            note(
+                "--tolerance lets every column err by itself. If the errors go together, as when a baseline shifts "
+                "or an instrument is replaced, learn them from samples measured twice with --paired FIRST SECOND."
+            )
+    if model.n_features_in_ > len(data.y) and not (options.norm or options.paired or options.kernel):
+        note(
+            "There are more features than rows, and the default norm keeps few of them. If many have small effects, "
+            "the l2 norm may predict better: --norm 2 inf cross-validates both."
+        )
 
 
 def _settings(pipeline: TablePipeline, recipe: Recipe, data: Dataset, splits: Splits, options: Namespace) -> Lines:
     model = pipeline[-1]
     search = f", chosen by {splits.n_splits}-fold cross-validation"
     search += "" if aims_at_centre(model.loss) else " of this loss"
-    origin = search if len(set(getattr(model, "gammas_", ()))) > 1 else ""
-    origin += ", by the noise-free rule" if options.gamma == "auto" else ""
-    attack = f"l-{pipeline.norm:g} norm" + (search if len(set(options.norm)) > 1 else "")
-    if recipe.tolerances:
-        pairs = [f"{name} ± {value:g}" for name, value in recipe.tolerances.items() if value]
-        exact = counted(data.X.shape[1] - len(pairs), "exact column")
-        attack += f"; tolerances {listing(pairs, quote=False, most=12) or 'all 0'}; {exact}"
-    elif recipe.factors:
-        factors = [f"; {name} x {factor:g}" for name, factor in recipe.factors.items()]
-        attack += "".join(factors)
+    features = counted(model.n_features_in_, "feature")
     lines = [
-        ("data", f"{counted(len(data.y), 'row')} and {counted(len(model.coef_), 'feature')} from {options.data}"),
+        ("data", f"{counted(len(data.y), 'row')} and {features} from {options.data}"),
         ("target", f"{data.roles.target}" + (f", weighted by {data.roles.weight}" if data.roles.weight else "")),
-        ("scaling", _scaling(options.standardize, bool(recipe.tolerances))),
+        ("scaling", _scaling(options)),
         ("method", options.method + (f", tau {model.tau:g}" if options.method == "smooth" else "")),
         ("loss", repr(model.loss)),
-        ("gamma", f"{model.gamma_:.4g}{origin}"),
-        ("attack", attack),
-        ("solver", f"{model.solver_}, duality gap {model.duality_gap_:.1e}"),
     ]
+    if options.kernel:
+        lines += _kernel(pipeline, search, options)
+    else:
+        origin = search if len(set(getattr(model, "gammas_", ()))) > 1 else ""
+        origin += ", by the noise-free rule" if options.gamma == "auto" else ""
+        lines.append(("gamma", f"{model.gamma_:.4g}{origin}"))
+        lines.append(("attack", _attack(pipeline, recipe, data, search if len(set(options.norm)) > 1 else "")))
+    limits = [f"{name} from {low:g} to {high:g}" for name, (low, high) in (recipe.bounds or {}).items()]
+    if recipe.positive:
+        limits.insert(0, "every coefficient 0 or more")
+    if limits:
+        lines.append(("bounds", listing(limits, quote=False, most=12)))
+    lines.append(("solver", f"{model.solver_}, duality gap {model.duality_gap_:.1e}"))
     if calibration := pipeline.training.calibration:
         width = f"± {calibration.quantile:.5g} beyond the range under attack"
         rows = counted(calibration.rows, "further row")
@@ -77,26 +108,51 @@ def _settings(pipeline: TablePipeline, recipe: Recipe, data: Dataset, splits: Sp
     return lines
 
 
-def _scaling(standardized: bool, tolerances: bool) -> str:
-    if not standardized:
-        return "none: gamma counts tolerances" if tolerances else "none: gamma is in the data's units"
-    if tolerances:
-        return "target standardised, so the loss's parameters are in standard deviations; gamma counts tolerances"
-    return "features and target standardised, so gamma and the loss's parameters are in standard deviations"
+def _kernel(pipeline: TablePipeline, search: str, options: Namespace) -> Lines:
+    model = pipeline[-1]
+    return [
+        ("kernel", f"exp(-{model.kernel_params['gamma']:.4g} |x - x'|²){search}"),
+        ("centres", counted(len(model.dual_coef_), "training row") + (", at random" if model.n_components else "")),
+        ("gamma", f"{model.gamma:.4g}" + (search if options.gamma in (None, "cv") else "")),
+        ("attack", f"l-2 norm, in {FEATURE_SPACE}"),
+    ]
+
+
+def _attack(pipeline: TablePipeline, recipe: Recipe, data: Dataset, origin: str) -> str:
+    if recipe.ellipsoid is not None:
+        exact = int(np.sum(pipeline[-1]._region(1.0).radii == 0))
+        return f"the ellipsoid of the paired differences; {counted(exact, 'exact feature')}"
+    attack = f"l-{pipeline.norm:g} norm{origin}"
+    if recipe.tolerances:
+        pairs = [f"{name} ± {value:g}" for name, value in recipe.tolerances.items() if value]
+        exact_columns = counted(data.X.shape[1] - len(pairs), "exact column")
+        return f"{attack}; tolerances {listing(pairs, quote=False, most=12) or 'all 0'}; {exact_columns}"
+    return attack + "".join(f"; {name} x {factor:g}" for name, factor in (recipe.factors or {}).items())
+
+
+def _scaling(options: Namespace) -> str:
+    if has_measured_errors(options):
+        scaling = "target standardised, so the loss's parameters are in standard deviations;"
+        return f"{scaling if options.standardize else 'none:'} gamma counts {gamma_unit(options)}"
+    if not options.standardize:
+        return "none" if options.kernel else "none: gamma is in the data's units"
+    in_deviations = "the loss's parameters" if options.kernel else "gamma and the loss's parameters"
+    return f"features and target standardised, so {in_deviations} are in standard deviations"
 
 
 def _errors(pipeline: TablePipeline, data: Dataset, tune_for: float) -> dict[str, float]:
     model = pipeline[-1]
-    X = held_out_features(pipeline[0], data)
+    prediction, reach = pipeline.under_attack(held_out_features(pipeline[0], data), None, None, None)
+    gamma = model.gamma if pipeline.search else model.gamma_
     errors = {
-        "training, clean": robust_mse(model, X, data.y, gamma=0, sample_weight=data.weights),
-        f"training, robust at gamma {model.gamma_:.4g}": robust_mse(model, X, data.y, sample_weight=data.weights),
+        "training, clean": Errors.of(data, prediction).mean(Squared()),
+        f"training, robust at gamma {gamma:.4g}": Errors.of(data, prediction, reach).mean(Squared()),
     }
-    if hasattr(model, "cv_scores_") and aims_at_centre(model.loss):
+    if aims_at_centre(model.loss) and (pipeline.search or hasattr(model, "cv_scores_")):
+        score = pipeline.search.best_score_ if pipeline.search else model.cv_scores_.mean(axis=1).max()
         kind = f"robust at gamma {tune_for:.4g}" if tune_for else "clean"
-        errors[f"cross-validated, {kind}"] = -model.cv_scores_.mean(axis=1).max() * pipeline.training.target_scale**2
-    constant = np.average((data.y - pipeline.training.target_mean) ** 2, weights=data.weights)
-    return errors | {"always predicting the mean": float(constant)}
+        errors[f"cross-validated, {kind}"] = -score * pipeline.training.target_scale**2
+    return errors | {"always predicting the mean": Errors.of(data, pipeline.training.target_mean).mean(Squared())}
 
 
 def _out_of_fold(data: Dataset, predicted: Array, splits: Splits) -> str:

@@ -1,4 +1,4 @@
-"""Read what the command line names: data to train on, data to apply a model to, and tolerances."""
+"""Read what the command line names: data to train on, data to apply a model to, tolerances and pairs."""
 
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
@@ -16,6 +16,7 @@ from cvxreg.io.formats import Selection, read_rows
 from cvxreg.io.lines import format_suffix
 from cvxreg.io.names import Names, by_column, listing, lookalikes, name_key, note
 from cvxreg.io.numerals import MissingCodes
+from cvxreg.io.pairs import differences, measurements
 from cvxreg.io.phenotypes import UNKNOWN, with_covariates, with_own_phenotypes, with_phenotypes, without_variants
 from cvxreg.io.plink import SUFFIXES, plink_path
 from cvxreg.io.tolerances import read_tolerances
@@ -98,6 +99,26 @@ def tolerances(options: Namespace, columns: Sequence[str]) -> dict[str, float] |
             pairs.append(given)
     with noting():
         return by_column(pairs, columns, "tolerance") or None
+
+
+def paired_errors(options: Namespace, data: Dataset) -> pd.DataFrame:
+    """The differences between the tables of --paired, under the names of the features."""
+    if "alleles" in data.X.attrs:
+        raise ValueError("--paired goes with tables of measurements, not with PLINK genotypes.")
+    text = _all_but(data.numeric_features)
+    decimal = _DECIMAL[options.decimal]
+    tables = []
+    for path in options.paired:
+        header_row, sheet = (options.header_row, options.sheet) if path == options.data else (None, None)
+        with reading(path):
+            frame = read_rows(
+                path, text, options.na_values, options.encoding, decimal, header_row, sheet, data.conventions
+            )
+            refuse_totals(frame)
+            tables.append(measurements(frame, data, MissingCodes.of(options.na_values), options.missing or "refuse"))
+    first, second = tables
+    with noting():
+        return differences(first, second, data.X.columns.tolist(), data.roles.id)
 
 
 def _is_plink(options: Namespace) -> bool:

@@ -11,8 +11,9 @@ from pathlib import Path
 
 # The library names a parameter in backticks, as in `missing='drop'`. These have a flag of the same name.
 _PARAMETER = re.compile(
-    r"`(budget|calibration_size|categorical|coverage|date_format|decimal|encoding|folds|gamma|header_row|id|ignore"
-    r"|missing|na_values|norm|phenotypes|quantitative|sheet|target|tolerance|unseen_levels)(?:='([^']*)')?`"
+    r"`(bounds|budget|calibration_size|categorical|coverage|date_format|decimal|encoding|folds|gamma|header_row|id"
+    r"|ignore|missing|na_values|norm|phenotypes|positive|quantitative|sheet|target|tolerance|unseen_levels)"
+    r"(?:='([^']*)')?`"
 )
 _VALUES = {".": "point", ",": "comma"}
 _PATIENCE = 3.0  # seconds of silence after which a fit says how far it is

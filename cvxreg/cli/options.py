@@ -4,7 +4,19 @@ import math
 from argparse import ArgumentParser
 from typing import Any
 
-from cvxreg.cli.arguments import assignment, date_format, encoding, file, literal, norm, norms, radius, tolerance, whole
+from cvxreg.cli.arguments import (
+    assignment,
+    date_format,
+    encoding,
+    file,
+    limits,
+    literal,
+    norm,
+    norms,
+    radius,
+    tolerance,
+    whole,
+)
 
 LOSSES = (
     "squared, absolute, lp, huber, epsilon_insensitive, squared_epsilon_insensitive, pinball, or file.py:Class, "
@@ -54,6 +66,22 @@ def add_training(parser: ArgumentParser, *, several_norms: bool = False, splits:
         metavar="COLUMN=FACTOR",
         **MANY,
         help="multiply a column's radius; 0 means that it cannot be attacked",
+    )
+    ball.add_argument(
+        "--paired",
+        type=file,
+        nargs=2,
+        metavar=("FIRST", "SECOND"),
+        help="two tables that measure the same samples, joined on --id or else by row. The attack is the ellipsoid "
+        "of their differences, and gamma counts typical errors (default: 1)",
+    )
+    model.add_argument("--positive", action="store_true", help="keep every coefficient at 0 or more")
+    model.add_argument(
+        "--bounds",
+        type=assignment(limits),
+        metavar="COLUMN=LOW:HIGH",
+        **MANY,
+        help="keep a coefficient in this range, in the data's own units; an end that is left out is open",
     )
     model.add_argument(
         "--no-standardize",
@@ -106,6 +134,11 @@ def add_loss_settings(group: Any) -> None:
         help="delta for huber, p for lp, epsilon, quantile, or your own loss's",
     )
     group.add_argument("--tau", type=radius, metavar="T", help="the smooth method's tau (default: 1)")
+
+
+def add_metric(group: Any) -> None:
+    text = f"the loss by which errors are measured, in the target's own units: {LOSSES} (default: squared)"
+    group.add_argument("--metric", metavar="LOSS", help=text)
 
 
 def add_repetition(group: Any) -> None:

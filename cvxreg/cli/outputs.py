@@ -14,6 +14,7 @@ from cvxreg.io.plink import SUFFIXES
 from cvxreg.reports import atomic_path, check_writable, format_table
 
 Panel = tuple[Callable[..., Any], dict[str, str]]  # what draws on `ax`, and the title and labels
+FEATURE_SPACE = "the kernel's feature space"
 _PICTURES = (".png", ".svg", ".pdf")
 _WRITTEN = {
     "fit": (".json",),
@@ -35,6 +36,7 @@ def check_outputs(options: Namespace) -> None:
         options.output = None
     inputs = [getattr(options, name, None) for name in ("data", "model", "phenotypes", "covariates")]
     inputs += [given for given in options.tolerance if isinstance(given, Path)]
+    inputs += getattr(options, "paired", None) or []
     outputs: list[Path] = []
     for name in ("output", "out_of_fold", "plot"):
         if (path := getattr(options, name, None)) is None:
@@ -90,5 +92,21 @@ def write_panels(panels: Sequence[Panel], path: Path) -> None:
         figure.savefig(scratch, dpi=130)
 
 
-def radius_unit(standardized: bool, tolerances: bool = False) -> str:
-    return "tolerances" if tolerances else "standard deviations" if standardized else "the data's own units"
+def radius_unit(standardized: bool, tolerances: bool = False, ellipsoid: bool = False) -> str:
+    if ellipsoid:
+        return "typical errors"
+    if tolerances:
+        return "tolerances"
+    return "standard deviations" if standardized else "the data's own units"
+
+
+def attack_caveat(ellipsoid: bool, upper_bound: bool = False) -> str:
+    """What figures under attack do not promise, if anything."""
+    if ellipsoid:
+        return (
+            "At gamma 1 the ellipsoid is a typical error and not the largest. Real errors often go beyond it, so a "
+            "range or an interval that is widened by it need not cover them."
+        )
+    if upper_bound:
+        return "The figures under attack are certified bounds: the worst move of an RBF kernel is not known exactly."
+    return ""

@@ -1,13 +1,31 @@
 """The command line's grammar. It imports nothing numerical."""
 
 import re
-from argparse import Action, ArgumentError, ArgumentParser
+from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NoReturn
 
 from cvxreg.cli.arguments import file, radius, radius_or_rule, share, whole
-from cvxreg.cli.options import MANY, PICTURE, add_applying, add_method, add_phenotypes, add_repetition, add_training
+from cvxreg.cli.options import (
+    MANY,
+    PICTURE,
+    add_applying,
+    add_method,
+    add_metric,
+    add_phenotypes,
+    add_repetition,
+    add_training,
+)
+
+# For an option, those that cannot go with it, and why.
+_CONFLICTS = {
+    "paired": (("norm",), "the ellipsoid brings its own norm"),
+    "kernel": (
+        ("norm", "tolerance", "budget", "paired", "tune_for", "positive", "bounds"),
+        "a kernel model has no coefficients, and trains against moves in feature space",
+    ),
+}
 
 
 class _Once(Action):
@@ -33,7 +51,22 @@ class _Parser(ArgumentParser):
         if self.deferred is not None:
             self.deferred()
             self.deferred = None
-        return super().parse_known_args(_join_norms(args) if self.several_norms else args, namespace)
+        options, rest = super().parse_known_args(_join_norms(args) if self.several_norms else args, namespace)
+        if "command" not in options:  # only a command's own parser knows its defaults
+            self._check_combinations(options)
+        return options, rest
+
+    def _check_combinations(self, options: Namespace) -> None:
+        given = {name for name, value in vars(options).items() if value != self.get_default(name)}
+        given.update(getattr(options, "given_once", ()))
+        for name, (others, reason) in _CONFLICTS.items():
+            for other in others:
+                if {name, other} <= given:
+                    self.error(f"--{name} cannot go with --{other.replace('_', '-')}: {reason}")
+        if "kernel" in given and options.gamma == "auto":
+            self.error("--kernel cannot go with --gamma auto, which is a rule for linear models")
+        if "n_components" in given and "kernel" not in given:
+            self.error("--n-components needs --kernel")
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message} (see {self.prog} --help)\n")
@@ -82,8 +115,12 @@ def _fit(parser: _Parser) -> None:
         type=radius_or_rule,
         metavar="G",
         help="the attack radius, in standard deviations or tolerances; auto, a rule without tuning; or cv, to "
-        "cross-validate (default: cv, or 1 with --tolerance)",
+        "cross-validate (default: cv, or 1 with --tolerance or --paired)",
     )
+    text = "fit a kernel model, and cross-validate its width and its gamma, which is then in feature space: %(choices)s"
+    model.add_argument("--kernel", choices=("rbf",), metavar="NAME", help=text)
+    text = "build the kernel model on this many random rows (default: all, or 500 if there are over 2,000)"
+    model.add_argument("--n-components", type=whole(1), metavar="M", help=text)
     search = parser.add_argument_group("cross-validation")
     search.add_argument("--folds", type=whole(2), metavar="K", help="default: 5")
     search.add_argument(
@@ -131,6 +168,7 @@ def _evaluate(parser: ArgumentParser) -> None:
     columns.add_argument("--weight", metavar="COLUMN", help="default: the model's, if the file has it")
     add_phenotypes(columns)
     parser.add_argument("--gamma", type=radius, metavar="G", **MANY, help="attack radii (default: the model's)")
+    add_metric(parser)
     parser.add_argument("--json", action="store_true", help="print JSON in place of a table")
     parser.add_argument("--plot", type=file, metavar="FILE", help=f"draw the error against the radius, {PICTURE}")
 

@@ -9,11 +9,10 @@ from tabulate import tabulate
 
 from cvxreg.cli.inputs import training_data
 from cvxreg.cli.messages import note, printable
-from cvxreg.cli.outputs import check_outputs, radius_unit, write_picture
-from cvxreg.cli.training import ball, check_tau, chosen_loss, estimator, preprocessor
+from cvxreg.cli.outputs import check_outputs, write_picture
+from cvxreg.cli.training import check_tau, chosen_loss, estimator, gamma_unit, recipe_of
 from cvxreg.estimators.path import regularization_path
 from cvxreg.io.names import listing
-from cvxreg.pipeline.recipe import Recipe
 from cvxreg.plots import plot_path
 
 
@@ -22,9 +21,9 @@ def run(options: Namespace) -> None:
     check_tau(options)
     model = estimator(options.method, chosen_loss(options), options.tau, norm=options.norm)
     data = training_data(options)
-    scaled = Recipe(preprocessor(options, data), model, **ball(options, data)).scale(data)
+    scaled = recipe_of(options, data, model).scale(data)
     names = scaled.preprocessor.get_feature_names_out()
-    unit = radius_unit(options.standardize, bool(options.tolerance))
+    unit = gamma_unit(options)
     gammas = sorted(set(options.gamma), reverse=True) or None
     path = regularization_path(scaled.estimator, scaled.Z, scaled.y, gammas, sample_weight=data.weights, progress=True)
     note(f"Gamma is in {unit}.")

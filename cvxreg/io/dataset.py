@@ -78,6 +78,10 @@ class Dataset:
         return replace(self, X=self.X.iloc[rows], **taken)
 
     @property
+    def numeric_features(self) -> list[str]:
+        return self.X.select_dtypes(exclude="category").columns.tolist()
+
+    @property
     def covariates(self) -> list[str]:
         """The features beside genotypes."""
         variants = self.X.attrs.get("alleles")

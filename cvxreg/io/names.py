@@ -6,8 +6,10 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import TypeVar
 
 ByName = Mapping[str, float] | Iterable[tuple[str, float]]
+Value = TypeVar("Value")
 note = logging.getLogger("cvxreg.io").info
 _DECIMAL = re.compile(r"(-?\d+)(?:\.|,(?!\d{3}$))(\d*?)0*")  # the comma in 1,000 may set off thousands
 
@@ -72,10 +74,12 @@ class Names:
         return places
 
 
-def by_column(values: ByName, columns: Sequence[str], parameter: str) -> dict[str, float]:
+def by_column(
+    values: Mapping[str, Value] | Iterable[tuple[str, Value]], columns: Sequence[str], parameter: str
+) -> dict[str, Value]:
     """`values` under the names of the `columns` that they stand for."""
     names = Names(columns)
-    found: dict[str, float] = {}
+    found: dict[str, Value] = {}
     respelt = []
     for name, value in values.items() if isinstance(values, Mapping) else values:
         if (place := names.find(str(name))) is None:

@@ -5,8 +5,11 @@ import os
 from pathlib import Path
 from typing import Any
 
+from sklearn.utils.validation import check_is_fitted
+
+from cvxreg.estimators.search import PathSearchCV
 from cvxreg.model_file.document import read_model, write_model
-from cvxreg.model_file.preprocessing import pipeline_of, section_of
+from cvxreg.model_file.preprocessing import keeps_scaling, pipeline_of, section_of
 from cvxreg.pipeline.table import TablePipeline
 
 __all__ = ["load_model", "load_pipeline", "save_model"]
@@ -15,14 +18,15 @@ __all__ = ["load_model", "load_pipeline", "save_model"]
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model to a JSON file, which is replaced whole or not at all.
 
-    Code is never saved. A custom loss, splitter or scorer is recorded by name only: the loaded model predicts as
-    before, but needs that parameter set again before a refit. A callable kernel is refused.
+    Code is never saved. A custom loss, splitter, scorer or uncertainty set, `constraints` and `penalty` are recorded by
+    name only: the loaded model predicts as before, but needs that parameter set again before a refit, and its set
+    before an attack. A callable kernel is refused.
 
     Parameters
     ----------
     model : estimator
-        A fitted linear or kernel estimator of cvxreg, or a pipeline from `load_pipeline`. Save any other
-        pipeline with skops.
+        A fitted linear or kernel estimator of cvxreg, or a pipeline from `load_pipeline`. Of a `PathSearchCV`, its
+        `best_estimator_` is saved. Save any other pipeline with skops.
     path : path
         The file to write.
 
@@ -33,6 +37,9 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     >>> load_model("model.json").predict([[3]]).round(3)
     array([7.])
     """
+    if isinstance(model, PathSearchCV):
+        check_is_fitted(model)
+        model = model.best_estimator_
     if not isinstance(model, TablePipeline):
         write_model(model, Path(path))
         return
@@ -54,6 +61,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     -------
     estimator
         It takes complete numeric features in the data's own units. `load_pipeline` adds filling, levels and alleles.
+        A kernel model that `cvxreg fit` standardised cannot do without its scaling, and raises ValueError.
 
     Examples
     --------
@@ -62,7 +70,10 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     >>> load_model("model.json").coef_.round(3)
     array([2.])
     """
-    return read_model(Path(path), lambda model, _: model)
+    model, scaled = read_model(Path(path), lambda model, section: (model, keeps_scaling(model, section)))
+    if scaled:
+        raise ValueError(f"The kernel model in {path} takes standardised features. Read it with load_pipeline.")
+    return model
 
 
 def load_pipeline(path: str | os.PathLike[str]) -> TablePipeline:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import cvxreg
 from cvxreg.base.parameters import check_count, check_number
+from cvxreg.estimators.conditions import checked_bounds
 from cvxreg.model_file.values import (
     decode_parameter,
     encode_parameter,
@@ -23,7 +24,7 @@ from cvxreg.model_file.values import (
 )
 from cvxreg.model_file.versions import VERSION, upgraded
 from cvxreg.reports import atomic_path
-from cvxreg.uncertainty.budget import region_of
+from cvxreg.uncertainty.budget import is_unsaved, region_of
 
 FORMAT = "cvxreg-model"
 _RECORD = ("n_features_in_", "intercept_", "objective_", "duality_gap_", "solver_", "n_iter_")
@@ -58,6 +59,8 @@ def write_model(model: Any, path: Path, preprocessing: dict[str, Any] | None = N
     parameters = model.get_params(deep=False)
     if isinstance(parameters.get("budget"), pd.Series) and hasattr(model, "feature_names_in_"):
         parameters["budget"] = parameters["budget"].to_dict()  # it goes by name, in any order
+    if isinstance(parameters.get("bounds"), pd.Series):
+        parameters["bounds"] = parameters["bounds"].to_dict()
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -141,10 +144,15 @@ def _restore_search(model: Any, fitted: dict[str, Any]) -> None:
 
 def _restore_linear(model: Any, fitted: dict[str, Any], parameters: dict[str, Any]) -> None:
     model.coef_, model.gamma_ = finite_array(fitted, "coef_", model.n_features_in_), finite_number(fitted, "gamma_")
-    for name in ("norm", "budget"):  # a default in their place would change the bounds
+    for name in ("norm", "budget", "bounds"):  # a default in their place would change an attack or a refit
         entry(parameters, name, object)
+    for name in ("constraints", "penalty"):
+        if not (entry(parameters, name, object) is None or is_unsaved(parameters[name])):
+            raise ValueError(f'"{name}" is neither null nor the name of code that was not saved')
     names = texts(fitted, "feature_names_in_") if fitted.get("feature_names_in_") else None
-    region_of(model.gamma_, getattr(model, "norm_", model.norm), model.budget, model.n_features_in_, names)
+    budget = None if is_unsaved(model.budget) else model.budget
+    region_of(model.gamma_, getattr(model, "norm_", model.norm), budget, model.n_features_in_, names)
+    checked_bounds(model.bounds, model.n_features_in_, names)
 
 
 def _restore_kernel(model: Any, fitted: dict[str, Any], parameters: dict[str, Any]) -> None:

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from cvxreg.base.parameters import check_choice, check_count, check_number
+from cvxreg.estimators.conditions import checked_bounds
 from cvxreg.io.conventions import Conventions
 from cvxreg.io.dataset import Roles
 from cvxreg.io.missing import POLICIES
 from cvxreg.model_file.values import entry, finite_array, finite_number, texts
 from cvxreg.pipeline.table import Calibration, TablePipeline, Training
 from cvxreg.preprocessing import Preprocessor
+from cvxreg.uncertainty import Ellipsoid
 from cvxreg.uncertainty.budget import region_of
 
 
@@ -25,7 +27,7 @@ def section_of(pipeline: TablePipeline) -> dict[str, Any] | None:
             )
         return None
     columns = list(preprocessor.feature_names_in_)
-    return {
+    section = {
         "columns": columns,
         "target": training.roles.target,
         "id": training.roles.id,
@@ -44,26 +46,50 @@ def section_of(pipeline: TablePipeline) -> dict[str, Any] | None:
         "tolerances": training.tolerances,
         "calibration": training.calibration and asdict(training.calibration),
     }
+    if not hasattr(pipeline[-1], "coef_"):  # a kernel has no coefficient of 0 with which to ignore these features
+        section["constant"] = np.flatnonzero(preprocessor._constant).tolist()
+    return section
+
+
+def keeps_scaling(model: Any, section: dict[str, Any] | None) -> bool:
+    """Whether the model takes standardised features. A linear one has the scaling folded into its coefficients."""
+    return section is not None and not hasattr(model, "coef_") and entry(section, "standardized", bool)
 
 
 def pipeline_of(model: Any, section: dict[str, Any] | None) -> TablePipeline:
     """The model behind its preprocessor, which takes over the matching of names."""
     names = list(vars(model).pop("feature_names_in_", []))
-    if isinstance(getattr(model, "budget", None), dict):
-        model.budget = region_of(1, 1, model.budget, len(names), names).radii
-    preprocessor = Preprocessor(standardize=False)
+    if names and hasattr(model, "coef_"):
+        _put_in_order(model, names)
+    preprocessor = Preprocessor(standardize=keeps_scaling(model, section))
     pipeline = TablePipeline([("preprocessor", preprocessor), ("model", model)])
     if section is None:
         _restore_columns(preprocessor, names, model.n_features_in_)
         return pipeline
     _restore_preprocessor(preprocessor, section)
-    if list(preprocessor.get_feature_names_out()) != names or not hasattr(model, "coef_"):
+    if list(preprocessor.get_feature_names_out()) != names:
         raise ValueError("its preprocessing does not give the model's features")
     preprocessor.means_ = finite_array(section, "means", len(names))
     preprocessor.scales_ = finite_array(section, "scales", len(names))
-    preprocessor._needed = model.coef_ != 0
+    if hasattr(model, "coef_"):
+        preprocessor._needed = model.coef_ != 0
+    else:
+        constant = entry(section, "constant", list)
+        preprocessor._constant = np.isin(np.arange(len(names)), finite_array(section, "constant", None))
+        if preprocessor._constant.sum() != len(constant) or preprocessor.scales_.min() <= 0:
+            raise ValueError('"constant" must hold positions of features, and "scales" positive numbers')
     pipeline.training = _training(section)
     return pipeline
+
+
+def _put_in_order(model: Any, names: list[str]) -> None:
+    """Give by position the parameters that go by name."""
+    if isinstance(model.budget, dict):
+        model.budget = region_of(1, 1, model.budget, len(names), names).radii
+    elif isinstance(model.budget, Ellipsoid):
+        model.budget = model.budget._rescaled(np.ones(len(names)), names)
+    if isinstance(model.bounds, dict):
+        model.bounds = np.column_stack(checked_bounds(model.bounds, len(names), names))
 
 
 def _restore_columns(preprocessor: Preprocessor, columns: list[str], count: int) -> None:

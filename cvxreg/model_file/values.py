@@ -1,6 +1,7 @@
 """Parameters and arrays as plain JSON values, and the checked way back."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ from scipy import sparse
 
 from cvxreg.base.arrays import Array, Matrix
 from cvxreg.losses.lookup import BUILT_IN
+from cvxreg.uncertainty.budget import NOT_SAVED
+from cvxreg.uncertainty.ellipsoid import Ellipsoid, EllipsoidRegion
 
 _LOSS_NAMES = {kind: name for name, kind in BUILT_IN.items()}
+_SKEW = 1e-8  # by which an ellipsoid's axes may miss being orthonormal; rounding is far less
 
 
 def plain(value: Any) -> Any:
@@ -26,6 +30,8 @@ def plain(value: Any) -> Any:
 def encode_parameter(value: Any) -> Any:
     if type(value) in _LOSS_NAMES:  # a subclass may have another formula
         return {"name": _LOSS_NAMES[type(value)], **value.get_params()}
+    if type(value) is Ellipsoid:
+        return {"ellipsoid": _encode_ellipsoid(value)}
     if isinstance(value, np.ndarray | np.generic | pd.Series):
         value = value.tolist()
     if isinstance(value, float) and not math.isfinite(value):
@@ -34,10 +40,10 @@ def encode_parameter(value: Any) -> Any:
         return value
     if isinstance(value, list | tuple | range):
         return list(map(encode_parameter, value))
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {key: encode_parameter(item) for key, item in value.items()}
-    # No estimator accepts this text as a loss, splitter or scorer, so a refit fails instead of using another one.
-    return f"<not saved: {getattr(value, '__name__', None) or repr(value)}>"
+    # No estimator accepts this text in place of code, so a refit fails instead of using another one.
+    return f"{NOT_SAVED}{getattr(value, '__name__', None) or repr(value)}>"
 
 
 def decode_parameter(name: str, value: Any) -> Any:
@@ -46,9 +52,38 @@ def decode_parameter(name: str, value: Any) -> Any:
         if (kind := parameters.pop("name", None)) not in BUILT_IN:
             raise ValueError(f"{kind!r} is not a built-in loss")
         return BUILT_IN[kind](**parameters)
-    if name == "norm" and isinstance(value, list):
+    if name == "budget" and isinstance(value, dict) and isinstance(value.get("ellipsoid"), dict):
+        return _decode_ellipsoid(value["ellipsoid"])
+    if name in ("norm", "bounds") and isinstance(value, list):
         return [decode_parameter(name, item) for item in value]
-    return math.inf if value == "inf" else value
+    if name == "bounds" and isinstance(value, dict):
+        return {column: decode_parameter(name, pair) for column, pair in value.items()}
+    return float(value) if value in ("inf", "-inf") else value
+
+
+def _encode_ellipsoid(ellipsoid: Ellipsoid) -> dict[str, Any]:
+    names = ellipsoid._names
+    if names and not all(isinstance(name, str) for name in names):  # a fit has then taken the columns in order
+        names = None
+    axes = ellipsoid._axes
+    return {"names": names, "scales": axes.scales, "V": axes.V, "d": axes.d, "s": axes.s}
+
+
+def _decode_ellipsoid(section: dict[str, Any]) -> Ellipsoid:
+    scales = finite_array(section, "scales", None)
+    d = finite_array(section, "d", None)
+    V = finite_array(section, "V", len(scales), len(d))
+    s = finite_number(section, "s")
+    if (scales < 0).any() or (d <= 0).any() or s < 0 or scales.any() != d.any():
+        raise ValueError('"scales", "d" and "s" are not the sizes of an ellipsoid')
+    if len(d) > len(scales) or V[scales == 0].any() or not np.allclose(V.T @ V, np.eye(len(d)), rtol=0, atol=_SKEW):
+        raise ValueError('"V" does not hold orthonormal axes of the columns that move')
+    names = None
+    if entry(section, "names", list | None) is not None:
+        names = texts(section, "names")
+        if len(names) != len(scales):
+            raise ValueError('"names" does not hold one name for each column of the ellipsoid')
+    return Ellipsoid._of(EllipsoidRegion(scales, V, d, s), names)
 
 
 def entry(section: dict[str, Any], key: str, kind: Any) -> Any:

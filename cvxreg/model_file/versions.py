@@ -23,6 +23,9 @@ def _to_version_2(document: Document) -> Document:
 
 
 def _to_version_3(document: Document) -> Document:
+    parameters = entry(document, "parameters", dict)
+    if "budget" in parameters:  # a linear model
+        document = document | {"parameters": dict.fromkeys(("bounds", "constraints", "penalty")) | parameters}
     names = []
     section = entry(document, "preprocessing", dict | None)
     if section is not None:

@@ -13,17 +13,20 @@ from tqdm import tqdm
 
 from cvxreg.base.arrays import Array, Indices
 from cvxreg.base.moments import target_scaling
+from cvxreg.estimators.linear import LinearRegressor
+from cvxreg.estimators.search import PathSearchCV
 from cvxreg.intervals import conformal_quantile
 from cvxreg.io.dataset import Dataset
-from cvxreg.io.names import counted
+from cvxreg.io.names import counted, listing
 from cvxreg.pipeline.splits import Splits
 from cvxreg.pipeline.table import Calibration, TablePipeline, Training
 from cvxreg.preprocessing import Preprocessor
+from cvxreg.uncertainty import Ellipsoid
 
 
 @dataclass(frozen=True)
 class Scaled:
-    """Training rows as a linear `estimator` should see them, and that estimator with its budget in their units."""
+    """Training rows as `estimator` should see them, and that estimator with its budget and bounds in their units."""
 
     preprocessor: Preprocessor
     estimator: Any
@@ -35,27 +38,46 @@ class Scaled:
 
 @dataclass(frozen=True)
 class Recipe:
-    """An unfitted preprocessor and linear estimator, and the attacker's ball by column name."""
+    """An unfitted preprocessor and estimator and, for a linear one, the attacker's set and the bounds on w.
+
+    `tolerances`, `ellipsoid` and `bounds` go by column name, and are in the data's own units. `positive` adds w >= 0.
+    """
 
     preprocessor: Preprocessor
     estimator: Any
     factors: dict[str, float] | None = None
     tolerances: dict[str, float] | None = None
+    ellipsoid: Ellipsoid | None = None
+    bounds: dict[str, tuple[float, float]] | None = None
+    positive: bool = False
 
     def scale(self, data: Dataset) -> Scaled:
         preprocessor = clone(self.preprocessor).fit(data.X, sample_weight=data.weights)
-        estimator = clone(self.estimator).set_params(budget=preprocessor.budget(self.factors, self.tolerances))
         mean, scale = target_scaling(data.y, data.weights, preprocessor.standardize)
+        estimator = clone(self.estimator)
+        if isinstance(estimator, LinearRegressor):
+            estimator.set_params(budget=self._budget(preprocessor), bounds=self._bounds(preprocessor, scale))
         Z = held_out_features(preprocessor, data)  # rows of weight 0 are held out too
         return Scaled(preprocessor, estimator, Z, (data.y - mean) / scale, mean, scale)
 
     def fit(self, data: Dataset) -> TablePipeline:
         scaled = self.scale(data)
         groups = {"groups": data.groups} if hasattr(scaled.estimator, "cv") else {}
-        scaled.estimator.fit(scaled.Z, scaled.y, sample_weight=data.weights, **groups)
-        _undo_scaling(scaled)
+        model = scaled.estimator.fit(scaled.Z, scaled.y, sample_weight=data.weights, **groups)
+        search = None
+        if isinstance(model, PathSearchCV):
+            search, model = model, copy.copy(model.best_estimator_)
+        model.intercept_ = scaled.target_mean + scaled.target_scale * model.intercept_
+        if isinstance(model, LinearRegressor):
+            self._undo_scaling(model, scaled)
+            # Bounds or an ellipsoid can give a constant feature a slope, and its new values must then count.
+            scaled.preprocessor._constant = scaled.preprocessor._constant & (model.coef_ == 0)
+        else:  # a kernel's distances are those of the scaled features, so these stay
+            model.dual_coef_ = scaled.target_scale * model.dual_coef_
+            model.rkhs_norm_ = scaled.target_scale * model.rkhs_norm_
         scaled.preprocessor._conventions = data.conventions
-        pipeline = TablePipeline([("preprocessor", scaled.preprocessor), ("model", scaled.estimator)])
+        pipeline = TablePipeline([("preprocessor", scaled.preprocessor), ("model", model)])
+        pipeline.search = search
         standardized = self.preprocessor.standardize
         pipeline.training = Training(
             data.roles, scaled.target_mean, scaled.target_scale, standardized, bool(self.tolerances)
@@ -75,6 +97,45 @@ class Recipe:
 
     def _predict_fold(self, data: Dataset, train: Indices, test: Indices) -> Array:
         return _predict_held_out(self.fit(data.take(train)), data.take(test))
+
+    def _budget(self, preprocessor: Preprocessor) -> Any:
+        if self.ellipsoid is None:
+            return preprocessor.budget(self.factors, self.tolerances)
+        return self.ellipsoid._rescaled(1 / _units(preprocessor), list(preprocessor.get_feature_names_out()))
+
+    def _bounds(self, preprocessor: Preprocessor, target_scale: float) -> Any:
+        """A slope w_j of y on x_j is a slope w_j scale_j / target_scale of the scaled y on z_j."""
+        if not self.bounds:
+            return (0, None) if self.positive else None
+        categorical = [name for name in self.bounds if name in preprocessor.levels_]
+        if categorical:
+            raise ValueError(f"`bounds` names {listing(categorical)}, whose categories have no units.")
+        pairs = np.array([self.bounds.get(name, (-np.inf, np.inf)) for name in preprocessor.get_feature_names_out()])
+        if self.positive:
+            negative = [name for name, (_, high) in self.bounds.items() if high < 0]
+            if negative:
+                raise ValueError(f"`bounds` keeps {listing(negative)} below 0, so it cannot go with `positive`.")
+            pairs = np.maximum(pairs, 0)
+        return pairs * (_units(preprocessor) / target_scale)[:, None]
+
+    def _undo_scaling(self, model: LinearRegressor, scaled: Scaled) -> None:
+        """Rewrite the slopes of a model of the scaled data, in place, for the data in its own units.
+
+        The attacker's set stays the same: a move of gamma d_j in z_j is a move of gamma d_j scale_j in x_j.
+        """
+        preprocessor = scaled.preprocessor
+        if not preprocessor.standardize:
+            return
+        preprocessor.set_params(standardize=False)
+        model.coef_ = scaled.target_scale * model.coef_ / preprocessor.scales_
+        model.bounds = self._bounds(preprocessor, 1.0)
+        if self.bounds:  # the way back may round a coefficient to just beyond its bound
+            model.coef_ = np.clip(model.coef_, *model.bounds.T)
+        model.intercept_ = float(model.intercept_ - model.coef_ @ preprocessor.means_)
+        if isinstance(model.budget, Ellipsoid):
+            model.budget = model.budget._rescaled(preprocessor.scales_)
+        else:
+            model.budget = preprocessor.scales_ * (1.0 if model.budget is None else model.budget)
 
 
 def hold_out(data: Dataset, share: float, seed: int, coverage: float) -> tuple[Dataset, Dataset]:
@@ -107,17 +168,6 @@ def _predict_held_out(pipeline: TablePipeline, held_out: Dataset) -> Array:
     return pipeline[-1].predict(held_out_features(pipeline[0], held_out))
 
 
-def _undo_scaling(scaled: Scaled) -> None:
-    """Rewrite a model of the scaled data, in place, as the same model of the data in its own units.
-
-    The attacker's ball stays the same set: a move of gamma d_j in z_j is a move of gamma d_j scale_j in x_j.
-    """
-    model = scaled.estimator
-    preprocessor = scaled.preprocessor
-    model.coef_ = scaled.target_scale * model.coef_
-    model.intercept_ = scaled.target_mean + scaled.target_scale * model.intercept_
-    if preprocessor.standardize:
-        model.coef_ = model.coef_ / preprocessor.scales_
-        model.intercept_ = float(model.intercept_ - model.coef_ @ preprocessor.means_)
-        model.budget = preprocessor.scales_ * (1.0 if model.budget is None else model.budget)
-        preprocessor.set_params(standardize=False)
+def _units(preprocessor: Preprocessor) -> Array:
+    """What 1 in each feature stands for in the data."""
+    return preprocessor.scales_ if preprocessor.standardize else np.ones_like(preprocessor.scales_)

@@ -11,6 +11,7 @@ from cvxreg.base.arrays import Array
 from cvxreg.io.dataset import Roles
 from cvxreg.io.names import ByName, note
 from cvxreg.metrics.exposure import expose
+from cvxreg.uncertainty.budget import is_unsaved
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,10 @@ class Training:
 
 
 class TablePipeline(Pipeline):
-    """A `Preprocessor` that keeps the data's own units, and then a fitted estimator."""
+    """A `Preprocessor`, which keeps the data's own units unless a kernel needs them scaled, and a fitted estimator."""
 
     training = Training()
+    search: Any = None  # the PathSearchCV that chose a kernel model; a model file does not keep it
 
     @property
     def norm(self) -> float:
@@ -47,6 +49,7 @@ class TablePipeline(Pipeline):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Refit as any Pipeline does. The old fit's record and calibration are dropped."""
         self.training = Training()
+        self.search = None
         return super().fit(X, y, **params)
 
     def predict(self, X: Any, **params: Any) -> Array:
@@ -68,7 +71,9 @@ class TablePipeline(Pipeline):
         features, complete = self.features(X)
         tolerances = None if tolerances is None else dict(tolerances)  # a Series has no truth value
         gamma = 1.0 if gamma is None and tolerances else gamma
-        prediction, lower, upper = self._bounds(features, gamma, norm, self[0].budget(tolerances=tolerances))
+        prediction, reach = self.under_attack(features, gamma, norm, self[0].budget(tolerances=tolerances))
+        lower = prediction - reach
+        upper = prediction + reach
         columns = {"prediction": prediction, "lower": lower, "upper": upper}
         if calibration := self.training.calibration:
             columns["interval_lower"] = lower - calibration.quantile
@@ -82,20 +87,39 @@ class TablePipeline(Pipeline):
         complete = ~np.isnan(features).any(axis=1) if self[0].missing == "drop" else np.ones(len(features), dtype=bool)
         return features if complete.all() else features[complete], complete
 
-    def _bounds(self, features: Array, gamma: float | None, norm: float | None, budget: Any) -> tuple[Array, ...]:
-        model = self[-1]
-        if hasattr(model, "coef_"):
-            exposure = expose(model, features, gamma=gamma, norm=norm, budget=budget, on="features")
-            return exposure.prediction, exposure.prediction - exposure.reach, exposure.prediction + exposure.reach
-        prediction = model.predict(features)
-        if gamma is not None:
-            # A tolerance bounds each column by itself, which is the l-infinity ball.
-            ball = {"norm": norm or 2} if budget is None else {"norm": norm or np.inf, "budget": budget}
-            return prediction, *model.predict_bounds(features, input_radius=gamma, **ball)
+    def attack_norm(self, norm: float | None, budget: Any) -> float:
+        """`norm`, or the default for an attack on the inputs."""
         if norm is not None:
-            raise ValueError("For a kernel model, `norm` needs `gamma`, the radius of the attack on the inputs.")
-        if hasattr(model, "gamma"):
-            note("lower and upper are for this kernel model's attack in feature space. `gamma` attacks the inputs.")
-            return prediction, *model.predict_bounds(features)
-        note("This kernel model has no attack radius, so lower and upper are empty. `gamma` gives one.")
-        return prediction, np.full(len(features), np.nan), np.full(len(features), np.nan)
+            return norm
+        if hasattr(self[-1], "coef_"):
+            return self.norm
+        return 2.0 if budget is None else np.inf  # a tolerance bounds each column by itself
+
+    def under_attack(
+        self, features: Array, gamma: float | None, norm: float | None, budget: Any
+    ) -> tuple[Array, Array]:
+        """Each prediction, and the most t that the attack can move it. For moves of an RBF kernel's inputs, t is a
+        certified bound. Where no attack is given and the model has none of its own, it is NaN.
+        """
+        model = self[-1]
+        linear = hasattr(model, "coef_")
+        if gamma is not None or (linear and not is_unsaved(model.budget)):
+            norm = self.attack_norm(norm, budget)
+            exposure = expose(model, features, gamma=gamma, norm=norm, budget=budget, on="features")
+            return exposure.prediction, exposure.reach
+        if norm is not None:
+            raise ValueError("For this model, `norm` needs `gamma`, the radius of the attack on the inputs.")
+        reach = np.nan
+        if linear:
+            note("The model's own set is code, which was not saved, so its attack is unknown. `tolerance` gives one.")
+        elif hasattr(model, "gamma"):
+            note("The attack is this kernel model's own, in feature space. `gamma` attacks the inputs.")
+            reach = model.gamma * model.rkhs_norm_
+        else:
+            note("This kernel model has no attack radius, so nothing is attacked. `gamma` gives one.")
+        return model.predict(features), np.full(len(features), reach)
+
+    @property
+    def is_bounded_only(self) -> bool:
+        """Whether the worst move of the inputs is known only by a certified bound."""
+        return getattr(self[-1], "kernel", None) == "rbf"

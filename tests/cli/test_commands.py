@@ -163,7 +163,8 @@ def test_models_saved_from_python_work_too(cli, field):
     upper = frame(cli("predict k.json field.csv --gamma 0.5").out).upper
     np.testing.assert_allclose(upper, kernel.predict_bounds(X, input_radius=0.5)[1])
     assert "--norm needs --gamma" in cli("predict k.json field.csv --norm 1", fails=True)
-    assert "only for linear models" in cli("evaluate k.json field.csv", fails=True)
+    result = json.loads(cli("evaluate k.json field.csv --target crop --json").out)
+    assert result["clean_mse"] == pytest.approx(np.mean((kernel.predict(X) - field.crop) ** 2)) and not result["robust"]
     bare = cvxreg.AdversarialRegressor().fit(X.to_numpy(), field.crop)
     save_model(bare, "b.json")
     assert "no column names" in cli("predict b.json field.csv", fails=True)
