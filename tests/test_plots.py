@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from cvxreg import AdversarialRegressor, AdversarialRegressorCV, PathSearchCV, PenalizedKernelRegressor
 from cvxreg.losses import Huber
 from cvxreg.plots import plot_cv, plot_frontier, plot_losses, plot_path, plot_predictions, plot_robust_error
+from cvxreg.uncertainty import Ellipsoid
 
 
 @pytest.fixture
@@ -39,6 +40,16 @@ def test_robust_error_follows_the_formula(ax):
     sizes = np.abs(model.predict(X) - y)[:, None] + radii * np.abs(model.coef_).sum()
     np.testing.assert_allclose(errors, (sizes**2).mean(axis=0))
     assert (radii[0], radii[-1]) == (0, 0.2) and radii[ax.lines[0].get_markevery()].tolist() == [0.1]
+
+
+def test_robust_error_takes_a_set_in_place_of_the_models_own_ball(ax):
+    X = np.random.default_rng(0).normal(size=(20, 2))
+    y = X[:, 0] + np.sin(5 * X[:, 1])
+    model = AdversarialRegressor(gamma=0.1, norm=2).fit(X, y)
+    shift = Ellipsoid(np.ones((2, 2)))
+    radii, errors = plot_robust_error(model, X, y, budget=shift, ax=ax).lines[0].get_data()
+    sizes = np.abs(model.predict(X) - y)[:, None] + radii * abs(model.coef_.sum())
+    np.testing.assert_allclose(errors, (sizes**2).mean(axis=0))
 
 
 def test_frontier_takes_points_and_curves(ax):
