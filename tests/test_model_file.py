@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import cvxreg
 from cvxreg import load_model, save_model
 from cvxreg.losses import Huber, Pinball
+from cvxreg.uncertainty import Ellipsoid, UncertaintySet
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X = np.random.default_rng(0).normal(size=(25, 3))
@@ -29,6 +30,8 @@ MODELS = [
     cvxreg.ConstrainedKernelRegressor(n_components=5),
     cvxreg.AdversarialKernelRegressor(),
     cvxreg.SmoothAdversarialKernelRegressor(tau=2),
+    cvxreg.AdversarialRegressor(budget=Ellipsoid.from_errors(X[:2]), bounds=(0, None)),
+    cvxreg.AdversarialRegressor(budget=Ellipsoid(np.diag([1, 0, 2])), bounds=[(0, 0.5), (-np.inf, 0), (None, None)]),
 ]
 
 
@@ -173,3 +176,63 @@ def test_a_named_budget_stays_with_its_columns(path, budget):
     upper = model.predict(INPUTS["frame"]) + 0.1 * np.abs(model.coef_) @ [1, 0, 2]
     np.testing.assert_allclose(load_model(path).predict_bounds(INPUTS["frame"])[1], upper)
     np.testing.assert_allclose(cvxreg.load_pipeline(path).predict_table(INPUTS["frame"].iloc[:, ::-1]).upper, upper)
+
+
+def test_a_named_ellipsoid_and_named_bounds_stay_with_their_columns(path):
+    rows = INPUTS["frame"]
+    covariance = pd.DataFrame([[2.0, 1.0], [1.0, 3.0]], ["c", "a"], ["c", "a"])
+    model = cvxreg.AdversarialRegressor(gamma=0.1, budget=Ellipsoid(covariance), bounds={"é": (-1, np.inf)})
+    save_model(model.fit(rows, Y), path)
+    w = model.coef_[[2, 0]]
+    upper = model.predict(rows) + 0.1 * np.sqrt(w @ covariance @ w)
+    pipeline = cvxreg.load_pipeline(path)
+    np.testing.assert_allclose(pipeline.predict_table(rows.iloc[:, ::-1]).upper, upper)
+    for refitted in (load_model(path).fit(rows, Y), pipeline.fit(rows, Y)[-1]):
+        np.testing.assert_allclose(refitted.coef_, model.coef_, atol=1e-6)
+        assert refitted.coef_[1] == pytest.approx(-1)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("V", [[1, 1], [0, 0], [0, 0]]), ("d", [1]), ("s", -1), ("scales", [1, 1]), ("names", ["a"])]
+)
+def test_a_changed_ellipsoid_is_refused(path, key, value):
+    save_model(cvxreg.AdversarialRegressor(budget=Ellipsoid.from_errors(X[:2])).fit(X, Y), path)
+    document = json.loads(path.read_text())
+    document["parameters"]["budget"]["ellipsoid"][key] = value
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(path)
+
+
+class AtMostTwo(UncertaintySet):
+    def support(self, w):
+        return cp.sum_largest(cp.abs(w), 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "code"), [("budget", AtMostTwo()), ("constraints", lambda w: [cp.sum(w) == 1]), ("penalty", cp.norm1)]
+)
+def test_what_needs_code_that_was_not_saved_says_so(path, name, code):
+    model = cvxreg.AdversarialRegressor(**{name: code}).fit(X, Y)
+    save_model(model, path)
+    loaded = load_model(path)
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    needs = [loaded.fit, loaded.problem, lambda X, y: cvxreg.regularization_path(loaded, X, y)]
+    if name == "budget":
+        needs.append(lambda X, y: cvxreg.robust_mse(loaded, X, y))
+        assert cvxreg.load_pipeline(path).predict_table(X).upper.isna().all()
+    for need in reversed(needs):
+        with pytest.raises(ValueError, match=f"model's {name}.*not saved"):
+            need(X, Y)
+    np.testing.assert_allclose(loaded.set_params(**{name: code}).fit(X, Y).coef_, model.coef_)
+
+
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[6]], ids=lambda model: type(model).__name__)
+@pytest.mark.filterwarnings("ignore:The best radius")
+def test_a_search_is_saved_as_its_best_estimator(path, model):
+    search = cvxreg.PathSearchCV(model, values=[0.3, 0.03], cv=2)
+    with pytest.raises(ValueError, match="not fitted"):
+        save_model(search, path)
+    save_model(search.fit(X, Y), path)
+    assert load_model(path).gamma == search.best_params_["gamma"]
+    np.testing.assert_array_equal(load_model(path).predict_bounds(X), search.predict_bounds(X))

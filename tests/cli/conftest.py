@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvxreg.cli import main
+from cvxreg.cli import compare, main
 
 
 @pytest.fixture
@@ -54,3 +54,10 @@ def predict(cli):
         return list(pd.read_csv(io.StringIO(cli(f"predict m.json {data} {options}").out)).prediction)
 
     return run
+
+
+@pytest.fixture
+def few_methods(monkeypatch):
+    """Let `compare` tune only ADV-SQ and ridge, to be quick."""
+    monkeypatch.setattr(compare, "_PAPER", {"ADV-SQ": compare._PAPER["ADV-SQ"]})
+    monkeypatch.setattr(compare, "_BASELINES", {"ridge (CV)": compare._BASELINES["ridge (CV)"]})

@@ -45,7 +45,7 @@ def test_it_learns_on_each_splits_training_rows(cli, field):
 
 
 @pytest.mark.parametrize("tune", [False, True])
-def test_ridge_meets_the_same_tolerances_and_is_tuned_for_them_on_request(cli, field, tune):
+def test_ridge_meets_the_same_tolerances_and_is_tuned_for_them_on_request(cli, field, few_methods, tune):
     result = table(cli(f"{COMPARE} --repeats 1 --format csv --tolerance rain=60 nitrogen=0.02 {'--tune' * tune}"))
     ((train, test, scales),) = standardised(field, 1)
     radii = np.array([60, 0.02, 0]) / scales[FEATURES].to_numpy()
@@ -56,13 +56,17 @@ def test_ridge_meets_the_same_tolerances_and_is_tuned_for_them_on_request(cli, f
         scoring=lambda model, X, y: -robust_error(model, X.assign(crop=y), radii * tune),
         cv=KFold(2, shuffle=True, random_state=0),
     )
-    best = search.fit(train[FEATURES], train.crop).best_score_
-    if tune:  # the table then shows the strength, which need only be within 1% of the best
-        search.set_params(param_grid={"alpha": [result.strength["ridge (CV)"]]}).fit(train[FEATURES], train.crop)
-        assert search.best_score_ == pytest.approx(best, rel=0.01)
-    ridge = search.best_estimator_
+    scores = search.fit(train[FEATURES], train.crop).cv_results_["mean_test_score"]
+    # A search promises a strength whose score is within 1% of the best, and only a tuned table shows which.
+    alphas = search.param_grid["alpha"][scores >= 1.01 * scores.max()]
+    if tune:
+        alphas = [result.strength["ridge (CV)"]]
+        search.set_params(param_grid={"alpha": alphas}).fit(train[FEATURES], train.crop)
+        assert search.best_score_ >= 1.01 * scores.max()
+        assert result.duality_gap["ADV-SQ"] <= 1e-6
+    errors = [robust_error(Ridge(alpha).fit(train[FEATURES], train.crop), test, radii) for alpha in alphas]
     assert set(result.gamma) == {1}
-    assert result.robust_mean["ridge (CV)"] == pytest.approx(robust_error(ridge, test, radii) * scales.crop**2, 2e-3)
+    assert 0.9999 * min(errors) <= result.robust_mean["ridge (CV)"] / scales.crop**2 <= 1.0001 * max(errors)
 
 
 @pytest.mark.parametrize("option", ["group", "order"])
