@@ -51,6 +51,7 @@ class Attack:
     norm: float
     budget: Any
     loss: Loss = field(default_factory=Squared)
+    names: Sequence[Any] | None = None  # of the columns, once the attack is `resolved`
 
     def errors(self, models: Sequence[Any], rows: Rows, radii: Sequence[float]) -> Array:
         """Each model's mean worst `loss` on X itself, at each radius. Radius 0 gives the clean error."""
@@ -88,11 +89,13 @@ class Attack:
 
     def resolved(self, X: Any) -> Self:
         """This attack with its budget checked against X and put in the order of its columns, to suit a bare array."""
-        return replace(self, budget=self.unit_ball(X))
+        return replace(self, budget=self.unit_ball(X), names=column_names(X))
 
     def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
-        """A copy of `estimator` that trains against a ball of this shape."""
-        return clone(estimator).set_params(norm=self.norm, budget=self.budget)
+        """A copy of `estimator` that trains against a ball of this shape, and knows a bare array's `names`."""
+        model = clone(estimator).set_params(norm=self.norm, budget=self.budget)
+        model._fold_names = self.names
+        return model
 
 
 @dataclass(frozen=True)

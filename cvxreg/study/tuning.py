@@ -89,7 +89,7 @@ class Tuned(Method):
         models, cautions = zip(*curve.path.walk(strengths), strict=True)  # at every strength, for the frontier
         sum(cautions, curve.cautions).warn()
         curve.warn_if_cut_short()
-        if curve.ends_too_soon:
+        if curve.ends_too_soon and strengths[-1] > 0:
             warnings.warn(f"The weakest strength, {strengths[-1]:g}, was the best. Add weaker ones.", stacklevel=2)
         return Fits(
             models=[self._evaluable(model) for model in models],
