@@ -59,7 +59,7 @@ class Settling:
 
     def __post_init__(self) -> None:
         self._first: tuple[float, Fit] | None = None
-        self._previous = np.inf, np.zeros(1)
+        self._previous = np.inf, np.zeros(1), np.inf
         self._best_error = np.inf
 
     def settled(self, radius: float, fit: Fit, held_out: tuple[Array, Array] | None = None) -> bool:
@@ -68,9 +68,11 @@ class Settling:
             return True
         if self._first is None:
             self._first = radius, fit
-        previous_radius, previous_residuals = self._previous
-        residuals, weights = held_out or (self._training_residuals(fit), self.task.weights)
-        self._previous = radius, residuals
+        previous_radius, previous_residuals, previous_misfit = self._previous
+        training = self._training_residuals(fit), self.task.weights
+        residuals, weights = held_out or training
+        misfit = _root_mean_square(*training)
+        self._previous = radius, residuals, misfit
         # The upper quartile, so that one gross outlier does not make every change look small.
         error = np.quantile(np.abs(residuals), 0.75, weights=weights, method="inverted_cdf")
         self._best_error = min(self._best_error, error)
@@ -81,8 +83,11 @@ class Settling:
         to_go = step * radius / (previous_radius - radius)
         least_error = _ROUNDING if held_out else _LEAST_ERROR
         distance = _NEAR * max(error, least_error * self._spread)
+        # A solver may never get within _ROUNDING of y. A fit near y that moves, but no nearer, moves by its error.
+        if to_go > distance and previous_misfit <= min(misfit, _NEAR * max(error, _LEAST_ERROR * self._spread)):
+            return True
         # Fits that nearly interpolate cost the most, and need not be followed once they have lost.
-        if _root_mean_square(self._training_residuals(fit), self.task.weights) <= distance:
+        if misfit <= distance:
             return bool(to_go <= max(distance, _BEHIND * (error - self._best_error)))
         return bool(to_go <= distance) and self._near_the_limit(fit, distance, self._first[1])
 

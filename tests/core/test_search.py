@@ -1,7 +1,9 @@
 """PathSearchCV beside GridSearchCV, and its coarse-to-fine search beside the whole grid."""
 
 import pickle
+from dataclasses import replace
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,7 +29,8 @@ from cvxreg import (
 from cvxreg.estimators import kernel_task
 from cvxreg.estimators.cautions import Cautions
 from cvxreg.estimators.folds import Curve, Fold
-from cvxreg.estimators.path import Path
+from cvxreg.estimators.path import Path, TaskPath
+from cvxreg.uncertainty import UncertaintySet
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((45, 3))
@@ -187,3 +190,24 @@ def test_a_fit_that_rounding_spoils_is_left_out_past_the_best_and_reported_befor
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         PathSearchCV(**{"estimator": AdversarialRegressor(), "cv": 2} | arguments).fit(X, Y)
+
+
+class Box(UncertaintySet):
+    def support(self, w):
+        return cp.norm1(w)
+
+
+@pytest.mark.parametrize("error", [0, 1e-4])
+def test_the_grid_of_a_users_set_ends_on_wide_folds_however_near_to_y_the_solver_gets(monkeypatch, error):
+    rng = np.random.default_rng(0)
+    wide = rng.standard_normal((24, 20))
+    solve = TaskPath._solve
+
+    def imprecise(path, radius, rough):
+        assert radius > 1e-8
+        fit = solve(path, radius, rough)
+        return replace(fit, coef=fit.coef + error * rng.standard_normal(20))
+
+    monkeypatch.setattr(TaskPath, "_solve", imprecise)
+    model = AdversarialRegressorCV(budget=Box(), cv=2).fit(wide, wide[:, 0])
+    assert_allclose(model.coef_, np.eye(20)[0], atol=1e-3)
