@@ -71,6 +71,8 @@ def on_page_content(content: str, **_: object) -> str:
         # Unless each pair of bars is a group, a browser spaces them like operators.
         latex = re.sub(r"\\l[vV]ert", r"{\\left\g<0>", latex)
         latex = re.sub(r"\\r[vV]ert", r"\\right\g<0>}", latex)
+        if display == "block":  # the converter would set the range beside the word
+            latex = re.sub(r"\\(max|min|sup|inf)_", r"\\\1\\limits_", latex)
         return convert(latex, display=display)
 
     return _MATHS.sub(mathml, content)
