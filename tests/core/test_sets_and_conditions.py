@@ -324,6 +324,43 @@ def test_a_subclass_is_fitted_and_tuned_by_its_own_problem(solver):
     assert scores[0] == pytest.approx(scores[1], rel=1e-3)
 
 
+def in_units(a, k):
+    """Models that are the same for a X and k y, whatever a and k."""
+    u = k / a
+    params = {
+        "groups": {"budget": Given(groups)},
+        "at most two": {"budget": Given(at_most_two)},
+        "monotone": {"constraints": lambda w: [cp.diff(w) >= 0, cp.sum(w) == u]},
+        "small": {"constraints": lambda w: [cp.sum_squares(w) <= u * u]},
+        "far bounds": {"norm": 2, "bounds": (0, 1e15 * u)},
+        "penalty": {"penalty": lambda w: a * a * cp.sum_squares(w) + a * k * cp.norm1(w)},
+    }
+    models = {name: AdversarialRegressor(gamma=0.1 * a, **each) for name, each in params.items()}
+    return models | {"subclass": Positive(gamma=0.1 * a)}
+
+
+@pytest.mark.parametrize("name", in_units(1, 1))
+def test_a_users_formula_is_fitted_alike_in_any_units(name):
+    X, y = data()
+    expected = in_units(1, 1)[name].fit(X, y)
+    for a, k in [(1, 1e6), (1, 1e-8), (1e-6, 1), (1e8, 1)]:
+        model = in_units(a, k)[name].fit(a * X, k * y)
+        assert model.objective_ / k**2 == pytest.approx(expected.objective_, rel=1e-6)
+        assert_allclose(model.coef_ * a / k, expected.coef_, atol=1e-3)
+
+
+def test_a_point_that_misses_a_constraint_is_never_returned():
+    X, y = data()
+    model = AdversarialRegressor(constraints=lambda w: [cp.quad_form(w, np.eye(P)) <= 1e-16])
+    with pytest.warns(ConvergenceWarning):
+        assert np.linalg.norm(model.fit(1e8 * X, y).coef_) <= 1e-8
+
+
+def test_a_singular_covariance_that_leaves_room_to_interpolate_warns():
+    with pytest.warns(UserWarning, match="7 exact columns alone interpolate"):
+        AdversarialRegressor(gamma=1, budget=Ellipsoid(np.ones((P, P)))).fit(*data(n=6))
+
+
 @pytest.mark.parametrize("loss", ["squared", "absolute", "pinball(0.9)"])
 @pytest.mark.parametrize("solver", ["native", "admm", "cvxpy"])
 def test_no_fit_is_worse_than_the_best_constant(Estimator, loss, solver):

@@ -6,8 +6,8 @@ import cvxpy as cp
 import numpy as np
 
 from cvxreg.objectives import Conditions, Units, cvxpy_problem
-from cvxreg.solvers.conic.clarabel import run_clarabel
-from cvxreg.solvers.conic.scaling import balanced
+from cvxreg.solvers.conic.clarabel import require_met, run_clarabel
+from cvxreg.solvers.conic.scaling import balanced, balanced_constraint
 from cvxreg.solvers.problem import Problem, Solution
 
 
@@ -35,16 +35,20 @@ def _solve(problem: Problem, r_unit: float, t_unit: float, tol: float, max_iter:
     conditions = problem.conditions or Conditions()
     program = cvxpy_problem(problem.objective, problem.X, problem.free, problem.y, c, problem.region, conditions, units)
     cost, scale = balanced(program.objective.expr)
-    program = cp.Problem(cp.Minimize(cost), program.constraints)
+    equation, cone, *others = program.constraints
+    if problem.conditions:  # the user's own formulas, in the user's units
+        cone, *others = map(balanced_constraint, [cone, *others])
+    program = cp.Problem(cp.Minimize(cost), [equation, cone, *others])
     # In a dead zone r costs nothing, so the optimum's `size` can be far below the scale even in the right units.
     status, n_iter, dual_value = run_clarabel(program, tol, min(1, max(size, problem.negligible) / scale), max_iter)
+    if conditions.constraints and status != "limit reached":
+        require_met(others, tol)
 
     values = {"w": np.zeros(0), "b": np.zeros(0)} | {name: x.value for name, x in program.var_dict.items()}
     coef = units.w * values["w"]
     used = problem.region.reach(coef)
     if used > problem.objective.limit:  # Clarabel meets constraints only to its tolerance
         coef *= problem.objective.limit / used
-    equation, cone = program.constraints[:2]
     slopes = -equation.dual_value * scale / (units.equation * c)
     multiplier = float(cone.dual_value * scale / units.t)
     # Dividing by a tiny weight magnifies the solver's error. Chords on either side of r ± t enclose the true slope.

@@ -25,7 +25,7 @@ def run_clarabel(program: cp.Problem, tol: float, size: float, max_iter: int) ->
     """Call Clarabel by name, since CVXPY would hand a quadratic program to the less accurate OSQP.
 
     The gap is measured against `size`, the optimum's expected size if that is below 1. Returns the status, the
-    steps, and the dual objective if Clarabel found its dual point feasible.
+    steps, and a bound from the dual objective if Clarabel found its dual point feasible.
     """
     enough = min(MARGIN * tol, 0.1)  # the user's tolerance, which an "almost solved" has to meet
     options = {
@@ -43,11 +43,13 @@ def run_clarabel(program: cp.Problem, tol: float, size: float, max_iter: int) ->
         result = chain.solve_via_data(program, data, solver_opts=options)
         if _STATUS.get(str(result.status)) == "solved":
             break
+        if str(result.status) == "NumericalError":  # its own scaling can undo ours, as on spectra
+            options["equilibrate_enable"] = False
     if str(result.status).endswith("PrimalInfeasible"):
         raise InfeasibleError("The problem is infeasible: no coefficients meet all of its constraints.")
     if str(result.status) not in _STATUS or not np.isfinite(result.x).all():
         raise SolverError(
-            f"Clarabel ended with status {result.status}. Check that the loss is bounded below, "
+            f"Clarabel ended with status {result.status}. Check that the loss and any penalty are bounded below, "
             "and try standardised features, a larger gamma or a looser tol."
         )
     # CVXPY would warn of any other status, or refuse the point. It is for the certificate to judge it.
@@ -56,7 +58,14 @@ def run_clarabel(program: cp.Problem, tol: float, size: float, max_iter: int) ->
     status = _STATUS[str(result.status)]
     if status != "solved":
         return status, result.iterations, -math.inf
-    return status, result.iterations, program.solution.opt_val - _distance_to_the_dual(data, result)
+    drift = abs(program.solution.opt_val - program.value)  # of Clarabel's objective from the formula's, at its point
+    return status, result.iterations, program.value - drift - _distance_to_the_dual(data, result)
+
+
+def require_met(constraints: list[cp.Constraint], tol: float) -> None:
+    """Clarabel meets its own cones. A point that misses the balanced constraints could undercut the optimum."""
+    if any(np.max(constraint.residual) > MARGIN * tol for constraint in constraints):
+        raise SolverError("Clarabel's point misses a constraint. Try standardised features and a standardised y.")
 
 
 def _distance_to_the_dual(data: dict[str, Any], result: Any) -> float:
