@@ -30,7 +30,7 @@ class Cautions:
         if not fit.gap <= tol:
             advice = "Raise max_iter" if fit.status == "limit reached" else fit.advice
             cautions.missed.append((fit.gap, tol, fit.solver, advice))
-        if task is not None and exact_columns_interpolate(task, fit):
+        if task is not None and _exact_columns_interpolate(task, fit):
             cautions.n_exact = int(np.count_nonzero(_exact_columns(task)))
         return cautions
 
@@ -55,7 +55,7 @@ class Cautions:
             warn(
                 f"The {self.n_exact:,} exact columns alone interpolate y on the training rows. They are neither "
                 "attacked nor penalised, so the radius has no effect and the model is likely to overfit. Give more of "
-                "the columns a positive budget."
+                "the columns a positive budget, or add a small diagonal to a singular covariance."
             )
 
 
@@ -73,16 +73,19 @@ def warn_of_unsettled_end(parameter: str, last: float) -> None:
     warn(f"The default grid ended at {parameter}={last:.3g} with the fit still changing. Try standardised features.")
 
 
-def exact_columns_interpolate(task: Task, fit: Fit) -> bool:
+def _exact_columns_interpolate(task: Task, fit: Fit) -> bool:
     """Whether the columns of budget 0 are as many as the rows, and `fit` passes through y with those alone."""
     exact = _exact_columns(task)
     rows = task.weights > 0
     n_exact = np.count_nonzero(exact)
     if not n_exact or n_exact + task.fit_intercept < np.count_nonzero(rows):
         return False
-    residuals = (times(task.X, fit.coef * exact) - task.y)[rows]
-    return bool(np.ptp(residuals) < _INTERPOLATES * np.ptp(task.y[rows]))
+    residuals = (times(task.X, fit.coef) - task.y)[rows]
+    return bool(np.ptp(residuals) + task.region.reach(fit.coef) < _INTERPOLATES * np.ptp(task.y[rows]))
 
 
 def _exact_columns(task: Task) -> Mask:
+    """Those of an ellipsoid are the directions outside its span."""
+    if task.substitution is not None:
+        task = task.substitution.task
     return task.region.radii == 0

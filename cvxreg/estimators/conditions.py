@@ -50,7 +50,7 @@ def _pairs(given: Any, shape: tuple[int, ...]) -> Array:
     """One pair, or an array of this shape, with None as an infinite bound."""
     entries = np.array(given, dtype=object)
     if entries.shape not in ((2,), shape):
-        raise ValueError(f"{_FORMS}; got the shape {entries.shape} where {shape} or (2,) is needed.")
+        raise ValueError(f"{_FORMS}; got {given!r:.60}, of shape {entries.shape}.")
     try:
         pairs = np.where(np.equal(entries, np.array(None)), [-np.inf, np.inf], entries).astype(float)
     except (TypeError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Linear models trained against an attacker who moves each row within a ball."""
+"""Linear models trained against an attacker who moves each row within an uncertainty set."""
 
 import copy
 import math
@@ -28,7 +28,7 @@ from cvxreg.uncertainty.region import Region
 
 
 class LinearRegressor(ConvexRegressor, ABC):
-    """A model x -> w'x + b, and the attacker's ball."""
+    """A model x -> w'x + b, and the attacker's set."""
 
     norm: Any
     budget: Any

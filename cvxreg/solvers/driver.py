@@ -29,7 +29,7 @@ class Solver:
     name: str
     solve: Solve
     needs_expression: bool = False
-    first_order: bool = False  # then it needs the ball's prox, has exact zeros, and pays for each digit alike
+    first_order: bool = False  # then it needs the region's prox, has exact zeros, and pays for each digit alike
 
     def obstacle(self, problem: Problem) -> str | None:
         """Why the solver cannot take this problem, or None if it can."""

@@ -78,7 +78,7 @@ class Fit:
 class Problem:
     """Minimise objective(r, t) over w and v, where r = X w + free v - y and t = region.reach(w).
 
-    The weights c are positive and sum to 1, and the ball's radii are positive. The columns of `free` span what the
+    The weights c are positive and sum to 1, and the region's radii are positive. The columns of `free` span what the
     attacker cannot touch, the intercept included; they are orthonormal under c, and y is orthogonal to them.
     An objective below `negligible` is zero up to rounding.
     """

@@ -95,8 +95,12 @@ def _threshold_from_fits(task: "Task") -> float:
             break
         high *= 10
         least = further
-    low = high / 10**_DECADES
-    if reach(low) - least <= tolerance:  # the conditions fix the reach, as a sum of one and w >= 0 do
+    for _ in range(_DECADES):
+        low = high / 10
+        if reach(low) - least > tolerance:
+            break
+        high = low
+    else:  # the conditions fix the reach, as a sum of one and w >= 0 do
         return guess
     while high > _CLOSE * low:
         middle = np.sqrt(low * high)

@@ -56,7 +56,10 @@ def _factors(budget: Any, n_features: int, names: Sequence[Any] | None) -> Array
     except (TypeError, ValueError) as error:
         raise ValueError(f"budget must hold one number for each feature, or be an UncertaintySet: {error}") from error
     if values.shape != (n_features,):
-        raise ValueError(f"budget must hold one number for each of {n_features} features, got shape {values.shape}.")
+        hint = " A covariance goes in `Ellipsoid`." if values.ndim == 2 else ""
+        raise ValueError(
+            f"budget must hold one number for each of {n_features} features, got shape {values.shape}.{hint}"
+        )
     if not np.all(np.isfinite(values) & (values >= 0)):
         raise ValueError("budget must be finite and non-negative.")
     return values
