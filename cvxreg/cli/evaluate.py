@@ -10,7 +10,7 @@ import numpy as np
 from tabulate import tabulate
 
 from cvxreg.cli.inputs import new_data, saved_pipeline, tolerances
-from cvxreg.cli.messages import noting, printable, reading
+from cvxreg.cli.messages import printable, reading
 from cvxreg.cli.outputs import FEATURE_SPACE, attack_caveat, check_outputs, radius_unit, write_picture
 from cvxreg.io.names import counted
 from cvxreg.losses import Loss, Squared, load_loss
@@ -41,9 +41,7 @@ def run(options: Namespace) -> None:
     gammas = options.gamma or [own_gamma]
     attack = _attack(pipeline, options.norm, budget)
     if gammas == [None]:  # a kernel model, of which only the adversarial ones have an attack of their own
-        with noting():
-            own = attacked(None)
-        robust = [(model.gamma, own)] if hasattr(model, "gamma") else []
+        robust = [(model.gamma, attacked(None))] if hasattr(model, "gamma") else []
         described = {"norm": 2.0, "gamma_unit": FEATURE_SPACE, "upper_bound": False}
     else:
         robust = [(gamma, attacked(gamma)) for gamma in gammas]
@@ -52,16 +50,7 @@ def run(options: Namespace) -> None:
     constant = None if training.target_mean is None else Errors.of(data, training.target_mean)
 
     result: dict[str, Any] = {"rows": len(X), "target": data.roles.target, "weight": data.roles.weight, **described}
-    result["robust"] = [{"gamma": gamma} for gamma, _ in robust]
-    losses: dict[str, Loss] = {"mse": Squared()}
-    if metric is not None:
-        result["metric"] = repr(metric)
-        losses["loss"] = metric
-    for key, loss in losses.items():
-        result[f"clean_{key}"] = clean.mean(loss)
-        result[f"constant_{key}"] = None if constant is None else constant.mean(loss)
-        for item, (_, errors) in zip(result["robust"], robust, strict=True):
-            item[f"robust_{key}"] = errors.mean(loss)
+    result |= _means(clean, robust, constant, metric)
     if training.calibration:
         quantile = training.calibration.quantile
         result["coverage"] = training.calibration.coverage
@@ -88,6 +77,23 @@ def _attack(pipeline: TablePipeline, norm: float | None, budget: Any) -> dict[st
         shape = "inf"
     unit = radius_unit(training.standardized, training.tolerances or budget is not None, paired)
     return {"norm": shape, "gamma_unit": unit, "upper_bound": pipeline.is_bounded_only}
+
+
+def _means(
+    clean: Errors, robust: list[tuple[float, Errors]], constant: Errors | None, metric: Loss | None
+) -> dict[str, Any]:
+    """The entries of the result that hold errors: the mean squared ones, and those by any `metric`."""
+    result: dict[str, Any] = {"robust": [{"gamma": gamma} for gamma, _ in robust]}
+    losses: dict[str, Loss] = {"mse": Squared()}
+    if metric is not None:
+        result["metric"] = repr(metric)
+        losses["loss"] = metric
+    for key, loss in losses.items():
+        result[f"clean_{key}"] = clean.mean(loss)
+        result[f"constant_{key}"] = None if constant is None else constant.mean(loss)
+        for item, (_, errors) in zip(result["robust"], robust, strict=True):
+            item[f"robust_{key}"] = errors.mean(loss)
+    return result
 
 
 def _draw(

@@ -149,6 +149,7 @@ def _curve(pipeline: TablePipeline, options: Namespace) -> Panel:
         unit = pipeline.training.target_scale**2
         labels["ylabel"] = "mean squared error"
     if options.kernel:
+        labels["yscale"] = "log"  # a kernel that interpolates errs by orders of magnitude more than the best
         search = copy.copy(pipeline.search)
         results = search.cv_results_
         search.cv_results_ = results | {name: unit * results[name] for name in results if name.startswith("split")}

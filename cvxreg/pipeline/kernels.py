@@ -13,10 +13,10 @@ _COMPONENTS = 500
 
 
 def rbf_candidates(recipe: Recipe, data: Dataset) -> list[float]:
-    """The g of exp(-g |x - x'|^2), from wide to narrow."""
+    """The g of exp(-g |x - x'|^2), from wide to narrow. They are rounded, so that a report gives them in full."""
     _, deviations = moments(recipe.scale(data).Z, normalised_weights(data.weights, len(data.y)))
     variance = float(np.sum(deviations**2)) or 1.0
-    return [factor / variance for factor in _CLOSENESS]
+    return [float(f"{factor / variance:.4g}") for factor in _CLOSENESS]
 
 
 def default_components(n_rows: int) -> int | None:

@@ -167,3 +167,13 @@ def test_pairs_carry_a_model_across_a_shift_that_defeats_tolerances(cli):
     assert "no better" not in notes and "--norm" not in notes
     assert json.loads(cli("evaluate m.json new.csv --json").out)["clean_mse"] < 0.01
     assert np.shape(json.loads(Path("m.json").read_text())["parameters"]["budget"]["ellipsoid"]["V"]) == (50, 6)
+
+
+def test_the_interval_is_calibrated_on_the_model_that_is_saved(cli, field):
+    """A bound gives a slope to a column that is constant in training, and that moves in the calibration rows."""
+    field = field.assign(day=np.arange(40), dose=100.0 * (np.arange(40) >= 30))
+    field.to_csv("field.csv", index=False)
+    cli(f"fit {DATA} --order day --gamma 0.1 --bounds dose=1:2 --coverage 0.8 -o m.json")
+    table = pd.read_csv(io.StringIO(cli("predict m.json field.csv").out))
+    sizes = np.sort(np.abs(table.prediction - field.crop)[30:])
+    np.testing.assert_allclose(table.interval_upper - table.upper, sizes[8])
