@@ -18,7 +18,7 @@ from cvxreg.base.parameters import check_count, check_number
 from cvxreg.estimators.search import PathSearchCV
 from cvxreg.losses.base import Loss
 from cvxreg.losses.lookup import BUILT_IN, as_loss
-from cvxreg.metrics.errors import robust_mse
+from cvxreg.metrics.errors import robust_loss
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -192,22 +192,23 @@ def plot_robust_error(
     norm: float | None = None,
     budget: Any = None,
     on: str = "features",
+    loss: str | Loss = "squared",
     sample_weight: ArrayLike | None = None,
     label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A model's `robust_mse` against the attack radius. A dot marks the radius that it was trained for.
+    """A model's `robust_loss` against the attack radius. A dot marks the radius that it was trained for.
 
     To compare models, call it again with the same `ax`, `norm` and `budget`.
 
     Parameters
     ----------
-    model, X, y : as in `robust_mse`
+    model, X, y : as in `robust_loss`
         The fitted model and the rows to attack.
     gammas : list of float, optional
         The radii. By default from 0 to twice the model's own.
-    norm, budget, on, sample_weight : optional
-        As in `robust_mse`.
+    norm, budget, on, loss, sample_weight : optional
+        As in `robust_loss`. The loss is the squared one by default.
     label : str, optional
         The curve's name in the legend.
     ax : matplotlib Axes, optional
@@ -233,12 +234,13 @@ def plot_robust_error(
     if radii[0] <= own <= radii[-1]:
         radii = np.union1d(radii, [own])
     errors = [
-        robust_mse(model, X, y, gamma=radius, norm=norm, budget=budget, on=on, sample_weight=sample_weight)
+        robust_loss(model, X, y, loss, gamma=radius, norm=norm, budget=budget, on=on, sample_weight=sample_weight)
         for radius in radii
     ]
     ax = _axes(ax)
     _line(ax, radii, errors, label, marker="o", markevery=list(radii == own))
-    return _finish(ax, "attack radius", "mean squared error under attack")
+    name = "mean squared error" if loss == "squared" else "mean loss"
+    return _finish(ax, "attack radius", f"{name} under attack")
 
 
 def plot_frontier(errors: Mapping[str, tuple[ArrayLike, ArrayLike]], *, ax: Axes | None = None) -> Axes:

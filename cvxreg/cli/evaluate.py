@@ -10,12 +10,13 @@ import numpy as np
 from tabulate import tabulate
 
 from cvxreg.cli.inputs import new_data, saved_pipeline, tolerances
-from cvxreg.cli.messages import printable, reading
+from cvxreg.cli.messages import noting, printable, reading
 from cvxreg.cli.outputs import FEATURE_SPACE, attack_caveat, check_outputs, radius_unit, write_picture
 from cvxreg.io.names import counted
 from cvxreg.losses import Loss, Squared, load_loss
 from cvxreg.pipeline.evaluation import Errors
 from cvxreg.pipeline.table import TablePipeline
+from cvxreg.plots import plot_robust_error
 from cvxreg.uncertainty import Ellipsoid
 
 
@@ -41,7 +42,9 @@ def run(options: Namespace) -> None:
     gammas = options.gamma or [own_gamma]
     attack = _attack(pipeline, options.norm, budget)
     if gammas == [None]:  # a kernel model, of which only the adversarial ones have an attack of their own
-        robust = [(model.gamma, attacked(None))] if hasattr(model, "gamma") else []
+        with noting():
+            own = attacked(None)
+        robust = [(model.gamma, own)] if hasattr(model, "gamma") else []
         described = {"norm": 2.0, "gamma_unit": FEATURE_SPACE, "upper_bound": False}
     else:
         robust = [(gamma, attacked(gamma)) for gamma in gammas]
@@ -60,7 +63,10 @@ def run(options: Namespace) -> None:
         label = "upper bound" if attack["upper_bound"] else "model"
         if hasattr(model, "gamma_"):
             label += f" (trained at gamma {model.gamma_:.3g})"
-        draw = partial(_draw, attacked, radii, label, constant, metric or Squared())
+        ball = {"norm": pipeline.attack_norm(options.norm, budget), "budget": budget}
+        measure = {"loss": metric or "squared", "sample_weight": data.weights}
+        curve = partial(plot_robust_error, model, X, data.y, radii, label=label, **ball, **measure)
+        draw = partial(_draw, curve, result["constant_loss" if metric else "constant_mse"])
         labels = {"xlabel": f"attack radius, in {attack['gamma_unit']}", "ylabel": f"{_name(result)} under attack"}
         write_picture(draw, options.plot, f"{data.roles.target} on {options.data.name}", **labels)
     print(json.dumps(result, indent=2, allow_nan=False) if options.json else _report(result))
@@ -96,14 +102,10 @@ def _means(
     return result
 
 
-def _draw(
-    attacked: Callable[[float], Errors], radii: np.ndarray, label: str, constant: Errors | None, loss: Loss, ax: Any
-) -> None:
-    ax.plot(radii, [attacked(radius).mean(loss) for radius in radii], label=label)
+def _draw(curve: Callable[..., Any], constant: float | None, ax: Any) -> None:
     if constant is not None:
-        ax.axhline(constant.mean(loss), color="0.4", linestyle="--", label="always predicting the mean")
-    ax.grid(alpha=0.25)
-    ax.legend(fontsize="small")
+        ax.axhline(constant, color="0.4", linestyle="--", label="always predicting the mean")
+    curve(ax=ax)
 
 
 def _name(result: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn.metrics import mean_pinball_loss
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import ShuffleSplit
@@ -33,7 +34,7 @@ def waves(cli):
     return train, test
 
 
-def test_evaluate_measures_by_the_metric_in_the_targets_units(cli, field):
+def test_evaluate_measures_by_the_metric_in_the_targets_units(cli, field, monkeypatch):
     cli(f"fit {DATA} --gamma 0.1 -o m.json")
     table = frame(cli("predict m.json field.csv"))
     command = "evaluate m.json field.csv --metric pinball(quantile=0.9)"
@@ -42,7 +43,10 @@ def test_evaluate_measures_by_the_metric_in_the_targets_units(cli, field):
     assert result["constant_loss"] == pytest.approx(mean_pinball_loss(field.crop, [field.crop.mean()] * 40, alpha=0.9))
     worst = np.maximum(0.9 * (field.crop - table.lower), 0.1 * (table.upper - field.crop)).mean()
     assert result["robust"][0]["robust_loss"] == pytest.approx(worst)
+    figures = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, path, **_: (figures.append(figure), path.touch()))
     out = cli(f"{command} --plot e.svg").out
+    assert np.interp(0.1, *figures[0].axes[0].lines[-1].get_data()) == pytest.approx(worst)
     assert "Pinball(quantile=0.9)" in out and f"{worst:.5g}" in out and "squared" not in out
 
 
