@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from cvxreg.solvers.problem import SolverError
     from cvxreg.study import compare
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AdversarialKernelRegressor",

@@ -74,12 +74,15 @@ def test_the_readmes_commands_run(tmp_path, monkeypatch, capsys):
     assert "prediction,lower,upper" in capsys.readouterr().out
 
 
-def test_the_readmes_table_is_the_generated_one():
-    def numbers(text):
-        return [re.findall(r"\d\.\d+", line) for line in text.splitlines() if line.startswith("|") and "±" in line]
+def test_the_readmes_verdict_is_the_generated_one():
+    counts = re.findall(r"(?:\d+|none) of (?:the )?\d+ \w+", " ".join(README.split("## ")[0].split()))
+    conclusion = (ROOT / "tables" / "claims.md").read_text(encoding="utf-8").split("## Conclusion")[1]
+    assert len(counts) == 3 and all(count in conclusion for count in counts)
 
-    assert len(numbers(README)) == 9
-    assert numbers(README) == numbers((ROOT / "tables" / "table2.md").read_text(encoding="utf-8"))
+
+def test_the_readmes_equation_links_to_its_line():
+    path, line = re.search(r"\((\S+\.py)#L(\d+)\)", README).groups()
+    assert "loss.expression(r) + self.tau * t" in (ROOT / path).read_text(encoding="utf-8").splitlines()[int(line) - 1]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -88,6 +91,6 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists()
-        if anchor:
+        if anchor and linked.suffix == ".md":
             headings = re.findall(r"(?m)^#+ (.*)", linked.read_text(encoding="utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
