@@ -236,3 +236,14 @@ def test_a_search_is_saved_as_its_best_estimator(path, model):
     save_model(search.fit(X, Y), path)
     assert load_model(path).gamma == search.best_params_["gamma"]
     np.testing.assert_array_equal(load_model(path).predict_bounds(X), search.predict_bounds(X))
+
+
+def test_a_version_3_file_means_what_the_manual_says():
+    document = json.loads((FIXTURES / "fit-v3.json").read_text())
+    fitted, axes = document["fitted"], document["parameters"]["budget"]["ellipsoid"]
+    V, d, w = np.array(axes["V"]), np.array(axes["d"]), np.array(fitted["coef_"])
+    S = np.outer(axes["scales"], axes["scales"]) * (V * d**2 @ V.T + axes["s"] ** 2 * np.eye(3))
+    pipeline = cvxreg.load_pipeline(FIXTURES / "fit-v3.json")
+    table = pipeline.predict_table(pd.DataFrame(X, columns=fitted["feature_names_in_"]))
+    np.testing.assert_allclose(table.upper, X @ w + fitted["intercept_"] + fitted["gamma_"] * np.sqrt(w @ S @ w))
+    assert pipeline[-1].bounds[0] == [-np.inf, 0.005]
