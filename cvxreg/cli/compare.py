@@ -16,10 +16,10 @@ from cvxreg.cli.training import estimator, gamma_unit, has_measured_errors, loss
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted
 from cvxreg.losses import Huber, Loss, Squared, load_loss, load_losses
-from cvxreg.pipeline.comparison import BoundedAtRadius, BoundedTuned, scaled_split
+from cvxreg.pipeline.comparison import scaled_split
 from cvxreg.pipeline.splits import Splits, TrainTest
 from cvxreg.plots import plot_frontier
-from cvxreg.study import Comparison, Constant, Runner, Study, Tuned
+from cvxreg.study import AtRadius, Comparison, Constant, Runner, Study, Tuned
 
 _PAPER: dict[str, tuple[str, Loss]] = {
     "ADV-SQ": ("adversarial", Squared()),
@@ -101,9 +101,7 @@ def _added_losses(options: Namespace) -> list[Loss]:
 
 def _methods(estimators: dict[str, Any], folds: Splits, tune: bool) -> dict[str, Any]:
     """Without `tune` our methods train for the attack, and the baselines are tuned as usual, for the clean error."""
-    ours = {
-        name: BoundedTuned(model, cv=folds) if tune else BoundedAtRadius(model) for name, model in estimators.items()
-    }
+    ours = {name: Tuned(model, cv=folds) if tune else AtRadius(model) for name, model in estimators.items()}
     baselines = {name: Tuned(model, cv=folds, gamma=None if tune else 0.0) for name, model in _BASELINES.items()}
     return ours | baselines | {"constant": Constant()}
 

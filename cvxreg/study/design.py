@@ -211,7 +211,8 @@ def _measure(
     split = make_split(data, seed)
     if split.unit != 1:
         loss = Rescaled(loss, split.unit)
-    attack = Attack(gammas, [radius_of(gamma, split.train) for gamma in gammas], norm, split.budget, loss)
+    attacked_at = [radius_of(gamma, split.train) for gamma in gammas]
+    attack = Attack(gammas, attacked_at, norm, split.budget, loss, split.bounds)
     fits = method._fit(split.train, attack)
     radii = [0.0, *attack.radii]
     errors = attack.errors(fits.models, split.test, radii)

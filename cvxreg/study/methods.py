@@ -51,6 +51,7 @@ class Attack:
     norm: float
     budget: Any
     loss: Loss = field(default_factory=Squared)
+    bounds: Any = None  # on w, for the methods that train against the attack
     names: Sequence[Any] | None = None  # of the columns, once the attack is `resolved`
 
     def errors(self, models: Sequence[Any], rows: Rows, radii: Sequence[float]) -> Array:
@@ -94,6 +95,8 @@ class Attack:
     def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
         """A copy of `estimator` that trains against a ball of this shape, and knows a bare array's `names`."""
         model = clone(estimator).set_params(norm=self.norm, budget=self.budget)
+        if self.bounds is not None:
+            model.set_params(bounds=self.bounds)
         model._fold_names = self.names
         return model
 

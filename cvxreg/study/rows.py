@@ -52,12 +52,14 @@ class Split:
     Parameters
     ----------
     train, test : Rows
-    budget : array, dict or Series, optional
+    budget : array, dict, Series or UncertaintySet, optional
         Each column's factor on the attack's radius, as in `robust_mse`. By default all are 1. It belongs to the split
         because a tolerance, once in standard deviations, depends on the training rows.
     unit : float, default 1
         What 1 in `y` stands for. Residuals are multiplied by it before the loss is taken, so a scaled target gets its
         errors in its own units.
+    bounds : optional
+        Bounds on w in the units of these rows. `AtRadius` and `Tuned` give them to cvxreg's own estimators.
 
     Examples
     --------
@@ -72,3 +74,4 @@ class Split:
     test: Rows
     budget: Any = None
     unit: float = 1.0
+    bounds: Any = None
