@@ -81,6 +81,7 @@ class Ellipsoid(UncertaintySet):
         Returns
         -------
         Ellipsoid
+            The moves of S.
 
         Examples
         --------
