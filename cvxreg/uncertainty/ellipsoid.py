@@ -210,7 +210,7 @@ class EllipsoidRegion(Region):
     def rotated(self, rows: Array, back: bool = False) -> Array:
         """`rows` Q, or `rows` Q' to go back, in place. Q is held as one Householder reflection for each column of V."""
         reflections, T, _ = lapack.dgeqrt(len(self.d), self.V[self.moving])
-        return lapack.dgemqrt(reflections, T, rows.T, trans="N" if back else "T", overwrite_c=True)[0].T
+        return lapack.dgemqrt(reflections, T, rows, side="R", trans="T" if back else "N", overwrite_c=True)[0]
 
 
 def _names_of(table: Any) -> list[Any] | None:

@@ -50,8 +50,8 @@ def _rotated(task: "Task", ellipsoid: EllipsoidRegion) -> Substitution:
         raise ValueError(f"An ellipsoid needs a dense copy of X, and {n:,} x {p:,} is too large for the memory left.")
     moving = ellipsoid.moving
     offsets = task.data.offsets
-    X = np.subtract(dense(task.X), offsets, order="C")
-    Z = X if moving.all() else np.ascontiguousarray(X[:, moving])
+    X = np.subtract(dense(task.X), offsets, order="F")
+    Z = X if moving.all() else np.asfortranarray(X[:, moving])
     Z /= ellipsoid.scales[moving]
     Z = ellipsoid.rotated(Z)
     if not ellipsoid.s:  # a free column that holds only the rotation's rounding would be fitted like any other
