@@ -13,6 +13,7 @@ from cvxreg.uncertainty.region import Region
 Status = Literal["solved", "stalled", "limit reached"]
 MARGIN = 1000  # the user's tolerance, over the one that a solver is given
 NO_COLUMNS: Indices = np.zeros(0, dtype=np.intp)
+_POINT = ("coef", "free_coef", "slopes", "multiplier")
 
 
 class SolverError(RuntimeError):
@@ -50,6 +51,11 @@ class Solution:
     state: Any = None  # what else the solver that made it needs to start from it
     solver: str = "native"
     bound: float | None = None  # on the optimum of the whole problem, from below, once it has been worked out
+
+    def toward(self, other: Self, share: float) -> Self:
+        """The primal and the dual point that lie `share` of the way to `other`'s."""
+        ends = {name: (getattr(self, name), getattr(other, name)) for name in _POINT}
+        return replace(self, bound=None, **{name: a + share * (b - a) for name, (a, b) in ends.items()})
 
 
 @dataclass(frozen=True)

@@ -126,15 +126,22 @@ def _as_interpolant(task: "Task", reduction: Reduction) -> Fit | None:
 
 
 def _warm_started(task: "Task", space: object, problem: Problem, solver: Solver, settings: Settings) -> Solution:
-    """Solve from the task's solution at the nearest larger radius, or else the nearest, in this `space`'s coordinates.
+    """Solve from the task's solutions at the nearest radii, in this `space`'s coordinates.
 
-    A search comes back to radii that it has passed, and the solution at a smaller one has far too many columns. So
-    rough fits are all kept, but a working set's state, which may hold a copy of its columns, only for the latest.
+    A search comes back to radii that it has passed, and then starts between the two neighbours. On wide data it starts
+    at the larger radius, since the smaller has far too many columns. So rough fits are all kept, but a working set's
+    state, which may hold a copy of its columns, only for the latest.
     """
     radius = float(task.region.radii.sum())
     starts = task.starts.get(space, {})
-    nearest = min(starts, key=lambda other: (other < radius, abs(other - radius)), default=radius)
-    solution = solve(problem, solver, settings, starts.get(nearest))
+    above = min((other for other in starts if other >= radius), default=None)
+    below = max((other for other in starts if other < radius), default=None)
+    start = next((starts[other] for other in (above, below) if other is not None), None)
+    n, k = problem.X.shape
+    if above is not None and below is not None and k <= n:
+        start = starts[above].toward(starts[below], (above - radius) / (above - below))
+        start = replace(start, state=None) if problem.region.separable else start
+    solution = solve(problem, solver, settings, start)
     if settings.polish:
         starts = {}
     elif problem.region.separable:

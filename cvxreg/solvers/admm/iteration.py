@@ -20,6 +20,7 @@ from cvxreg.solvers.problem import Problem, Solution, Status
 ITERATIONS_IN_A_STEP = 8  # between certificates, each of which costs about two iterations
 _RELAXATION = 1.6  # the usual choice, between the plain method's 1 and the edge of stability at 2
 _FIRST_RHO = 0.3  # for columns of unit size, before any coefficient shows a better one
+_FAR = 0.5  # a start with this gap may have far too small a w, and so show far too large a rho
 _STIFFEST = 30.0  # sigma, over the loss's own curvature, when the residuals vanish
 _STIFFEST_L2 = 300.0  # with less, the last rows of a nearly interpolating l2 fit creep onto their kinks
 _DRIFT = 4.0  # sigma or rho may be off by this factor before it is worth a restart
@@ -102,7 +103,8 @@ class _Splitting:
         projection = self._projection
         root = projection.root
         n, k = self._problem.X.shape
-        a, b, v, Av = np.split(self._x, [n, n + k, n + 2 * k])
+        x = self._x
+        a, b, v, Av = x[:n], x[n : n + k], x[n + k : -n], x[-n:]
         proximal = self._proximal.at(a / root, b / projection.scales)
         r = root * proximal.r
         w = projection.scales * proximal.w
@@ -132,6 +134,8 @@ class _Splitting:
         used = solution.coef != 0
         dual_size = np.linalg.norm((g / projection.scales)[used])
         rho = dual_size / np.linalg.norm(projection.scales * solution.coef) / sigma if dual_size else _FIRST_RHO
+        if math.isnan(self._rho) and point.gap > _FAR:
+            rho = min(rho, _FIRST_RHO)
         rho = max(rho, projection.least_rho)
         if _is_near(sigma, self._sigma) and _is_near(rho, self._rho):
             return

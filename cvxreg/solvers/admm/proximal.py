@@ -73,7 +73,7 @@ class Proximal:
         r = self._of_loss(a + shift) - shift
         r = np.where((r - crossing) * (a - crossing) > 0, r, crossing)
         u = self._sigma * (a - r)
-        low, high = np.interp([crossing - t, crossing + t], self._points, self._slopes)
+        low, high = np.interp([crossing - t, crossing + t], self._points, self._slopes).tolist()
         if not high > low:
             return r, float(c @ np.abs(u))
         # At the crossing u mixes the slopes low and high, and the slope in t mixes -low and high alike.
