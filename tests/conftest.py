@@ -1,6 +1,7 @@
 import gc
 import os
 import tracemalloc
+from importlib.metadata import version
 
 import pytest
 
@@ -8,6 +9,11 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
 os.environ.setdefault("SCIPY_ARRAY_API", "1")  # without it scikit-learn skips one of its estimator checks
+
+
+def pytest_configure(config):
+    if version("cvxpy") in ("1.9.0", "1.9.1", "1.9.2"):  # these sum uninitialised memory, to find a shape
+        config.addinivalue_line("filterwarnings", "ignore:.* encountered in reduce:RuntimeWarning")
 
 
 def pytest_collection_finish():

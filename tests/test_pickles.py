@@ -12,6 +12,8 @@ from sklearn.base import clone
 from cvxreg import compare, load_model, robust_mse, save_model
 
 NAMES = ["linear", "smooth", "cv", "smooth cv", "penalized", "constrained", "adversarial kernel"]
+# The fixtures are also read under other versions of scikit-learn than the one that wrote them.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
 def released(version):

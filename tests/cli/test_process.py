@@ -41,6 +41,7 @@ def test_ctrl_c_during_imports_gives_one_line(tmp_path):
     )
     script = (
         "import importlib, sys, cvxreg.cli as cli; cli.import_module = lambda _: importlib.import_module('slow');"
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"  # a background job ignores it
         "sys.exit(cli.main(['predict', 'm.json', 'd.csv']))"
     )
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=ENVIRONMENT, capture_output=True)
@@ -72,6 +73,7 @@ def test_ctrl_c_again_and_again_with_jobs_gives_one_line(cli, field):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job starts with it ignored
     ) as process:
         process.stderr.read(len("\rCross-validating"))
+        time.sleep(0.1)  # tqdm shows its bar before its constructor ends, and complains if that is cut short
         while process.poll() is None:
             os.killpg(process.pid, signal.SIGINT)  # as a terminal does
             time.sleep(0.02)

@@ -115,6 +115,7 @@ def test_a_damaged_version_3_file_is_refused(tmp_path, key, value):
             load_pipeline(tmp_path / "m.json")
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_a_pipeline_that_a_release_pickled_can_be_saved(tmp_path):
     stored = pickle.loads((FIXTURES / "estimators-0.2.pickle").read_bytes())
     pipeline, predictions, _ = stored["pipelines"]["loaded"]

@@ -182,7 +182,7 @@ def test_codes_for_missing_values_are_saved(cli, field):
     holes.loc[3, "heat"] = "?"
     holes.loc[4, "plot"] = "-200"
     holes.to_csv("field.csv", index=False)
-    holes.replace([-200, "?"], np.nan).to_csv("clean.csv", index=False)
+    holes.mask(holes.isin([-200, "?"])).to_csv("clean.csv", index=False)
     options = "--target crop --id plot --categorical soil --gamma 0.1 --missing mean"
     cli(f"fit field.csv {options} --na-values -200 ? -o m.json")
     cli(f"fit clean.csv {options} -o clean.json")

@@ -89,6 +89,7 @@ def assert_reaches(optimum, model, X, y):
         assert model.duality_gap_ >= 1 - best / model.objective_ - 1e-7  # the oracle's own accuracy
 
 
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")  # of the oracle, which the comparison checks
 @pytest.mark.parametrize("name", FORMULAS)
 def test_either_method_alone_reaches_the_optimum(name, Estimator, make_data):
     """Each formula meets one objective by its value and the other by its expression, and the formulas take turns."""

@@ -23,7 +23,7 @@ class Lopsided(Loss):
 
 def text(n, p, seed=0):
     rng = np.random.default_rng(seed)
-    X = sparse.random_array((n, p), density=20 / p, format="csc", rng=rng)
+    X = sparse.random_array((n, p), density=20 / p, format="csc", random_state=rng)
     return X, X @ (rng.standard_normal(p) * (rng.random(p) < 0.2)) + 0.3 * rng.standard_normal(n)
 
 

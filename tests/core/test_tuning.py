@@ -30,6 +30,9 @@ def fitted_radii(monkeypatch):
     return radii
 
 
+UNMIXING = np.array([[1, -1e6], [0, 1e6]])  # gives back both directions, so that no reference drops the weak one
+
+
 def faint_signal():
     """Like spectra: one direction dominates X, and half of the signal is in one that is a million times weaker."""
     strong, weak, noise = np.random.default_rng(0).standard_normal((3, 60))
@@ -39,7 +42,7 @@ def faint_signal():
 def test_the_default_grid_crosses_a_plateau_and_ends_at_least_squares():
     X, y = faint_signal()
     model = SmoothAdversarialRegressorCV(cv=2, tol=1e-4).fit(X, y)
-    least_squares = cross_val_score(LinearRegression(tol=0), X, y, cv=2, scoring="neg_mean_squared_error")
+    least_squares = cross_val_score(LinearRegression(), X @ UNMIXING, y, cv=2, scoring="neg_mean_squared_error")
     assert model.gamma_ < 1e-6 * model.gammas_[0]
     assert_allclose(model.cv_scores_[-1], least_squares, rtol=0.02)
     assert not np.allclose(model.cv_scores_[np.argmax(model.gammas_ < 1e-4)], least_squares, rtol=0.02)
@@ -124,7 +127,7 @@ def test_the_default_grid_ends_without_the_unregularised_fit(make_data, monkeypa
 def test_a_full_path_ends_at_least_squares():
     X, y = faint_signal()
     path = regularization_path(AdversarialRegressor(tol=1e-4), X, y, "full")
-    distances = np.std(path.coefs @ X.T - LinearRegression(tol=0).fit(X, y).predict(X), axis=1)
+    distances = np.std(path.coefs @ X.T - LinearRegression().fit(X @ UNMIXING, y).predict(X @ UNMIXING), axis=1)
     assert distances[-1] < 0.002 < distances[-10]
 
 

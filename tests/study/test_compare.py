@@ -191,7 +191,7 @@ def test_tables(tmp_path):
     latex = result.to_latex(tmp_path / "t.tex", caption="50% of gamma.csv at gamma = 5", label="tab:mine")
     assert (tmp_path / "t.tex").read_text(encoding="utf-8") == latex
     assert "\\caption{50\\% of gamma.csv at $\\gamma$ = 5}\n\\label{tab:mine}" in latex
-    header, _, *rows = latex.splitlines()[6:12]
+    header, _, *rows = latex.split("\\toprule\n")[1].splitlines()[:6]
     assert header.startswith(r" $\gamma$") and r"robust - ridge\_1" in header
     bold = [["textbf" in cell for cell in row.split("&")[2:4]] for row in rows]
     assert bold == [[True, True], [False, False], [True, False], [False, True]]
