@@ -12,10 +12,8 @@ import numpy as np
 
 from cvxreg.base.arrays import Array, Indices, Mask
 from cvxreg.uncertainty.ball import Ball, LinfBall
-from cvxreg.uncertainty.cones import Aim, Cone, ConeStep, NewtonStep
+from cvxreg.uncertainty.cones import SIGNS, Aim, Cone, ConeStep, NewtonStep
 from cvxreg.uncertainty.region import Shrinker
-
-_SIGNS = np.array([[1.0], [-1.0]])  # of the two parts
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class BoundedBall(LinfBall):
         return self.base + super().reach(coef)
 
     def support(self, w: cp.Expression) -> tuple[cp.Expression, list]:
-        sides = zip(_SIGNS[:, 0], self.caps, np.isfinite(self.caps), strict=True)
+        sides = zip(SIGNS[:, 0], self.caps, np.isfinite(self.caps), strict=True)
         limits = [sign * w[capped] <= caps[capped] for sign, caps, capped in sides if capped.any()]
         return self.base + super().support(w)[0], limits
 
@@ -75,7 +73,7 @@ class BoundedBall(LinfBall):
 
     def _pulls(self, gradient: Array) -> Array:
         """How fast the loss falls with each part, for a unit of reach."""
-        return -_SIGNS * gradient / self.radii
+        return -SIGNS * gradient / self.radii
 
 
 @dataclass
@@ -106,10 +104,10 @@ class CappedCone(Cone):
         self.g = np.zeros_like(radii)
 
     def lean_toward(self, coef: Array, lam: float, gradient: Array, share: float) -> None:
-        parts = np.clip(_SIGNS * self.radii * coef, 0, self._caps)
+        parts = np.clip(SIGNS * self.radii * coef, 0, self._caps)
         limits = np.where(np.isfinite(self._caps), np.inf, lam)
         g = np.clip(gradient / self.radii, -limits[0], limits[1])
-        price = lam + _SIGNS * g
+        price = lam + SIGNS * g
         s = self._packed(parts, self._caps - parts, 0.0)
         z = self._packed(np.maximum(price, 0), np.maximum(-price, 0), lam)
         self.move(CappedStep(s - self.s, z - self.z, self._base + parts.sum() - self.t, g - self.g), share)
@@ -134,14 +132,14 @@ class CappedCone(Cone):
         z_part, z_cap, lam = self._unpacked(self.z)
         self._change = self._change_in_z(2 * mu / len(self.s), predictor)
         dz_part, dz_cap, dlam = self._unpacked(self._change)
-        self._miss = lam + _SIGNS * self.g + z_cap - z_part
+        self._miss = lam + SIGNS * self.g + z_cap - z_part
         self._p = p = self._ratio * (dz_part - dz_cap - self._miss)  # the change in the parts if lam and g were to stay
         px = p[0] - p[1]
         dt = self._base + parts.sum() + slack - self.t + p.sum() + slack / lam * dlam
         return Aim(px, 0.0, float(self.rho @ px - dt))
 
     def step(self, newton: NewtonStep) -> ConeStep:
-        dprice = newton.dlam + _SIGNS * newton.dg
+        dprice = newton.dlam + SIGNS * newton.dg
         ds = self._p - self._ratio * dprice
         # The larger ratio would magnify the rounding in dprice, so that part follows from dx instead.
         ds = np.where(self.rho > 0, [ds[1] + newton.dx, ds[1]], [ds[0], ds[0] - newton.dx])

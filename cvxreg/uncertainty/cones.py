@@ -18,6 +18,8 @@ import numpy as np
 
 from cvxreg.base.arrays import Array
 
+SIGNS = np.array([[1.0], [-1.0]])  # of the positive and the negative part of x
+
 
 @dataclass
 class ConeStep:
@@ -150,6 +152,7 @@ class L1Cone(Cone):
         self.theta = plus + minus
         self.rho = (plus - minus) / self.theta
         self.slack = 4 * float((plus * minus / self.theta).sum())
+        self._larger = (self.rho > 0) == (SIGNS > 0)
         # Each pair of z should average lam. Rounding made while lam was far larger would otherwise stay for good.
         averages = (self.z[0] + self.z[1]) / 2
         self._drift = averages - averages.sum() / len(averages)
@@ -161,12 +164,10 @@ class L1Cone(Cone):
         return Aim(px, 0.0, float(self.rho @ px - p.sum()))
 
     def step(self, newton: NewtonStep) -> ConeStep:
-        dz = np.array([newton.dlam + newton.dg, newton.dlam - newton.dg])
+        dz = newton.dlam + SIGNS * newton.dg
         ds = self._p - self._ratio * dz
         # The larger ratio would magnify the rounding in dz, so that side follows from dx instead.
-        return ConeStep(
-            np.where(self.rho > 0, [ds[1] + newton.dx, ds[1]], [ds[0], ds[0] - newton.dx]), dz - self._drift
-        )
+        return ConeStep(np.where(self._larger, ds[::-1] + SIGNS * newton.dx, ds), dz - self._drift)
 
 
 class BoxCone(Cone):

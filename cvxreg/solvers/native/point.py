@@ -120,7 +120,7 @@ class Point:
         self.free_coef = start.free_coef + distance * (self.free_coef - start.free_coef)
 
     def solution(self) -> Solution:
-        coef = self.cone.point()[0]
+        coef = self.cone.primal()[1] / self.cone.radii
         return Solution(coef, self.free_coef, self.rows.slopes, self.cone.dual()[0], state=self.rows.point())
 
     def value(self) -> float:
@@ -217,7 +217,7 @@ class Point:
         du, dt_slope = rows.aim(mu * self._shares, predictor.rows if predictor else None)
         p_w, p_lam, p_xi = cone.right_sides(mu, predictor.cone if predictor else None)
         along_t = self._miss_t + p_lam - dt_slope + c @ (rows.h * du)
-        border = np.append(self._miss_free, [along_t * (self.problem.objective.limit == math.inf), p_xi])
+        border = np.concatenate([self._miss_free, [along_t * (self.problem.objective.limit == math.inf), p_xi]])
         dw, nu, dz = self.system.solve(self._miss_w + p_w, -self._miss_r - du / rows.D, border)
 
         dt, xi = dz[-2:]

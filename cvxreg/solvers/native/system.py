@@ -125,12 +125,11 @@ def products(A: Matrix, weights: Array, B: Array) -> tuple[Array, Array]:
     roots = np.sqrt(weights)[:, None]
     gram = np.zeros((size, size), order="F")
     BA = np.zeros((len(B), size))
-    used = np.flatnonzero(B.any(axis=1))
     for rows in blocks(len(A) if size else 0, size, least=256):
         block = A[rows] * roots[rows]
         by_column = block.flags.f_contiguous  # BLAS takes either layout without a copy
         gram = blas.dsyrk(1.0, block if by_column else block.T, 1.0, gram, by_column, lower=True, overwrite_c=True)
-        BA[used] += B[used, rows] @ A[rows]
+        BA += B[:, rows] @ A[rows]
     return gram, BA
 
 
