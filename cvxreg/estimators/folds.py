@@ -47,14 +47,16 @@ class Fold:
 
     prepare: Callable[[], tuple[Path, Judge]]
     may_keep: bool = True  # whether there is room to hold both from one round of a search to the next
+    always_rough: bool = False  # whether a given grid's fits may stop at `tol` too, as when no score is shown
     _kept: tuple[Path, Judge] | None = None
 
     def score(self, values: Array, until_settled: bool, full: bool) -> tuple[list[tuple[Any, Cautions]], bool]:
-        """Each value's score, and whether the path has settled. Only the `full` grid takes rounds, and rough fits."""
+        """Each value's score, and whether the path has settled. Only the `full` grid takes several rounds."""
         path, judge = self._kept or self.prepare()
         if full and self.may_keep:
             self._kept = path, judge
-        found = [(judge(model), cautions) for model, cautions in path.walk(values, until_settled, rough=full)]
+        fits = path.walk(values, until_settled, rough=full or self.always_rough)
+        found = [(judge(model), cautions) for model, cautions in fits]
         return found, path.has_settled
 
 
