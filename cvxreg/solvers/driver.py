@@ -66,7 +66,12 @@ class Settings:
     @property
     def aim(self) -> float:
         """The gap that the solvers go for. Near the end digits are cheap."""
-        return self.tol / (MARGIN if self.polish else 2)
+        return self.finest if self.polish else self.tol / 2
+
+    @property
+    def finest(self) -> float:
+        """The aim of a polished fit, and of any whose bound is Clarabel's, since that needs the further digits."""
+        return self.tol / MARGIN
 
 
 def ranked(problem: Problem, choice: str) -> list[Solver]:

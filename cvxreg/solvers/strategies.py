@@ -71,7 +71,7 @@ def _through_cvxpy(task: "Task") -> Iterator[Strategy]:
     solutions: list[Solution] = []
 
     def propose(solver: Solver) -> Fit:
-        solutions.append(solver.solve(problem, settings.aim, settings.max_iter, *solutions[-1:]))
+        solutions.append(solver.solve(problem, settings.finest, settings.max_iter, *solutions[-1:]))
         solution = replace(solutions[-1], coef=task.conditions.clipped(solutions[-1].coef))
         if settings.polish:
             solution = without_specks(problem, solution, settings.aim)

@@ -61,7 +61,7 @@ class Task:
         settings = self.settings if gap is None else replace(self.settings, tol=gap, polish=False)
         if self.pose is not None:
             y_unit = float(self.data.c @ np.abs(self.deviations)) or 1.0
-            return solve_posed(self.pose(gamma), self.data.spreads, y_unit, settings.aim, settings.max_iter)
+            return solve_posed(self.pose(gamma), self.data.spreads, y_unit, settings.finest, settings.max_iter)
         # Wild data can overflow on the way. What counts is the result, and whether it is certified.
         with blas_threads(*self.X.shape), np.errstate(all="ignore"):
             task = self.varied(region=self.region.scaled(gamma), settings=settings)
