@@ -72,7 +72,7 @@ clean: ## Remove the environment, caches and per-seed records; keep the tables
 	find . -name __pycache__ -type d -prune -exec rm -rf {} +
 
 # A stamp in the environment marks each extra as installed. The shell compares its age, since make would split a
-# target's name at a space.
+# target's name at a space. An editable install compiles nothing, and each worker would repeat that.
 install-%:
 	@stamp=$(FOLDER)/.has-$*; \
 	test -f "$$stamp" && test -z "$$(find pyproject.toml constraints.txt -newer "$$stamp")" && exit; \
@@ -81,4 +81,5 @@ install-%:
 	test -x $(FOLDER)/bin/pip || $(INTERPRETER) -m venv $(FOLDER); \
 	echo "Installing cvxreg ($*) into" $(FOLDER); \
 	$(RUN) -m pip install --quiet --constraint constraints.txt --editable ".$(if $(filter-out core,$*),[$*])"; \
+	$(RUN) -m compileall -q cvxreg experiments; \
 	touch "$$stamp"

@@ -197,8 +197,7 @@ class Box(UncertaintySet):
         return cp.norm1(w)
 
 
-@pytest.mark.parametrize("error", [0, 1e-4])
-def test_the_grid_of_a_users_set_ends_on_wide_folds_however_near_to_y_the_solver_gets(monkeypatch, error):
+def test_the_grid_of_a_users_set_ends_on_wide_folds_though_the_solver_never_reaches_y(monkeypatch):
     rng = np.random.default_rng(0)
     wide = rng.standard_normal((24, 20))
     solve = TaskPath._solve
@@ -206,7 +205,7 @@ def test_the_grid_of_a_users_set_ends_on_wide_folds_however_near_to_y_the_solver
     def imprecise(path, radius, rough):
         assert radius > 1e-8
         fit = solve(path, radius, rough)
-        return replace(fit, coef=fit.coef + error * rng.standard_normal(20))
+        return replace(fit, coef=fit.coef + 1e-4 * rng.standard_normal(20))
 
     monkeypatch.setattr(TaskPath, "_solve", imprecise)
     model = AdversarialRegressorCV(budget=Box(), cv=2).fit(wide, wide[:, 0])

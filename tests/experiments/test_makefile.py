@@ -75,7 +75,8 @@ def test_spaces_in_the_interpreter_and_the_environment(tmp_path, interpreter):
     os.utime(tmp_path / "my env" / ".has-core", (0, 0))  # as if the pins had changed since
     assert make("reproduce", *variables).returncode == 0
     steps = [step for step in (tmp_path / "log").read_text().splitlines() if not step.startswith("import sys")]
-    assert steps == ["venv", "pip", "experiments.reproduce", "experiments.reproduce", "pip", "experiments.reproduce"]
+    install, run = ["pip", "compileall"], "experiments.reproduce"
+    assert steps == ["venv", *install, run, run, *install, run]
 
 
 @pytest.mark.parametrize(
