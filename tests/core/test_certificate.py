@@ -32,6 +32,7 @@ from cvxreg.losses import Loss, Lp, Pinball
 from cvxreg.objectives import Adversarial
 from cvxreg.solvers import strategies
 from cvxreg.solvers.prepare import reduction
+from experiments.bench.sweep import judge
 
 
 def parameters(model):
@@ -62,6 +63,12 @@ def test_the_hard_sweep_finds_no_crash_and_no_understated_gap():
     assert (total["problems"], total["crashes"], total["understated gaps"]) == (40, 0, 0)
     assert float(total["warn"].rstrip("%")) <= 10  # the full sweep allows 3%, which so few cannot measure
     assert float(total["oracle within 1e-6"].rstrip("%")) >= 50
+
+
+@pytest.mark.parametrize("seed", [532, 4809], ids=["a dual point far from the formula", "digits never asked for"])
+def test_clarabels_gap_is_not_understated(seed):
+    verdict = judge(seed)
+    assert verdict.confirmed and not verdict.understated
 
 
 @pytest.mark.parametrize("params", [{"gamma": 0}, {"budget": np.zeros(5)}], ids=["gamma 0", "zero budgets"])

@@ -59,7 +59,8 @@ def run_clarabel(program: cp.Problem, tol: float, size: float, max_iter: int) ->
     if status != "solved":
         return status, result.iterations, -math.inf
     drift = abs(program.solution.opt_val - program.value)  # of Clarabel's objective from the formula's, at its point
-    return status, result.iterations, program.value - drift - _distance_to_the_dual(data, result)
+    unasked = tol * abs(program.value)  # an estimate must not claim digits that Clarabel was never asked for
+    return status, result.iterations, program.value - max(drift + _distance_to_the_dual(data, result), unasked)
 
 
 def require_met(constraints: list[cp.Constraint], tol: float) -> None:
