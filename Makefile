@@ -59,8 +59,8 @@ bench: $(call needs,bench) ## Time the solvers against their peers, into docs/pe
 docs: $(call needs,docs) ## Build the manual and the API reference, into build/site
 	$(RUN) -m mkdocs build --strict
 
-test: $(call needs,dev) ## Run the tests
-	$(RUN) -m pytest -q -n 2 --dist worksteal
+test: $(call needs,dev) ## Run the tests, but for those marked slow
+	$(RUN) -m pytest -q -n 2 --dist worksteal -m "not slow"
 
 lint: $(call needs,dev) ## Run ruff on all code and mypy on the source
 	$(RUN) -m ruff check .

@@ -45,6 +45,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     assert getattr(namespace.get("model"), "duality_gap_", 0) <= 1e-6
 
 
+@pytest.mark.slow
 def test_the_site_builds_without_warnings(tmp_path):
     command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
     built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)

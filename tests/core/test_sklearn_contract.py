@@ -19,9 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:The best radius")  # two radii a
 
 
 @parametrize_with_checks(ESTIMATORS)
+@pytest.mark.slow
 def test_check_estimator(estimator, check):
-    if hasattr(estimator, "cv") and check.func.__name__ == "check_estimator_sparse_matrix":
-        pytest.skip("a search is slow in ten sparse formats, and has met them all as sparse arrays")
     check(estimator)
 
 

@@ -184,6 +184,7 @@ def test_gaps_that_pandas_would_fill_are_filled_with_a_warning(tmp_path, old, ne
         assert_loaded(load_magic(tmp_path), calls.fillna(calls.mean()).to_numpy())
 
 
+@pytest.mark.slow
 def test_download_at_full_size(server, monkeypatch):
     monkeypatch.setattr(magic, "_SHAPE", FULL_SIZE)
     members, *expected = population(504, 55067)

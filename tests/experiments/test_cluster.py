@@ -20,7 +20,10 @@ from cvxreg.study import cluster as cluster_module
 from experiments import reproduce
 from experiments.data import diabetes, whole_diabetes
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL and symbolic links")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL and symbolic links"),
+]
 
 # Once the file "armed" exists, the next worker that evaluates this loss dies on the spot, with its task half done.
 LOSS_FILE = """

@@ -14,7 +14,10 @@ from experiments.methods import every_loss
 from tests.datasets.magic_files import archive, population
 
 STYLES = ("md", "tex", "csv")
-pytestmark = pytest.mark.filterwarnings("ignore:.*The weakest strength:UserWarning")  # `quick` cuts the grids short
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:.*The weakest strength:UserWarning"),  # `quick` cuts the grids short
+]
 
 
 @pytest.fixture
