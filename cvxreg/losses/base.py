@@ -49,7 +49,7 @@ class Loss(ABC):  # noqa: B024 (either of two methods will do, so neither is abs
         values = np.ravel(expression.value)
         for constraint in expression.domain:  # CVXPY would evaluate inv_pos(-1) as -1
             if constraint.shape == values.shape:
-                values = np.where(constraint.residual > 0, np.inf, values)
+                values = np.where(constraint.expr.value > 0, np.inf, values)
         return values.reshape(residual.shape)
 
     def expression(self, residual: cp.Expression) -> cp.Expression:

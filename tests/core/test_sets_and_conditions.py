@@ -147,7 +147,7 @@ def test_each_set_under_each_condition_reaches_the_optimum(Estimator, name, cond
     loss = ("squared", Berhu())[turn % 2]
     model = Estimator(loss, gamma=0.1, fit_intercept=bool(seed % 5), **attacker, **params).fit(X, y, weights)
     assert model.objective_ == pytest.approx(optimum(model, X, y, weights, support, constraints), rel=1e-6)
-    assert all(each.violation().max() < 1e-7 for each in constraints(cp.Constant(model.coef_)))
+    assert all(np.max(each.violation()) < 1e-7 for each in constraints(cp.Constant(model.coef_)))
     fast = (name == "box" and params.keys() == {"bounds"}) or (not params and not isinstance(model.budget, Given))
     assert model.solver_ == ("native" if fast else "cvxpy")
     assert model.problem(X, y, weights).solve(cp.CLARABEL, **ORACLE) == pytest.approx(model.objective_, rel=1e-6)

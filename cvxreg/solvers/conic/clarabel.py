@@ -7,6 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from cvxreg.objectives import violation
 from cvxreg.solvers.problem import MARGIN, SolverError, Status
 
 _STATUS: dict[str, Status] = {
@@ -65,7 +66,7 @@ def run_clarabel(program: cp.Problem, tol: float, size: float, max_iter: int) ->
 
 def require_met(constraints: list[cp.Constraint], tol: float) -> None:
     """Clarabel meets its own cones. A point that misses the balanced constraints could undercut the optimum."""
-    if any(np.max(constraint.residual) > MARGIN * tol for constraint in constraints):
+    if violation(constraints) > MARGIN * tol:
         raise SolverError("Clarabel's point misses a constraint. Try standardised features and a standardised y.")
 
 
