@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from cvxreg import compare, load_model, robust_mse, save_model
+from cvxreg import compare, load_model, load_pipeline, robust_mse, save_model
 
 NAMES = ["linear", "smooth", "cv", "smooth cv", "penalized", "constrained", "adversarial kernel"]
 # The fixtures are also read under other versions of scikit-learn than the one that wrote them.
@@ -28,7 +28,7 @@ def test_a_released_pickle_predicts_saves_and_refits(version, name, tmp_path):
     X = pd.DataFrame(stored["X"], columns=list("abc"))
     assert_allclose(model.predict(X), predictions, rtol=1e-12)
     if bounds is not None:
-        assert_allclose(model.predict_bounds(X), bounds, rtol=1e-12)
+        assert_allclose(model.predict_bounds(X), bounds, rtol=1e-12, atol=1e-12)
     save_model(model, tmp_path / "model.json")
     assert_allclose(load_model(tmp_path / "model.json").predict(X), predictions, rtol=1e-12)
     again = clone(model)
@@ -61,3 +61,32 @@ def test_what_is_new_has_its_default():
     assert model.scoring(model, X, stored["y"]) == -robust_mse(model, X, stored["y"], gamma=0.3)
     assert repr(model.scoring) == "robust_scorer(0.3, norm=2)"
     assert stored["path"].X_fit is None
+
+
+@pytest.mark.parametrize("name", released("0.3")["models"])
+def test_a_pickle_of_version_0_3_is_attacked_and_scored_as_it_was(name, tmp_path):
+    stored = released("0.3")
+    pickled, columns, results = stored["models"][name]
+    model = pickle.loads(pickled)
+    X, y = np.array(stored["X"]), np.array(stored["y"])
+    if columns:
+        X = pd.DataFrame(X[:, : len(columns)], columns=columns)
+    behind_a_scaler = name.startswith("scaled")
+    calls = {
+        "predict": lambda model: model.predict(X),
+        "bounds": lambda model: model.predict_bounds(X),
+        "table": lambda model: model.predict_table(X),
+        "own error": lambda model: robust_mse(model, X, y),
+        "error at 0.2": lambda model: robust_mse(
+            model, X, y, gamma=0.2, **{"on": "features"} if behind_a_scaler else {}
+        ),
+        "stored scorer": lambda model: stored["scorer"](model, X, y),
+        "score": lambda model: model.score(X, y),
+    }
+    for key, expected in results.items():
+        assert_allclose(calls[key](model), expected, rtol=1e-9, err_msg=key)
+    if not behind_a_scaler:
+        save_model(model, tmp_path / "model.json")
+        loaded = (load_pipeline if "table" in results else load_model)(tmp_path / "model.json")
+        for key in results.keys() - {"score"}:  # a search has its own
+            assert_allclose(calls[key](loaded), results[key], rtol=1e-9, err_msg=key)

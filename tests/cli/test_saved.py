@@ -1,9 +1,11 @@
 """Stored model files, through the command and through `load_pipeline`.
 
-In fixtures/released, release 0.1 wrote each model and, as NAME.out.csv, what its `cvxreg predict` printed.
+In fixtures/released, release 0.1 wrote each model and, as NAME.out.csv, what its `cvxreg predict` printed. In
+fixtures/format-3, release 0.3 wrote each model, and printed.json has what it gave on rows.csv under each attack.
 """
 
 import io
+import itertools
 import json
 import pickle
 from dataclasses import replace
@@ -45,6 +47,20 @@ def test_each_kind_of_released_file_predicts_what_it_did(cli, name):
     np.testing.assert_allclose(pipeline.predict_table(rows), expected.iloc[:, -3:], rtol=1e-9)
     save_model(pipeline, "again.json")
     assert cli("predict again.json", data).out == printed
+
+
+@pytest.mark.parametrize(("name", "attacks"), json.loads((FIXTURES / "format-3/printed.json").read_text()).items())
+def test_a_version_3_file_is_attacked_as_it_was_also_once_it_is_saved_again(cli, name, attacks):
+    old, rows = FIXTURES / f"format-3/{name}.json", FIXTURES / "format-3/rows.csv"
+    assert json.loads(old.read_text())["version"] == 3
+    save_model(load_pipeline(old), "again.json")
+    for model, (attack, expected) in itertools.product((old, "again.json"), attacks.items()):
+        table = pd.read_csv(io.StringIO(cli("predict", model, rows, *attack.split()).out))
+        np.testing.assert_allclose(table[:2], np.array(expected["predict"], dtype=float), rtol=1e-9)
+        result = json.loads(cli("evaluate --json --target y", model, rows, *attack.split()).out)
+        errors = [[item["gamma"], item["robust_mse"]] for item in result["robust"]]
+        np.testing.assert_allclose(errors, expected["robust"], rtol=1e-9)
+        assert result["norm"] == expected["norm"]
 
 
 def test_levels_that_were_read_as_numbers_are_found():
