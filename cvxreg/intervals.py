@@ -26,7 +26,7 @@ def conformal_interval(
     gamma: float | None = None,
     norm: float | None = None,
     budget: Any = None,
-    on: str = "features",
+    on: str | None = None,
 ) -> tuple[Array, Array]:
     """An interval that holds the outcome at the stated rate, even if each row of X was moved within the ball.
 
@@ -53,8 +53,8 @@ def conformal_interval(
         interval.
     budget : array of shape (p,), dict or Series, optional
         A factor on gamma for each column, as in `robust_loss`.
-    on : {"features", "input"}
-        What is moved: the input of a pipeline's last step, or X itself.
+    on : {"features", "input"}, optional
+        What is moved: the input of a pipeline's last step, or X itself. By default X, if gamma is given.
 
     Returns
     -------

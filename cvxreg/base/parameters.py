@@ -53,9 +53,9 @@ def positions_of(parameter: str, wanted: Sequence[Any], names: Sequence[Any] | N
     """Where each column that a parameter names stands among the columns' `names`."""
     if names is None:
         raise ValueError(
-            f"{parameter} is given by name, but the columns have no names. Use a DataFrame whose column names "
-            "are strings, or give one entry for each feature. Inside a Pipeline, names survive a transformer only "
-            'with set_output(transform="pandas"); to attack the columns of X itself, pass on="input".'
+            f"{parameter} is given by name, but the columns have no names. Give X as a DataFrame. Inside a Pipeline, "
+            'names survive a transformer only with set_output(transform="pandas"). Or give the numbers as an array, '
+            "in the order and the units of the columns that the model receives."
         )
     if len(set(wanted)) < len(wanted):
         raise ValueError(f"{parameter} names a column more than once.")

@@ -1,6 +1,7 @@
 """What every estimator shares: a loss, solver settings, checked data and the record of a fit."""
 
 import copy
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss
 from cvxreg.solvers.driver import Settings
 from cvxreg.solvers.problem import Fit
+from cvxreg.uncertainty import UncertaintySet
 
 
 class ConvexRegressor(RegressorMixin, BaseEstimator):
@@ -23,6 +25,7 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     solver: str
     tol: float
     max_iter: int
+    attack_: dict[str, Any] | None = None  # "gamma", "norm" and "budget", where they are not those of the training
     _fold_names: Any = None
     _labels_: list[Any] | None = None
     # X stays in any of these, and other types become the first. The solvers convert single precision block by block.
@@ -62,7 +65,18 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     def _column_names(self) -> list[str] | None:
         """What a budget may call the features. The model of a fold keeps the names though it takes bare arrays."""
         names = getattr(self, "feature_names_in_", self._fold_names)
-        return None if names is None else list(names)
+        return self._labels_ if names is None else list(names)
+
+    def _attack(self, gamma: float | None, norm: float | None, budget: Any) -> tuple[float | None, float | None, Any]:
+        """The caller's arguments, with those of `attack_` in place of any that are left out."""
+        kept = self.attack_ or {}
+        if norm is None:
+            norm = math.inf if isinstance(budget, UncertaintySet) else kept.get("norm")
+        return kept.get("gamma") if gamma is None else gamma, norm, kept.get("budget") if budget is None else budget
+
+    def _keep_attack(self, attack: dict[str, Any] | None, X: Matrix, y: Array, weights: Array) -> None:
+        """Remember the attack that the user has named, if any, for a model that was fitted to these rows."""
+        self.attack_ = attack
 
     def _settings(self) -> Settings:
         check_choice("fit_intercept", self.fit_intercept, (True, False))
@@ -93,6 +107,7 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
         return X
 
     def _record(self, fit: Fit) -> None:
+        self.attack_ = None
         self.intercept_ = fit.intercept
         self.objective_ = fit.objective
         self.duality_gap_ = fit.gap

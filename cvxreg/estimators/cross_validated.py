@@ -9,6 +9,7 @@ import numpy as np
 from cvxreg.base.parameters import check_number
 from cvxreg.estimators.grid import FULL, checked_grid
 from cvxreg.estimators.linear import AdversarialRegressor, LinearRegressor, SmoothAdversarialRegressor
+from cvxreg.estimators.scoring import attack_of
 from cvxreg.estimators.search import PathSearchCV
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
@@ -21,7 +22,7 @@ class CrossValidatedRegressor(LinearRegressor):
     _searched: type[LinearRegressor]
     gammas: Any
     cv: Any
-    scoring: str | Callable[..., float]
+    scoring: str | Callable[..., float] | None
     n_jobs: int | None
     progress: bool
 
@@ -50,9 +51,9 @@ class CrossValidatedRegressor(LinearRegressor):
         search = PathSearchCV(
             self._searched(**{name: getattr(self, name) for name in shared}),
             values=checked_grid("gammas", FULL if self.gammas is None else self.gammas),
-            param_grid={"norm": self._norms()},
+            param_grid={"norm": self._norms(X)},
             cv=self.cv,
-            scoring="neg_mean_squared_error" if self.scoring is None else self.scoring,
+            scoring=self.scoring,
             n_jobs=self.n_jobs,
             progress=self.progress,
         ).fit(X, y, sample_weight, groups)
@@ -71,14 +72,24 @@ class CrossValidatedRegressor(LinearRegressor):
             state = state | {"norm_": norm, "norms_": np.full(len(state["gammas_"]), norm)}
         super().__setstate__(state)
 
-    def _norms(self) -> list[float]:
+    def _norms(self, X: Any) -> list[float]:
+        if self.norm is None:
+            # With more columns than rows, l-infinity keeps few of them, and l2 wins if many have small effects.
+            shape = X.shape if hasattr(X, "shape") else np.asarray(X).shape
+            return [math.inf, 2.0] if shape[1:2] > shape[:1] and not self._names_an_attack() else [math.inf]
         norms = list(self.norm) if np.ndim(self.norm) else [self.norm]
         if not norms:
             raise ValueError("norm must be a number or a non-empty list of numbers.")
         return [check_number("norm", norm, 1, ends="[]") for norm in norms]
 
+    def _names_an_attack(self) -> bool:
+        """Whether any argument is meant for one norm. A budget of ones and zeros only says which columns are exact."""
+        only_marks = isinstance(self.budget, list | np.ndarray) and set(np.ravel(self.budget)) <= {0, 1}
+        given = (self.gammas, self.bounds, self.constraints, self.penalty, None if only_marks else self.budget)
+        return any(argument is not None for argument in (*given, attack_of(self.scoring)))
+
     def _fitted_norm(self) -> float:
-        return self.norm_ if np.ndim(self.norm) else self.norm
+        return self.norm_
 
 
 def _fitted_attributes(model: LinearRegressor) -> dict[str, Any]:
@@ -100,12 +111,14 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
         The radii to try. By default they fall from the one at which w vanishes, by about a fifth at a time, until the
         fit on every fold has stopped changing, and are searched from coarse to fine. A count spaces that many radii
         down to a thousandth of the first. All of a count or a list are scored, and a fit warns if the smallest is best.
-    norm : float or list of float
-        The attacker's norm p >= 1, or several to choose from. Each gets its own radii.
+    norm : float or list of float, optional
+        The attacker's norm p >= 1, or several to choose from. Each gets its own radii. By default inf, and 2 as well if
+        there are more columns than rows and neither radii, a budget, conditions nor an attack to score by are given.
     cv : int, splitter or list of (train, test)
         The folds. A count does not shuffle the rows.
-    scoring : str or callable
-        A scikit-learn scorer or its name. `robust_scorer` selects for the error under an attack.
+    scoring : str or callable, optional
+        A scikit-learn scorer or its name. By default the mean squared error, or the mean loss if that is asymmetric.
+        `robust_scorer` selects for the error under an attack, which the model then keeps as its `attack_`.
     n_jobs : int, optional
         How many folds joblib runs at once.
     progress : bool
@@ -146,14 +159,14 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
         loss: str | Loss = "squared",
         *,
         gammas: Any = None,
-        norm: float | Sequence[float] = math.inf,
+        norm: float | Sequence[float] | None = None,
         budget: Any = None,
         bounds: Any = None,
         constraints: Callable[[Any], list] | None = None,
         penalty: Callable[[Any], Any] | None = None,
         fit_intercept: bool = True,
         cv: Any = 5,
-        scoring: str | Callable[..., float] = "neg_mean_squared_error",
+        scoring: str | Callable[..., float] | None = None,
         n_jobs: int | None = None,
         progress: bool = False,
         solver: str = "auto",
@@ -187,10 +200,6 @@ class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
 
     A fit sets the attributes of `AdversarialRegressorCV`.
 
-    This class moves gamma and leaves tau as it is, so `predict_bounds` and `robust_mse(model, X, y)` attack at the
-    chosen `gamma_`, which may be far below the radius that you fear. To keep your own radius and tune its price, use
-    `PathSearchCV(SmoothAdversarialRegressor(gamma=...), "tau")`.
-
     Parameters
     ----------
     loss : str or Loss
@@ -220,14 +229,14 @@ class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
         *,
         gammas: Any = None,
         tau: float = 1.0,
-        norm: float | Sequence[float] = math.inf,
+        norm: float | Sequence[float] | None = None,
         budget: Any = None,
         bounds: Any = None,
         constraints: Callable[[Any], list] | None = None,
         penalty: Callable[[Any], Any] | None = None,
         fit_intercept: bool = True,
         cv: Any = 5,
-        scoring: str | Callable[..., float] = "neg_mean_squared_error",
+        scoring: str | Callable[..., float] | None = None,
         n_jobs: int | None = None,
         progress: bool = False,
         solver: str = "auto",

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from cvxreg.base.arrays import Array
+from cvxreg.base.arrays import Array, Matrix
+from cvxreg.base.moments import target_scaling
 from cvxreg.base.parameters import check_number
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.kernel_matrix import Kernel
@@ -31,6 +32,7 @@ class PenalizedKernelRegressor(KernelRegressor):
         A name from `sklearn.metrics.pairwise`, a function of two rows, or "precomputed".
     kernel_params : dict, optional
         The kernel's own arguments, such as `{"gamma": 0.5}` for "rbf". A search reaches them as `kernel_params__gamma`.
+        The default gamma of "rbf" is 1 / (p * X.var()), as in scikit-learn's `SVR`.
     n_components : int, optional
         Confines f to the span of this many training rows, as scikit-learn's `Nystroem` does.
     random_state : int or RandomState
@@ -50,6 +52,10 @@ class PenalizedKernelRegressor(KernelRegressor):
         The training rows that f is built on.
     dual_coef_ : array of shape (m,)
         The a in f(x) = sum_i a_i k(x, X_fit_i).
+    kernel_params_ : dict
+        `kernel_params`, with the gamma that an RBF kernel was given by default.
+    attack_ : dict or None
+        The "gamma", "norm" and "budget" of the move of the inputs that a search was tuned for, if any.
     rkhs_norm_ : float
         |f|.
     intercept_ : float
@@ -120,8 +126,8 @@ class ConstrainedKernelRegressor(KernelRegressor):
     ----------
     loss : str or Loss
         The convex loss L, or the name of a built-in one, such as "huber".
-    radius : float
-        The largest RKHS norm |f| allowed, above 0.
+    radius : float, optional
+        The largest RKHS norm |f| allowed, above 0. By default ten standard deviations of y.
     kernel, kernel_params, n_components, random_state : optional
         The kernel and its approximation, as in `PenalizedKernelRegressor`, whose attributes a fit sets too.
     fit_intercept, solver, tol, max_iter : optional
@@ -143,7 +149,7 @@ class ConstrainedKernelRegressor(KernelRegressor):
         self,
         loss: str | Loss = "squared",
         *,
-        radius: float = 10.0,
+        radius: float | None = None,
         kernel: Kernel = "rbf",
         kernel_params: dict[str, Any] | None = None,
         fit_intercept: bool = True,
@@ -165,7 +171,12 @@ class ConstrainedKernelRegressor(KernelRegressor):
         self.max_iter = max_iter
 
     def _objective(self) -> Objective:
-        return Constrained(checked_loss(self.loss), check_number("radius", self.radius, ends="()"))
+        radius = self._default_radius if self.radius is None else check_number("radius", self.radius, ends="()")
+        return Constrained(checked_loss(self.loss), radius)
+
+    def _kernel_task(self, X: Matrix, y: Array, c: Array) -> KernelTask:
+        self._default_radius = 10 * target_scaling(y, c, standardize=True)[1]
+        return super()._kernel_task(X, y, c)
 
     def _path_values(self, task: KernelTask, factors: Array) -> Array:
         return task.small_norm() / factors

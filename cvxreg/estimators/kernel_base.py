@@ -15,6 +15,7 @@ from cvxreg.estimators.cautions import Cautions
 from cvxreg.estimators.grid import first_radius
 from cvxreg.estimators.kernel_matrix import BATCH, Kernel, kernel_matrix, nystroem
 from cvxreg.estimators.kernel_task import ExactTask, KernelTask, NystroemTask
+from cvxreg.estimators.rbf_kernel import default_gamma
 from cvxreg.objectives import Objective
 from cvxreg.solvers.problem import Fit
 
@@ -33,6 +34,7 @@ class KernelRegressor(ConvexRegressor, ABC):
     n_components: int | None
     random_state: Any
     X_fit_: Matrix
+    kernel_params_: dict[str, Any] | None = None  # a model from version 0.3 or before has only `kernel_params`
     _path_parameter = "gamma"
     _precisions = (np.float64,)  # a kernel is computed in the precision of X
 
@@ -77,7 +79,7 @@ class KernelRegressor(ConvexRegressor, ABC):
         return np.concatenate(values) + self.intercept_
 
     def predict_bounds(
-        self, X: Any, *, input_radius: float | None = None, norm: float = 2, budget: Any = None
+        self, X: Any, *, input_radius: float | None = None, norm: float | None = None, budget: Any = None
     ) -> tuple[Array, Array]:
         """A range that holds each prediction for every move budget * d of the input with |d|_norm <= input_radius.
 
@@ -89,10 +91,10 @@ class KernelRegressor(ConvexRegressor, ABC):
         X : array, sparse matrix or DataFrame of shape (m, p)
             The rows.
         input_radius : float, optional
-            The attack radius, in the units of X. Without it, an adversarial estimator gives prediction ∓ gamma |f|,
-            the range under the attack on feature vectors that it was trained for.
-        norm : float
-            The attacker's norm, at least 1.
+            The attack radius, in the units of X. By default that of `attack_`. Without either, an adversarial estimator
+            gives prediction ∓ gamma |f|, the range under the attack on feature vectors that it was trained for.
+        norm : float, optional
+            The attacker's norm, at least 1. By default 2, or inf with a `budget`, which bounds each column by itself.
         budget : array of shape (p,), dict or Series, optional
             A factor on `input_radius` for each column. A dict or Series goes by name, and leaves other columns exact.
 
@@ -106,8 +108,9 @@ class KernelRegressor(ConvexRegressor, ABC):
         from cvxreg.metrics.exposure import expose  # attacks build on the estimators, so not at the top
 
         if input_radius is not None:
-            radius = check_number("input_radius", input_radius)
-            exposure = expose(self, X, gamma=radius, norm=None if norm == 2 else norm, budget=budget, on="features")
+            check_number("input_radius", input_radius)
+        if input_radius is not None or self.attack_:
+            exposure = expose(self, X, gamma=input_radius, norm=norm, budget=budget)
             return exposure.prediction - exposure.reach, exposure.prediction + exposure.reach
         if budget is not None:
             raise ValueError("budget is a factor on the radius of a move of the input; pass input_radius.")
@@ -171,22 +174,32 @@ class KernelRegressor(ConvexRegressor, ABC):
             raise ValueError("n_components cannot be used with a precomputed kernel.")
 
     def _gram(self, X: Matrix, centres: Matrix) -> Array:
-        return kernel_matrix(X, centres, self.kernel, self.kernel_params)
+        return kernel_matrix(X, centres, self.kernel, self._fitted_params())
+
+    def _fitted_params(self) -> dict[str, Any]:
+        return self.kernel_params_ or self.kernel_params or {}
 
     def _kernel_task(self, X: Matrix, y: Array, c: Array) -> KernelTask:
         """The problem on these rows. Sets `X_fit_`, the rows that its coefficients refer to."""
         self._check_kernel(X)
-        shared = y, c, self._objective(), self.fit_intercept, self._settings()
-        if self.n_components is None:
-            _refuse_if_too_large(len(y), len(y))
-            self.X_fit_ = None if self.kernel == "precomputed" else X.copy()
-            return ExactTask(*shared, self._gram(X, X))
+        self.kernel_params_ = dict(self.kernel_params or {})
+        if self.kernel == "rbf" and self.kernel_params_.get("gamma") is None:
+            self.kernel_params_["gamma"] = default_gamma(X, c)
+        problem = self._objective(), self.fit_intercept, self._settings()
         rows = np.flatnonzero(c)
+        if self.kernel == "precomputed":
+            _refuse_if_too_large(len(y), len(y))
+            self.X_fit_ = None
+            return ExactTask(y, c, *problem, self._gram(X, X))
+        if self.n_components is None:
+            _refuse_if_too_large(len(rows), len(rows))
+            self.X_fit_ = X[rows]
+            return ExactTask(y[rows], c[rows], *problem, self._gram(self.X_fit_, self.X_fit_))
         size = min(check_count("n_components", self.n_components), len(rows))
         _refuse_if_too_large(len(y), size)
-        centres, F, normalization = nystroem(X, rows, size, self.kernel, self.kernel_params, self.random_state)
+        centres, F, normalization = nystroem(X, rows, size, self.kernel, self.kernel_params_, self.random_state)
         self.X_fit_ = X[centres]
-        return NystroemTask(*shared, F, normalization)
+        return NystroemTask(y, c, *problem, F, normalization)
 
 
 def _refuse_if_too_large(n_rows: int, n_centres: int) -> None:

@@ -13,6 +13,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from cvxreg.base.arrays import Array, Matrix, dense, times
+from cvxreg.base.moments import complete_moments
 from cvxreg.base.parameters import check_number
 from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.estimators.cautions import Cautions
@@ -22,9 +23,12 @@ from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Objective, Smooth, Units, cvxpy_problem
 from cvxreg.solvers.problem import Fit
 from cvxreg.solvers.task import Task
-from cvxreg.uncertainty import Ellipsoid, UncertaintySet
+from cvxreg.uncertainty import Ellipsoid
 from cvxreg.uncertainty.budget import check_saved, region_of
+from cvxreg.uncertainty.ellipsoid import EllipsoidRegion
 from cvxreg.uncertainty.region import Region
+
+_DEFAULT_GAMMA = 0.01
 
 
 class LinearRegressor(ConvexRegressor, ABC):
@@ -32,6 +36,7 @@ class LinearRegressor(ConvexRegressor, ABC):
 
     norm: Any
     budget: Any
+    scales_: Array | None = None
     # With these defaults, an estimator that was pickled before they were parameters still works.
     bounds: Any = None
     constraints: Any = None
@@ -53,7 +58,7 @@ class LinearRegressor(ConvexRegressor, ABC):
         return times(self._new_rows(X), self.coef_) + self.intercept_
 
     def predict_bounds(self, X: Any) -> tuple[Array, Array]:
-        """X w + b ∓ gamma |budget * w|_q: the exact range of each prediction under attack.
+        """X w + b ∓ gamma |budget * w|_q: the exact range of each prediction under the model's attack.
 
         It is not a prediction interval, since it says nothing of the noise in y: see `conformal_interval`.
 
@@ -73,6 +78,11 @@ class LinearRegressor(ConvexRegressor, ABC):
         reach = self._region().reach(self.coef_)
         return prediction - reach, prediction + reach
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "coef_" in state and "attack_" not in state and "feature_names_in_" not in state:
+            state = state | {"budget": _by_position(state["budget"])}  # as it was taken up to version 0.3
+        super().__setstate__(state)
+
     @abstractmethod
     def _objective(self) -> Objective: ...
 
@@ -80,22 +90,46 @@ class LinearRegressor(ConvexRegressor, ABC):
         return self.norm
 
     def _region(self, gamma: float | None = None, norm: float | None = None, budget: Any = None) -> Region:
-        """The attack that the model was trained for, but for the arguments given."""
-        if norm is None:
-            norm = math.inf if isinstance(budget, UncertaintySet) else self._fitted_norm()
+        """The model's attack, but for the arguments given. A gamma that is given is never in standard deviations."""
+        gamma, norm, budget = self._attack(gamma, norm, budget)
         if budget is None:
-            budget = self.budget
-        names = self._column_names()
-        if isinstance(budget, Ellipsoid) and self._labels_ and budget._names not in (None, self._labels_):
-            raise ValueError("Names that are not strings must be the same in the ellipsoid as in X, in one order.")
-        return region_of(self.gamma_ if gamma is None else gamma, norm, budget, self.n_features_in_, names)
+            budget = self.scales_ if gamma is None and self.budget is None else self.budget
+        gamma = self.gamma_ if gamma is None else gamma
+        norm = self._fitted_norm() if norm is None else norm
+        return region_of(gamma, norm, budget, self.n_features_in_, self._column_names())
+
+    def _unit_region(self) -> Region:
+        """What the model trains against at gamma 1."""
+        budget = self.scales_ if self.budget is None else self.budget
+        norm = math.inf if self.norm is None else self.norm
+        return region_of(1.0, norm, budget, self.n_features_in_, self._column_names())
 
     def _task(self, X: Matrix, y: Array, weights: Array) -> Task:
         check_saved("constraints", self.constraints)
         check_saved("penalty", self.penalty)
-        region = self._region(1.0, self.norm)
+        region = self._unit_region()
         conditions = checked_conditions(self.bounds, self.constraints, self.penalty, X.shape[1], self._column_names())
         return Task(X, y, weights, self._objective(), region, self.fit_intercept, self._settings(), conditions)
+
+    def _keep_attack(self, attack: dict[str, Any] | None, X: Matrix, y: Array, weights: Array) -> None:
+        """An ellipsoid that was learned, and then trained against, is attacked at the size that new errors show."""
+        self.attack_ = attack
+        if not isinstance(self.budget, Ellipsoid):
+            return
+        trained = self._unit_region()
+        reach = trained.reach(self.coef_)
+        if not isinstance(trained, EllipsoidRegion) or trained.errors is None or not (reach and self.gamma_):
+            return
+        if not np.array_equal(getattr(self._region(), "errors", []), trained.errors):  # another set was named
+            return
+        moves = []
+        for others, held_out in trained.folds():
+            task = copy.copy(self).set_params(budget=others)._task(X, y, weights)
+            moves += list(held_out @ task.fit_quietly(self.gamma_, gap=self.tol).coef)
+        if moves:
+            gamma = attack["gamma"] if attack else self.gamma_
+            size = math.sqrt(np.mean(np.square(moves)))
+            self.attack_ = {"gamma": gamma * size / reach, "norm": math.inf, "budget": None}
 
     def _adopt(self, fit: Fit, gamma: float) -> Self:
         self.coef_ = fit.coef
@@ -104,8 +138,15 @@ class LinearRegressor(ConvexRegressor, ABC):
         return self
 
 
+def _by_position(budget: Any) -> Any:
+    if isinstance(budget, Ellipsoid) and budget._names is not None:
+        budget = copy.copy(budget)
+        budget._names = None
+    return budget.to_numpy() if isinstance(budget, pd.Series) else budget
+
+
 class FixedRadiusRegressor(LinearRegressor):
-    gamma: float | str
+    gamma: float | str | None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Minimise the objective.
@@ -124,13 +165,15 @@ class FixedRadiusRegressor(LinearRegressor):
         self
             The fitted estimator.
         """
-        task = self._task(*self._training_data(X, y, sample_weight))
+        rows = self._training_data(X, y, sample_weight)
+        task = self._task(*rows)
         if task.pose is not None:
             task.pose = partial(self._problem_at, X, y, sample_weight)  # just as the user gave them
         gamma = self._radius(task)
         fit = task.fit_quietly(gamma)
         Cautions.of(fit, self.tol, task).warn()
-        return self._adopt(fit, gamma)
+        self._adopt(fit, gamma)._keep_attack(None, *rows)
+        return self
 
     def problem(self, X: Any, y: Any, sample_weight: Any = None) -> cp.Problem:
         """The CVXPY problem that `fit` solves, in the units of X and y, to read, extend or hand to another solver.
@@ -161,12 +204,17 @@ class FixedRadiusRegressor(LinearRegressor):
         model = clone(self)
         X, y, c = model._training_data(X, y, sample_weight)
         task = model._task(X, y, c)
-        region = model._region(model._radius(task))
+        region = model._unit_region().scaled(model._radius(task))
         rows = c > 0
         ones = np.ones(rows.sum()) if self.fit_intercept else np.zeros((rows.sum(), 0))
         return cvxpy_problem(model._objective(), X[rows], ones, y[rows], c[rows], region, task.conditions, Units())
 
     def _task(self, X: Matrix, y: Array, weights: Array) -> Task:
+        self.scales_ = None
+        if self.gamma is None and self.budget is None:
+            deviations = complete_moments(X, weights)[1]
+            # Beside an intercept a constant column is idle, and the solvers are faster if it is not exact.
+            self.scales_ = np.where(deviations > 0, deviations, float(self.fit_intercept))
         task = super()._task(X, y, weights)
         if type(self).problem is not FixedRadiusRegressor.problem:
             if self.solver not in ("auto", "cvxpy"):
@@ -177,9 +225,12 @@ class FixedRadiusRegressor(LinearRegressor):
         return task
 
     def _problem_at(self, X: Any, y: Any, sample_weight: Any, gamma: float) -> cp.Problem:
-        return copy.copy(self).set_params(gamma=gamma).problem(X, y, sample_weight)
+        budget = self.scales_ if self.budget is None else self.budget
+        return copy.copy(self).set_params(gamma=gamma, budget=budget).problem(X, y, sample_weight)
 
     def _radius(self, task: Task) -> float:
+        if self.gamma is None:
+            return 1.0 if isinstance(self.budget, Ellipsoid) else _DEFAULT_GAMMA
         automatic = isinstance(self.gamma, str) and self.gamma == "auto"
         return task.noise_radius() if automatic else check_number("gamma", self.gamma)
 
@@ -195,8 +246,9 @@ class AdversarialRegressor(FixedRadiusRegressor):
     ----------
     loss : str or Loss
         The convex loss L, or the name of a built-in one, such as "huber".
-    gamma : float or "auto"
+    gamma : float or "auto", optional
         The attack radius, in the units of X. "auto" takes the radius at which pure noise would be fitted by w = 0.
+        By default it is 1% of each column's standard deviation; with a `budget` 0.01, and with an `Ellipsoid` 1.
     norm : float
         The attacker's norm p >= 1.
     budget : array of shape (n_features,), dict, Series or UncertaintySet, optional
@@ -223,7 +275,12 @@ class AdversarialRegressor(FixedRadiusRegressor):
     coef_ : array of shape (n_features,)
         w.
     gamma_ : float
-        The radius used.
+        The radius that it was trained at.
+    scales_ : array of shape (n_features,) or None
+        The standard deviations that `gamma_` counts, if neither `gamma` nor `budget` was given.
+    attack_ : dict or None
+        The "gamma", "norm" and "budget" at which ranges, intervals and errors are taken by default, where that is not
+        the attack of the training: the one that a search was tuned for, or a learned ellipsoid at its held-out size.
     intercept_ : float
         b.
     objective_ : float
@@ -251,7 +308,7 @@ class AdversarialRegressor(FixedRadiusRegressor):
         self,
         loss: str | Loss = "squared",
         *,
-        gamma: float | str = 0.01,
+        gamma: float | str | None = None,
         norm: float = math.inf,
         budget: Any = None,
         bounds: Any = None,
@@ -290,8 +347,9 @@ class SmoothAdversarialRegressor(FixedRadiusRegressor):
     ----------
     loss : str or Loss
         The convex loss L, or the name of a built-in one, such as "huber".
-    gamma : float or "auto"
+    gamma : float or "auto", optional
         The attack radius, in the units of X. "auto" takes the radius at which pure noise would be fitted by w = 0.
+        By default it is 1% of each column's standard deviation; with a `budget` 0.01, and with an `Ellipsoid` 1.
     tau : float
         The price of a unit of t, the most that the attacker can move a prediction.
     norm : float
@@ -317,7 +375,7 @@ class SmoothAdversarialRegressor(FixedRadiusRegressor):
         self,
         loss: str | Loss = "squared",
         *,
-        gamma: float | str = 0.01,
+        gamma: float | str | None = None,
         tau: float = 1.0,
         norm: float = math.inf,
         budget: Any = None,

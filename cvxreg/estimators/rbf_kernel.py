@@ -15,11 +15,25 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from cvxreg.base.arrays import EPS, Array, Indices, Matrix, blocks, n_bytes
+from cvxreg.base.moments import complete_moments
 from cvxreg.base.parameters import check_number
 
 _FAR = 200  # up to this g (|x|^2 + |c|^2), the product leaves 13 digits of k
 _APART = 50  # beyond this g |x - c|^2, k is below 1e-21, and its digits do not matter
 _SAMPLE = 16  # about this many centres choose the origin, which decides only how many pairs are worked out again
+
+
+def default_gamma(X: Matrix, weights: Array) -> float:
+    """1 / (p X.var()), which scikit-learn's `SVR` calls "scale"."""
+    means, deviations = complete_moments(X, weights)
+    variance = float(np.mean(deviations**2) + np.var(means))
+    return 1 / (X.shape[1] * variance) if variance else 1.0
+
+
+def gamma_ladder(X: Matrix, weights: Array, steps: range) -> list[float]:
+    """4^k over the total variance of X, for each step k. They are rounded, so that a report gives them in full."""
+    variance = float(np.sum(complete_moments(X, weights)[1] ** 2)) or 1.0
+    return [float(f"{4.0**k / variance:.4g}") for k in steps]
 
 
 def rbf_gamma(params: dict[str, Any], n_features: int) -> float:

@@ -1,15 +1,15 @@
 """Choose an estimator's parameters by cross-validation, with one path for each fold and outer candidate."""
 
 import copy
-import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, Self
+from numbers import Real
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from joblib.parallel import get_active_backend
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel
@@ -17,16 +17,23 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from cvxreg.base.arrays import Array, Indices, n_bytes, times
+from cvxreg.base.parameters import normalised_weights
 from cvxreg.estimators.cautions import Cautions, warn
 from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions, near_best
 from cvxreg.estimators.grid import FULL, checked_grid, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.estimators.path import Path, Sample, own_parameter, path_of
-
-Scorer = Callable[..., float]
+from cvxreg.estimators.rbf_kernel import gamma_ladder
+from cvxreg.estimators.scoring import Scorer, attack_of, checked_scorer, takes_weights, weight_request
+from cvxreg.losses import Squared
+from cvxreg.losses.lookup import target_loss
+from cvxreg.uncertainty import Ellipsoid
 
 _SMALL = 5e7  # bytes of X, up to which all folds may hold their copies of it at once
+_WIDTH = "kernel_params__gamma"
+_STEPS = range(-8, 12)  # of `gamma_ladder`: from a kernel that is nearly linear to one that sees only neighbours
+_FIRST_STEPS = slice(5, 10)  # 1/64 to 4
 
 
 class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
@@ -49,12 +56,14 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         thousandth of the first radius. All of a count or a list are scored. The search warns if the weakest is best.
     param_grid : dict or list of dict, optional
         Outer candidates as in `GridSearchCV`, such as `norm`, `loss__delta` or `kernel_params__gamma`. Each has its
-        own path.
+        own path. `{"kernel_params__gamma": "auto"}` tries 1/64, 1/16, 1/4, 1 and 4 over the total variance of X, and
+        goes on by factors of 4 while the widest or the narrowest RBF kernel is best.
     cv : int, splitter or list of (train, test)
         The folds. A count does not shuffle the rows.
     scoring : str or callable, optional
-        A scikit-learn scorer or its name; by default R². `robust_scorer` selects for the error under an attack. A
-        callable gets the held-out rows as an array.
+        A scikit-learn scorer or its name; by default the mean squared error, or the mean loss if that is asymmetric.
+        `robust_scorer` selects for the error under an attack, which the model then keeps as its `attack_`. A callable
+        gets the held-out rows as an array.
     n_jobs : int, optional
         How many folds joblib runs at once.
     progress : bool
@@ -87,9 +96,11 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     >>> y = np.sin(2 * X[:, 0]) + 0.1 * rng.standard_normal(60)
     >>> widths = {"kernel_params__gamma": [1, 100]}
     >>> search = PathSearchCV(AdversarialKernelRegressor(), param_grid=widths, cv=3).fit(X, y)
-    >>> search.best_params_["kernel_params__gamma"], search.best_score_ > 0.95
+    >>> search.best_params_["kernel_params__gamma"], search.best_score_ > -0.02
     (1, True)
     """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}  # as scikit-learn's splitters do
 
     def __init__(
         self,
@@ -132,12 +143,16 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         """
         self.__dict__.pop("best_estimator_", None)  # if this fit fails, the last one must not pass for it
         parameter = self._parameter()
-        self.scorer_ = self._scorer()
+        self.scorer_ = checked_scorer(self.estimator, self.scoring)
+        checked = clone(self.estimator)
+        declined = weight_request(self.estimator, "fit") is False
+        rows = checked._training_data(X, y, None if declined else sample_weight)
+        weights = normalised_weights(sample_weight, len(rows[1]))
         candidates: list[dict[str, Any]] = []
         scores = []
         cautions = Cautions()
         best_score = -np.inf
-        for outer, curve in self._curves(parameter, X, y, sample_weight, groups):
+        for outer, curve in self._curves(checked, parameter, rows, weights, groups):
             as_given = np.argsort(curve.order[curve.scored])
             positions = curve.scored[as_given].tolist()
             candidates += [outer | {parameter: float(curve.values[k])} for k in positions]
@@ -150,6 +165,7 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
         value = candidates[best_index][parameter]
         best, last_cautions = best_curve.path.fit(value)
+        best._keep_attack(self._named_attack(parameter), *rows)
         (cautions + last_cautions).warn(returned_gap=best.duality_gap_)
         best_curve.warn_if_cut_short()
         if best_curve.ends_too_soon and value > 0:
@@ -197,7 +213,7 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         return self.best_estimator_.predict_bounds(X, **attack)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The score of `best_estimator_` by `scoring`, as in `GridSearchCV`.
+        """The score of `best_estimator_` by `scoring` or else by R², as in `GridSearchCV`.
 
         Parameters
         ----------
@@ -210,9 +226,21 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             Higher is better.
         """
         check_is_fitted(self)
-        if sample_weight is None:
+        if self.scoring is None:
+            return self.best_estimator_.score(X, y, sample_weight)
+        if sample_weight is None or weight_request(self.scorer_, "score") is False:
             return self.scorer_(self.best_estimator_, X, y)
         return self.scorer_(self.best_estimator_, X, y, sample_weight=sample_weight)
+
+    def get_metadata_routing(self) -> Any:
+        """The search's requests. Unless they are set, it asks for weights if its estimator or its scorer does."""
+        routing = super().get_metadata_routing()
+        for_score = weight_request(self.scoring, "score")
+        for_fit = weight_request(self.estimator, "fit")
+        for requests, inherited in ((routing.fit, for_score or for_fit), (routing.score, for_score)):
+            if requests.requests.get("sample_weight") is None:
+                requests.add_request(param="sample_weight", alias=inherited)
+        return routing
 
     @property
     def n_features_in_(self) -> int:
@@ -242,49 +270,72 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             )
         return self.parameter or own
 
+    def _named_attack(self, parameter: str) -> dict[str, Any] | None:
+        """That of the scorer, or else the tolerances or the ellipsoid whose gamma the path has moved."""
+        model = self.estimator
+        if attack_of(self.scorer_) or parameter != "gamma" or getattr(model, "budget", None) is None:
+            return attack_of(self.scorer_)
+        gamma = 1.0 if model.gamma is None and isinstance(model.budget, Ellipsoid) else model.gamma
+        return {"gamma": gamma, "norm": model.norm, "budget": None} if isinstance(gamma, Real) else None
+
     def _curves(
-        self, parameter: str, X: Any, y: Any, sample_weight: Any, groups: Any
+        self, checked: Any, parameter: str, rows: Sample, weights: Array, groups: Any
     ) -> Iterator[tuple[dict[str, Any], Curve]]:
-        """Each outer candidate, and its scores along the path."""
-        outer_candidates = ParameterGrid(self.param_grid or {})
+        """Each outer candidate, and its scores along the path. The `weights` are the scorer's."""
+        X, y, _ = rows
+        outer_candidates, widths = _outer_candidates(self.param_grid or {}, rows)
         if any(parameter in outer for outer in outer_candidates):
             raise ValueError(f"The path varies {parameter}, so its candidates belong in values, not in param_grid.")
         grid = checked_grid("values", self.values)
-        checked = clone(self.estimator)
-        X, y, weights = rows = checked._training_data(X, y, sample_weight)
         pairs = fold_positions(self.cv, X, y, weights, groups)
-        weighted = _takes_weights(self.scorer_, weights)
+        score_weights = weights if takes_weights(self.scorer_, weights) else None
         scorer = self.scorer_
-        if self.scoring == "neg_mean_squared_error" and isinstance(checked, LinearRegressor):
+        by_default = self.scoring is None and type(target_loss(checked.loss)) is Squared
+        if (by_default or self.scoring == "neg_mean_squared_error") and isinstance(checked, LinearRegressor):
             scorer = _neg_mean_squared_error
         may_keep = n_bytes(X) <= _SMALL
         prefer = None
         if isinstance(checked, KernelRegressor):  # threads can keep its factors between rounds, and processes cannot
             may_keep = True
             prefer = "threads"
-        parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator" if self.progress else "list")
+        streams = self.progress and get_active_backend(prefer=prefer)[0].supports_return_generator
+        parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator" if streams else "list")
 
-        rival = -np.inf
+        best_scores: list[float] = []
         with tqdm(desc="Cross-validating", total=0, unit="fold", disable=not self.progress) as bar:
-            for outer in outer_candidates:
+            for outer in outer_candidates:  # which may grow
                 model = copy.deepcopy(checked).set_params(**clone(outer, safe=False))
-                prepare = partial(_prepared_fold, model, parameter, rows, scorer, weighted)
+                prepare = partial(_prepared_fold, model, parameter, rows, scorer, score_weights)
                 curve = Curve(path_of(model, parameter, rows), grid, parallel, bar)
+                rival = max(best_scores, default=-np.inf)
                 curve.search([Fold(partial(prepare, *pair), may_keep) for pair in pairs], rival)
-                rival = max(rival, curve.scores.mean(axis=1).max())
+                best_scores.append(curve.scores.mean(axis=1).max())
                 yield outer, curve
+                if widths and len(best_scores) == len(outer_candidates):
+                    best = outer_candidates[near_best(np.array(best_scores)).argmax()]
+                    outer_candidates += _next_widths(best, outer_candidates, widths)
 
-    def _scorer(self) -> Scorer:
-        if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
-            raise ValueError(f"scoring must be one scorer or its name, got {self.scoring!r}.")
-        return check_scoring(self.estimator, self.scoring or "r2")
+
+def _outer_candidates(param_grid: Any, rows: Sample) -> tuple[list[dict[str, Any]], list[float]]:
+    """The candidates to begin with and, if the RBF widths are "auto", all the widths that the search may go on to."""
+    if not (isinstance(param_grid, dict) and isinstance(param_grid.get(_WIDTH), str) and param_grid[_WIDTH] == "auto"):
+        return list(ParameterGrid(param_grid)), []
+    widths = gamma_ladder(rows[0], rows[2], _STEPS)
+    return list(ParameterGrid(param_grid | {_WIDTH: widths[_FIRST_STEPS]})), widths
+
+
+def _next_widths(best: dict[str, Any], tried: list[dict[str, Any]], widths: list[float]) -> list[dict[str, Any]]:
+    """The best candidate at any neighbouring width that has not been tried."""
+    place = widths.index(best[_WIDTH])
+    neighbours = set(widths[max(place - 1, 0) : place + 2]) - {outer[_WIDTH] for outer in tried}
+    return [best | {_WIDTH: width} for width in neighbours]
 
 
 def _prepared_fold(
-    model: Any, parameter: str, rows: Sample, scorer: Scorer, weighted: bool, train: Indices, test: Indices
+    model: Any, parameter: str, rows: Sample, scorer: Scorer, score_weights: Array | None, train: Indices, test: Indices
 ) -> tuple[Path, Judge]:
     X, y, weights = rows
-    if not weighted:
+    if score_weights is None:
         test = test[weights[test] > 0]
     X_train = X[train]
     X_test = X[test]
@@ -296,7 +347,7 @@ def _prepared_fold(
     model._fold_names = vars(model).pop("feature_names_in_", None)
     training = X_train, y[train], weights[train] / weights[train].sum()
     path = path_of(model, parameter, training, held_out=(X_test, y[test], weights[test]))
-    weighting = {"sample_weight": weights[test]} if weighted else {}
+    weighting = {} if score_weights is None else {"sample_weight": score_weights[test]}
     return path, lambda fitted: scorer(fitted, X_test, y[test], **weighting)
 
 
@@ -304,18 +355,6 @@ def _neg_mean_squared_error(model: Any, X: Any, y: Any, sample_weight: Any = Non
     """For a linear model on rows that have been checked. To check them again takes a fifth as long as a small fit."""
     residuals = times(X, model.coef_) + model.intercept_ - y
     return -float(np.average(residuals**2, weights=sample_weight))
-
-
-def _takes_weights(scorer: Scorer, weights: Array) -> bool:
-    """Whether to give the scorer the weights. One that cannot take them warns, as in `GridSearchCV`."""
-    if not np.ptp(weights):
-        return False
-    # The signature of scikit-learn's scorers has sample_weight whether or not the metric inside takes it.
-    parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()
-    if any(entry.name == "sample_weight" or entry.kind is entry.VAR_KEYWORD for entry in parameters):
-        return True
-    warn(f"scoring={scorer!r} takes no sample_weight, so the fits are weighted but their scores are not.")
-    return False
 
 
 def _warn_of_weak_end(parameter: str, value: float, full: bool) -> None:

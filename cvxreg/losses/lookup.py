@@ -48,6 +48,15 @@ def checked_loss(loss: str | Loss) -> Loss:
     return loss
 
 
+def target_loss(loss: str | Loss) -> Loss:
+    """What a model that was trained with `loss` is chosen and judged by: the squared loss, unless L is asymmetric.
+
+    The squared error would reward a quantile fit for missing its quantile.
+    """
+    loss = as_loss(loss)
+    return Squared() if loss.skew == 1 else loss
+
+
 def load_loss(source: str, /, **params: Any) -> Loss:
     """Build and check the loss that a text names.
 

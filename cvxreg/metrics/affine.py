@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, gen_batches
 
 from cvxreg.base.arrays import Array, Indices, Mask, absolute_times, dense, times
@@ -122,10 +123,11 @@ class _Probe:
             return slopes
         slopes[other] = self._measured(rows[other], values[other])
         if not self.explained(rows[other], values[other], slopes[other]).all():
+            way_out = ' Or pass on="features" to attack the last step.' if isinstance(self.model, Pipeline) else ""
             raise ValueError(
                 f"The predictions of this {type(self.model).__name__} are not affine in the attacked columns, so their "
                 "worst case is not known. Give a budget of 0 to each column that enters in another way, and "
-                "write missing values as NaN, not as a code such as -200."
+                f"write missing values as NaN, not as a code such as -200.{way_out}"
             )
         return slopes
 

@@ -14,7 +14,7 @@ from cvxreg.base.arrays import Array, dense
 from cvxreg.base.parameters import check_choice, check_number, normalised_weights
 from cvxreg.losses import Loss, Squared
 from cvxreg.losses.lookup import as_loss, checked_loss
-from cvxreg.metrics.exposure import PLACES, Exposure, expose
+from cvxreg.metrics.exposure import PLACES, Exposure, expose, place_of
 from cvxreg.metrics.frames import as_table, read_columns, with_columns
 from cvxreg.metrics.wrappers import unwrapped
 
@@ -28,7 +28,7 @@ def robust_loss(
     gamma: float | None = None,
     norm: float | None = None,
     budget: Any = None,
-    on: str = "features",
+    on: str | None = None,
     sample_weight: Any = None,
 ) -> float:
     """The mean loss when each row is moved to its worst point in the attacker's ball.
@@ -42,9 +42,8 @@ def robust_loss(
     Parameters
     ----------
     model : fitted regressor
-        A linear model, a cvxreg estimator with the linear or RBF kernel, or a pipeline that ends in one. With
-        `on="input"`, any model whose prediction is affine in the attacked columns. A search stands for its
-        `best_estimator_`, and a `FrozenEstimator` for what it holds.
+        Any model or pipeline whose prediction is affine in the attacked columns, or a cvxreg estimator with the RBF
+        kernel. A search stands for its `best_estimator_`, and a `FrozenEstimator` for what it holds.
     X : array, sparse matrix or DataFrame of shape (n, p)
         The clean rows.
     y : array of shape (n,)
@@ -52,15 +51,15 @@ def robust_loss(
     loss : str or Loss
         The convex loss L, or the name of a built-in one.
     gamma : float, optional
-        The attack radius. By default a linear cvxreg estimator's own. Other models need it, as does a pipeline with
-        `on="input"`.
+        The attack radius. It moves X itself. Without it a cvxreg estimator meets its own attack, also at the end of
+        a pipeline. Other models need it.
     norm : float, optional
-        The attacker's norm, at least 1. By default the model's own, which is 2 for a kernel estimator, or else inf.
+        The attacker's norm, at least 1. By default the model's own, or else inf; 2 for a kernel without a budget.
     budget : array of shape (p,), dict or Series, optional
         A factor on gamma for each column. A dict or Series goes by name, and a column that it leaves out is exact.
         By default the model's own, or else 1 for each numeric column.
-    on : {"features", "input"}
-        What is moved: the input of a pipeline's last step, or X itself.
+    on : {"features", "input"}, optional
+        What is moved: the input of a pipeline's last step, or X itself. By default X, if gamma is given.
     sample_weight : array of shape (n,), optional
         Only the weights' ratios matter.
 
@@ -105,7 +104,7 @@ def robust_mse(
     gamma: float | None = None,
     norm: float | None = None,
     budget: Any = None,
-    on: str = "features",
+    on: str | None = None,
     sample_weight: Any = None,
 ) -> float:
     """The mean squared error under the worst attack.
@@ -124,8 +123,8 @@ def robust_mse(
         The attack's radius and norm, with the defaults of `robust_loss`.
     budget : array of shape (p,), dict or Series, optional
         A factor on gamma for each column, as in `robust_loss`.
-    on : {"features", "input"}
-        What is moved: the input of a pipeline's last step, or X itself.
+    on : {"features", "input"}, optional
+        What is moved: the input of a pipeline's last step, or X itself. By default X, if gamma is given.
     sample_weight : array of shape (n,), optional
         Only the weights' ratios matter.
 
@@ -147,7 +146,7 @@ def robust_mse(
     >>> X = pd.DataFrame({"water": [150, 180, 165, 200], "age": [7, 28, 90, 14]})
     >>> y = 2 * X["water"] + X["age"]
     >>> model = make_pipeline(StandardScaler(), LinearRegression()).fit(X, y)
-    >>> round(robust_mse(model, X, y, gamma=1, budget={"water": 3}, on="input"), 6)
+    >>> round(robust_mse(model, X, y, gamma=1, budget={"water": 3}), 6)
     36.0
     """
     return robust_loss(
@@ -163,7 +162,7 @@ def attack(
     gamma: float | None = None,
     norm: float | None = None,
     budget: Any = None,
-    on: str = "features",
+    on: str | None = None,
 ) -> Any:
     """Move each row within the ball so that its error |r| grows the most, to |r| + gamma |budget * w|_q.
 
@@ -181,8 +180,8 @@ def attack(
         The attack's radius and norm, with the defaults of `robust_loss`.
     budget : array of shape (p,), dict or Series, optional
         A factor on gamma for each column, as in `robust_loss`.
-    on : {"features", "input"}
-        A pipeline needs "input", so that the result is something that it can predict from.
+    on : {"features", "input"}, optional
+        A pipeline needs "input", the default if gamma is given, so that it can predict from the result.
 
     Returns
     -------
@@ -197,10 +196,10 @@ def attack(
     >>> attack(model, [[1.0], [1.0]], [1.0, 3.0], gamma=0.5).tolist()
     [[1.5], [0.5]]
     """
-    if on == "features" and isinstance(unwrapped(model), Pipeline):
+    if place_of(model, gamma, on) == "features" and isinstance(unwrapped(model), Pipeline):
         raise ValueError(
-            'A Pipeline cannot predict from its last step\'s features. Pass on="input" to move X itself, or attack '
-            "the last step with the transformed X."
+            'A Pipeline cannot predict from its last step\'s features. Pass gamma and on="input" to move X itself, or '
+            "attack the last step with the transformed X."
         )
     exposure = expose(model, X, gamma=gamma, norm=norm, budget=budget, on=on)
     moves = exposure.worst_moves(checked_outcomes(y, exposure.prediction))
@@ -210,7 +209,7 @@ def attack(
 
 
 def robust_scorer(
-    gamma: float, norm: float = math.inf, *, budget: Any = None, on: str = "features", loss: str | Loss = "squared"
+    gamma: float, norm: float = math.inf, *, budget: Any = None, on: str | None = None, loss: str | Loss = "squared"
 ) -> "_RobustScorer":
     """A scikit-learn scorer: minus `robust_loss` at a fixed attack, whatever radius the model was trained for.
 
@@ -220,8 +219,8 @@ def robust_scorer(
         The attack's radius and norm.
     budget : array of shape (p,), dict or Series, optional
         A factor on gamma for each column. By default each model's own, so give one to compare models whose own differ.
-    on : {"features", "input"}
-        What is moved: the input of a pipeline's last step, or X itself.
+    on : {"features", "input"}, optional
+        What is moved: the input of a pipeline's last step, or X itself. By default X, if gamma is given.
     loss : str or Loss
         The target loss, by which models are judged, whatever loss they were trained with.
 
@@ -251,13 +250,18 @@ class _RobustScorer:
     gamma: float
     norm: float
     budget: Any = field(default=None, hash=False)
-    on: str = "features"
+    on: str | None = "features"  # as in pickles without the field
     loss: str | Loss = field(default="squared", hash=False)  # a plain default also serves pickles without the field
     weight_request: bool | str | None = field(default=None, compare=False)
 
     def __call__(self, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         exposure = expose(model, X, gamma=self.gamma, norm=self.norm, budget=self.budget, on=self.on)
         return -_exposed_loss(exposure, y, as_loss(self.loss), sample_weight)
+
+    @property
+    def attack(self) -> dict[str, Any] | None:
+        """What a search that is scored by this hands on to its model. At radius 0 that is nothing."""
+        return {"gamma": self.gamma, "norm": self.norm, "budget": self.budget} if self.gamma else None
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Say whether metadata routing should pass the weights, or under which other name they come."""
@@ -279,7 +283,7 @@ class _RobustScorer:
         arguments = [f"{self.gamma:g}", f"norm={self.norm:g}"]
         if self.budget is not None:
             arguments.append(f"budget={self.budget!r}")
-        if self.on != "features":
+        if self.on is not None:
             arguments.append(f"on={self.on!r}")
         if self.loss != "squared":
             arguments.append(f"loss={self.loss!r}")

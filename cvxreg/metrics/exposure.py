@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from cvxreg.base.arrays import Array, Matrix
@@ -17,13 +18,12 @@ from cvxreg.estimators.rbf_kernel import rbf_gamma
 from cvxreg.metrics.affine import input_slopes, own_slopes, predictions
 from cvxreg.metrics.frames import as_table, column_names, numeric_columns
 from cvxreg.metrics.rbf import RBFFunction
-from cvxreg.metrics.wrappers import last_step, unwrapped
-from cvxreg.uncertainty import UncertaintySet
+from cvxreg.metrics.wrappers import final_estimator, last_step, unwrapped
 from cvxreg.uncertainty.ball import Ball
 from cvxreg.uncertainty.budget import region_of
 from cvxreg.uncertainty.region import Region
 
-PLACES = ("features", "input")  # the values of `on`
+PLACES = (None, "features", "input")  # the values of `on`
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,30 @@ class RBFExposure:
 Exposure = AffineExposure | RBFExposure
 
 
+def place_of(model: Any, gamma: float | None, on: str | None) -> str:
+    """What is moved. A gamma that the caller gives moves the X that the caller gives.
+
+    A model's own attack is on the features of its last step. So is any attack on a pipeline from a model file, whose
+    last step knows the data's units.
+    """
+    check_choice("on", on, PLACES)
+    return on or getattr(unwrapped(model), "_attacked_on", "features" if gamma is None else "input")
+
+
 def expose(
-    model: Any, X: Any, *, gamma: float | None = None, norm: float | None = None, budget: Any = None, on: str
+    model: Any,
+    X: Any,
+    *,
+    gamma: float | None = None,
+    norm: float | None = None,
+    budget: Any = None,
+    on: str | None = None,
 ) -> Exposure:
     """`model` on the rows X, under the attack that these arguments of `robust_loss` describe."""
-    check_choice("on", on, PLACES)
     model = unwrapped(model)
+    if on is None and place_of(model, gamma, on) == "input" and isinstance(model, Pipeline):
+        norm = _norm_of_last_step(final_estimator(model), norm, budget)
+    on = place_of(model, gamma, on)
     if on == "features":
         model, X = last_step(model, X)
     if isinstance(model, LinearRegressor):
@@ -105,12 +123,26 @@ def expose(
     return AffineExposure(prediction, ball, input_slopes(model, table, prediction, ball.radii))
 
 
+def _norm_of_last_step(estimator: Any, norm: float | None, budget: Any) -> float | None:
+    """A last step lends its norm to an attack on X. Its budget is in other units, so that must be given anew."""
+    if not isinstance(estimator, LinearRegressor):
+        return norm
+    _, norm, kept = estimator._attack(None, norm, budget)
+    if budget is None and not (kept is None and estimator.budget is None):
+        raise ValueError(
+            "gamma moves X, but this pipeline's budget is in the units of its last step. Pass a budget for X, or "
+            'on="features" to attack the last step.'
+        )
+    return estimator._fitted_norm() if norm is None else norm
+
+
 def _expose_kernel(model: KernelRegressor, X: Any, gamma: float | None, norm: float | None, budget: Any) -> Exposure:
     prediction = model.predict(X)
+    gamma, norm, budget = model._attack(gamma, norm, budget)
     if gamma is None:  # an adversarial kernel estimator's own gamma moves feature vectors, not inputs
         raise ValueError(f"{type(model).__name__} has no attack radius in the units of X; pass gamma.")
     if norm is None:
-        norm = math.inf if isinstance(budget, UncertaintySet) else 2
+        norm = 2 if budget is None else math.inf  # a budget bounds each column by itself
     ball = region_of(gamma, norm, budget, model.n_features_in_, model._column_names())
     if not ball.radii.any():
         return AffineExposure(prediction, ball, np.zeros((1, model.n_features_in_)))
@@ -120,7 +152,7 @@ def _expose_kernel(model: KernelRegressor, X: Any, gamma: float | None, norm: fl
         raise ValueError(f"Bounds for input moves need the 'linear' or 'rbf' kernel, not {model.kernel!r}.")
     if not isinstance(ball, Ball):
         raise ValueError(f"The bounds of an RBF kernel need an lp ball, not {ball}.")
-    g = rbf_gamma(model.kernel_params or {}, model.n_features_in_)
+    g = rbf_gamma(model._fitted_params(), model.n_features_in_)
     function = RBFFunction(canonical_rows(model.X_fit_), model.dual_coef_, g, model.rkhs_norm_)
     return RBFExposure(prediction, ball, function, model._new_rows(X))
 

@@ -17,6 +17,12 @@ def unwrapped(model: Any) -> Any:
     return model
 
 
+def final_estimator(model: Any) -> Any:
+    """The estimator at the end of any wrappers and pipelines."""
+    model = unwrapped(model)
+    return final_estimator(model[-1]) if isinstance(model, Pipeline) else model
+
+
 def last_step(model: Any, X: Any) -> tuple[Any, Any]:
     """The estimator at the end of any wrappers and pipelines, and the features that it receives for X."""
     model = unwrapped(model)

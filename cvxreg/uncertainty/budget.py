@@ -45,9 +45,9 @@ def region_of(gamma: Any, norm: Any, budget: Any, n_features: int, names: Sequen
 def _factors(budget: Any, n_features: int, names: Sequence[Any] | None) -> Array:
     if budget is None:
         return np.ones(n_features)
-    # Where the columns have no names, a full Series is read in its order, like any other array.
-    in_order = isinstance(budget, pd.Series) and names is None and len(budget) == n_features
-    if isinstance(budget, Mapping | pd.Series) and not in_order:
+    if isinstance(budget, pd.Series) and _is_numbered(budget, n_features, names):
+        budget = budget.sort_index().to_numpy()
+    if isinstance(budget, Mapping | pd.Series):
         entries = list(budget.items())
         budget = np.zeros(n_features, dtype=object)
         budget[positions_of("budget", [name for name, _ in entries], names)] = [factor for _, factor in entries]
@@ -63,3 +63,9 @@ def _factors(budget: Any, n_features: int, names: Sequence[Any] | None) -> Array
     if not np.all(np.isfinite(values) & (values >= 0)):
         raise ValueError("budget must be finite and non-negative.")
     return values
+
+
+def _is_numbered(budget: pd.Series, n_features: int, names: Sequence[Any] | None) -> bool:
+    """Whether the labels are only pandas's own 0, 1, ..., which are positions, and no column has one as its name."""
+    positions = set(range(n_features))
+    return set(budget.index) == positions and positions.isdisjoint(names or ())

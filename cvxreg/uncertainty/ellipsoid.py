@@ -1,6 +1,6 @@
 """Errors that go together: the ellipsoid of a covariance, which is an l2 ball in other coordinates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,13 +17,14 @@ from cvxreg.uncertainty.sets import UncertaintySet
 
 _ASYMMETRY = 1e-6  # by which a correlation matrix may miss symmetry or semidefiniteness: single precision passes
 _THINNEST = 1e-8  # an axis this short, beside the longest, is lost in the rounding of a covariance
+_FOLDS = 10  # of the observed errors, each of which costs a fit
 
 
 class Ellipsoid(UncertaintySet):
     """The moves of a covariance S, so that t = gamma sqrt(w' S w).
 
-    At gamma = 1, t is the root mean square of the move that such errors give a prediction. It is not their largest
-    move, so an interval that is widened by t need not cover them.
+    At gamma = 1, the default, t is the root mean square of the move that such errors give a prediction. That is a
+    typical move, and not the largest.
 
     Parameters
     ----------
@@ -73,6 +74,10 @@ class Ellipsoid(UncertaintySet):
         D is not centred, since a mean shift is an error too. s^2 stands for the directions that k rows have not shown:
         it is the mean square of what is left of a row beyond the span of the others. No p x p matrix is formed.
 
+        A fit cancels the errors that it was shown, so new ones move it by more than sqrt(w' S w). An estimator is
+        therefore attacked at the root mean square of w_(-i)' d_i, where w_(-i) is fitted without the error d_i. That
+        takes ten more fits at most, and sets its `attack_`.
+
         Parameters
         ----------
         rows : array or DataFrame of shape (k, p)
@@ -89,16 +94,7 @@ class Ellipsoid(UncertaintySet):
         Ellipsoid(2 of 3 columns move)
         """
         errors = check_array(rows, dtype=np.float64, input_name="rows")
-        scales = np.sqrt(np.mean(errors**2, axis=0))
-        D = errors[:, scales > 0] / scales[scales > 0]
-        U, d, Vt = np.linalg.svd(D, full_matrices=False)
-        kept = d > EPS * max(D.shape) * d.max(initial=0.0)
-        U, d, V = U[:, kept], d[kept], Vt[kept].T
-        # Only a row of leverage 1 lies outside the span of the others, at the squared distance 1 / (D D')^+_ii.
-        outside = np.sum(U**2, axis=1) > 1 - _THINNEST
-        left = 1 / np.sum((U[outside] / d) ** 2, axis=1)
-        s = np.sqrt(left.sum() / max(D.size, 1))
-        return cls._of(EllipsoidRegion.of(scales, V, d / np.sqrt(len(D)), s), _names_of(rows))
+        return cls._of(EllipsoidRegion.learned(errors), _names_of(rows))
 
     @classmethod
     def _of(cls, axes: "EllipsoidRegion", names: list[Any] | None) -> Self:
@@ -116,16 +112,19 @@ class Ellipsoid(UncertaintySet):
             return super()._region(n_features, names)
         axes = self._axes
         size = len(axes.scales)
-        if size == n_features and (self._names is None or names is None):
+        if size == n_features and self._names is None:
             return axes
         if self._names is None:
             raise ValueError(f"The ellipsoid has {size} columns, but X has {n_features} features.")
         positions = positions_of("The ellipsoid", self._names, names)
-        scales = np.zeros(n_features)
-        V = np.zeros((n_features, len(axes.d)))
-        scales[positions] = axes.scales
-        V[positions] = axes.V
-        return replace(axes, scales=scales, V=V)
+
+        def placed(rows: Array) -> Array:
+            spread_out = np.zeros((n_features, *rows.shape[1:]))
+            spread_out[positions] = rows
+            return spread_out
+
+        errors = None if axes.errors is None else placed(axes.errors.T).T
+        return replace(axes, scales=placed(axes.scales), V=placed(axes.V), errors=errors)
 
     def _rescaled(self, factors: Array, names: Sequence[Any] | None = None) -> "Ellipsoid":
         """The same moves for the columns `names`, by position, once each column is multiplied by its factor."""
@@ -141,19 +140,43 @@ class Ellipsoid(UncertaintySet):
 class EllipsoidRegion(Region):
     """S = diag(scales) (V diag(d^2) V' + s^2 I) diag(scales), for V with orthonormal columns.
 
-    An exact column has the scale 0, and a row of zeros in V.
+    An exact column has the scale 0, and a row of zeros in V. If S was learned, `errors` has its rows over the scales.
     """
 
     scales: Array
     V: Array
     d: Array
     s: float
+    errors: Array | None = None
 
     @classmethod
     def of(cls, scales: Array, moving_rows: Array, d: Array, s: float) -> Self:
         V = np.zeros((len(scales), len(d)))
         V[scales > 0] = moving_rows
         return cls(scales, V, d, float(s))
+
+    @classmethod
+    def learned(cls, errors: Array) -> Self:
+        """S = D'D / k + s^2 I, as in `Ellipsoid.from_errors`."""
+        scales = np.sqrt(np.mean(errors**2, axis=0))
+        scaled = errors / np.where(scales > 0, scales, 1)
+        D = scaled[:, scales > 0]
+        U, d, Vt = np.linalg.svd(D, full_matrices=False)
+        kept = d > EPS * max(D.shape) * d.max(initial=0.0)
+        U, d, V = U[:, kept], d[kept], Vt[kept].T
+        # Only a row of leverage 1 lies outside the span of the others, at the squared distance 1 / (D D')^+_ii.
+        outside = np.sum(U**2, axis=1) > 1 - _THINNEST
+        left = 1 / np.sum((U[outside] / d) ** 2, axis=1)
+        s = np.sqrt(left.sum() / max(D.size, 1))
+        return replace(cls.of(scales, V, d / np.sqrt(len(D)), s), errors=scaled)
+
+    def folds(self) -> Iterator[tuple[Self, Array]]:
+        """Each fold of the errors, after the ellipsoid of the others. Neighbours, such as scans, stay together."""
+        if self.errors is None or len(self.errors) == 1:
+            return
+        errors = self.errors * self.scales
+        for held_out in np.array_split(np.arange(len(errors)), min(len(errors), _FOLDS)):
+            yield self.learned(np.delete(errors, held_out, axis=0)), errors[held_out]
 
     def __str__(self) -> str:
         return "an ellipsoid"
