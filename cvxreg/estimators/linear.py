@@ -124,8 +124,8 @@ class LinearRegressor(ConvexRegressor, ABC):
             return
         moves = []
         for others, held_out in trained.folds():
-            task = copy.copy(self).set_params(budget=others)._task(X, y, weights)
-            moves += list(held_out @ task.fit_quietly(self.gamma_, gap=self.tol).coef)
+            model = copy.copy(self).set_params(budget=others)
+            moves += list(held_out @ model._task(X, y, weights).fit_quietly(self.gamma_, gap=self.tol).coef)
         if moves:
             gamma = attack["gamma"] if attack else self.gamma_
             size = math.sqrt(np.mean(np.square(moves)))
@@ -172,6 +172,7 @@ class FixedRadiusRegressor(LinearRegressor):
         gamma = self._radius(task)
         fit = task.fit_quietly(gamma)
         Cautions.of(fit, self.tol, task).warn()
+        del task  # and any copy of X in it, before further fits make theirs
         self._adopt(fit, gamma)._keep_attack(None, *rows)
         return self
 
@@ -214,7 +215,7 @@ class FixedRadiusRegressor(LinearRegressor):
         if self.gamma is None and self.budget is None:
             deviations = complete_moments(X, weights)[1]
             # Beside an intercept a constant column is idle, and the solvers are faster if it is not exact.
-            self.scales_ = np.where(deviations > 0, deviations, float(self.fit_intercept))
+            self.scales_ = np.where(deviations > 0, deviations, 1.0 if self.fit_intercept else 0.0)
         task = super()._task(X, y, weights)
         if type(self).problem is not FixedRadiusRegressor.problem:
             if self.solver not in ("auto", "cvxpy"):

@@ -96,7 +96,7 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     >>> y = np.sin(2 * X[:, 0]) + 0.1 * rng.standard_normal(60)
     >>> widths = {"kernel_params__gamma": [1, 100]}
     >>> search = PathSearchCV(AdversarialKernelRegressor(), param_grid=widths, cv=3).fit(X, y)
-    >>> search.best_params_["kernel_params__gamma"], search.best_score_ > -0.02
+    >>> search.best_params_["kernel_params__gamma"], search.score(X, y) > 0.95
     (1, True)
     """
 

@@ -30,7 +30,7 @@ KERNELS = {
 @pytest.mark.parametrize("model", KERNELS, ids=lambda model: type(model).__name__)
 def test_a_kernel_fit_is_certified_and_no_search_beats_it(make_data, model):
     X, y = make_data(10, 2)
-    F = np.linalg.cholesky(rbf_kernel(X))
+    F = np.linalg.cholesky(rbf_kernel(X, gamma=1 / (2 * X.var())))
 
     def objective(point):
         v = point[1:] / max(1, np.linalg.norm(point[1:]) / getattr(model, "radius", np.inf))
@@ -54,8 +54,8 @@ def test_a_path_starts_at_the_zero_threshold_and_equals_separate_fits(Estimator,
 @pytest.mark.parametrize("shape", [(40, 3), (12, 20)])
 def test_the_default_grid_ends(make_data, shape):
     X, y = make_data(*shape)
-    model = cvxreg.AdversarialRegressorCV(Linex(), cv=2).fit(X, y)
+    model = cvxreg.AdversarialRegressorCV(Linex(), norm=np.inf, cv=2).fit(X, y)
     assert len(model.gammas_) < 45
     alone = cvxreg.AdversarialRegressor(Linex(), gamma=model.gamma_)
-    scores = cross_val_score(alone, X, y, cv=2, scoring="neg_mean_squared_error")
+    scores = cross_val_score(alone, X, y, cv=2, scoring=lambda fit, X, y: -L(fit.predict(X) - y).mean())
     assert model.cv_scores_.mean(axis=1).max() == pytest.approx(scores.mean(), rel=1e-3)

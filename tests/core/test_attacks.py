@@ -191,7 +191,7 @@ def test_a_pipeline_has_no_radius_in_the_units_of_its_input():
     model = make_pipeline(StandardScaler(), AdversarialRegressor()).fit(X, y)
     with pytest.raises(ValueError, match="pass gamma"):
         robust_mse(model, X, y, on="input")
-    with pytest.raises(ValueError, match='on="input"'):
+    with pytest.raises(ValueError, match="set_output"):
         robust_mse(model, X, y, budget=BUDGET)
     with pytest.raises(ValueError, match='on="input"'):
         attack(model, X, y)
@@ -201,7 +201,8 @@ def test_a_pipeline_has_no_radius_in_the_units_of_its_input():
 
 def test_a_last_transformer_without_state():
     model = make_pipeline(Doubled(), Ridge()).fit(X, y)
-    assert robust_mse(model, X, y, gamma=0.1) == pytest.approx(worst_corner(model, X, dict.fromkeys("abcd", 0.05)))
+    expected = worst_corner(model, X, dict.fromkeys("abcd", 0.05))
+    assert robust_mse(model, X, y, gamma=0.1, on="features") == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("model", [Ridge(), AdversarialRegressor(), make_pipeline(PCA(3), Ridge())], ids=repr)

@@ -266,7 +266,7 @@ def test_a_high_power_of_raw_targets_is_certified(Estimator):
 def test_nanosecond_timestamps_are_certified(Estimator, fit_intercept):
     X, y = plain()
     X = np.column_stack([X, np.linspace(1.7e18, 1.73e18, 100)])
-    model = Estimator(fit_intercept=fit_intercept).fit(X, y + np.linspace(0, 3, 100))
+    model = Estimator(gamma=0.01, fit_intercept=fit_intercept).fit(X, y + np.linspace(0, 3, 100))
     rescaled = clone(model).set_params(budget=[1, 1, 1, 0]).fit(X / [1, 1, 1, 1e18], y + np.linspace(0, 3, 100))
     assert model.objective_ == pytest.approx(rescaled.objective_, rel=1e-6)
 

@@ -27,6 +27,7 @@ from experiments.bench.attack_sweep import attack_sweep
 rng = np.random.default_rng(0)
 X = rng.standard_normal((100, 2))
 y = np.sin(X[:, 0]) + X[:, 1] + 0.05 * rng.standard_normal(100)
+WIDTH = {"gamma": 0.5}
 INPUT = {"gamma": 0.5, "on": "input"}
 
 
@@ -47,18 +48,20 @@ def test_a_large_value_in_the_first_row_leaves_an_rbf_fit_right(value):
     rows = with_cell(value)
     K = np.exp(-cdist(rows, rows, "sqeuclidean") / 2)
     exact = AdversarialKernelRegressor(kernel="precomputed").fit(K, y)
-    model = AdversarialKernelRegressor().fit(rows, y)
+    model = AdversarialKernelRegressor(kernel_params=WIDTH).fit(rows, y)
     assert model.objective_ == pytest.approx(exact.objective_, rel=1e-6)
     assert_allclose(model.predict(rows), exact.predict(K), atol=1e-5)
 
 
 def test_a_large_value_in_the_first_row_leaves_nystroems_features_right():
-    far, near = (PenalizedKernelRegressor(n_components=20).fit(with_cell(value), y) for value in (1e20, 100))
+    far, near = (
+        PenalizedKernelRegressor(kernel_params=WIDTH, n_components=20).fit(with_cell(value), y) for value in (1e20, 100)
+    )
     assert_allclose(far.predict(X), near.predict(X), atol=1e-8)
 
 
 def test_a_large_value_in_the_first_row_leaves_moved_points_within_their_bounds():
-    model = PenalizedKernelRegressor().fit(with_cell(1e7), y)
+    model = PenalizedKernelRegressor(kernel_params=WIDTH).fit(with_cell(1e7), y)
     lower, upper = model.predict_bounds(X, input_radius=1e-3)
     moved = model.predict(attack(model, X, y, gamma=1e-3))
     assert np.all((lower <= moved) & (moved <= upper))
@@ -161,7 +164,7 @@ def test_a_model_with_coefficients_that_centres_each_batch_is_refused():
         def predict(self, X):
             return super().predict(X - X.mean(axis=0))
 
-    with pytest.raises(ValueError, match="not linear"):
+    with pytest.raises(ValueError, match="depends on the other rows"):
         robust_mse(Centring().fit(X, y), X, y, gamma=0.1)
 
 

@@ -225,7 +225,7 @@ def test_copies_predict_the_same(Estimator, make_data):
 @pytest.mark.parametrize(
     "params",
     [
-        *({"gamma": value} for value in (-1, np.nan, np.inf, "large", None, [0.1])),
+        *({"gamma": value} for value in (-1, np.nan, np.inf, "large", [0.1])),
         *({"norm": value} for value in (0.5, np.nan, "l2")),
         *({"budget": value} for value in ([1, 1], [-1] * 6, [np.nan] * 6, "x")),
         *({"loss": value} for value in ("l2", Huber, None)),

@@ -26,6 +26,7 @@ from cvxreg.losses.lookup import BUILT_IN
 rng = np.random.default_rng(0)
 X, NEW = rng.standard_normal((50, 3)), rng.standard_normal((20, 3))
 y = np.sin(2 * X[:, 0]) + X[:, 1] ** 2 + 0.2 * rng.standard_normal(50)
+WIDTH = 1 / (3 * X.var())  # the default
 
 
 @pytest.fixture(params=[PenalizedKernelRegressor, ConstrainedKernelRegressor, AdversarialKernelRegressor])
@@ -38,7 +39,8 @@ def Kernel(request):
 def test_penalised_squared_is_kernel_ridge(solver, kernel):
     weights = np.arange(50) % 4
     ours = PenalizedKernelRegressor(alpha=0.01, kernel=kernel, fit_intercept=False, solver=solver).fit(X, y, weights)
-    ridge = KernelRidge(alpha=weights.sum() * 0.01, kernel=kernel).fit(X, y, weights)
+    width = 1 / (3 * X.repeat(weights, axis=0).var()) if kernel == "rbf" else None
+    ridge = KernelRidge(alpha=weights.sum() * 0.01, kernel=kernel, gamma=width).fit(X, y, weights)
     assert_allclose(ours.predict(NEW), ridge.predict(NEW), atol=1e-9 if solver == "auto" else 1e-3)
     assert ours.solver_ == ("closed form" if solver == "auto" else solver)
 
@@ -79,7 +81,7 @@ def test_a_loose_constraint_changes_nothing(solver):
 
 
 def test_adversarial_is_the_printed_formula():
-    model, K = AdversarialKernelRegressor(gamma=0.05).fit(X, y), rbf_kernel(X)
+    model, K = AdversarialKernelRegressor(gamma=0.05).fit(X, y), rbf_kernel(X, gamma=WIDTH)
     a, b = cp.Variable(50), cp.Variable()
     norm = cp.norm(np.linalg.cholesky(K).T @ a)
     printed = cp.Problem(cp.Minimize(cp.mean(cp.square(cp.abs(K @ a + b - y) + 0.05 * norm))))
@@ -139,7 +141,7 @@ def test_an_offset_in_y_shifts_the_predictions(Kernel):
 
 def test_nystroem_is_scikit_learns(Kernel):
     ours = PenalizedKernelRegressor(alpha=0.01, n_components=12).fit(X, y)
-    theirs = make_pipeline(Nystroem(n_components=12, random_state=0), Ridge(50 * 0.01)).fit(X, y)
+    theirs = make_pipeline(Nystroem(gamma=WIDTH, n_components=12, random_state=0), Ridge(50 * 0.01)).fit(X, y)
     assert_allclose(ours.predict(NEW), theirs.predict(NEW), atol=1e-4)
     assert_allclose(Kernel(n_components=99).fit(X, y).predict(NEW), Kernel().fit(X, y).predict(NEW), atol=1e-4)
 
@@ -194,7 +196,7 @@ def test_the_rbf_kernel_ignores_an_offset_in_x(Kernel, n_components):
 
 def test_smooth_adversarial_is_the_printed_formula():
     model = SmoothAdversarialKernelRegressor("absolute", gamma=0.01, tau=3).fit(X, y)
-    K = rbf_kernel(X)
+    K = rbf_kernel(X, gamma=WIDTH)
     a = cp.Variable(50)
     reach = 0.01 * cp.norm(np.linalg.cholesky(K).T @ a)
     printed = cp.Problem(cp.Minimize(cp.mean(cp.abs(K @ a + cp.Variable() - y)) + 3 * reach))
@@ -213,7 +215,7 @@ PATHS = [
 @pytest.mark.parametrize(("Model", "name", "values"), PATHS)
 @pytest.mark.parametrize("n_components", [None, 12])
 def test_a_kernel_path_equals_separate_fits(Model, name, values, n_components):
-    model = Model("huber", n_components=n_components)
+    model = Model("huber", kernel_params={"gamma": 1 / 3}, n_components=n_components)
     weights = np.arange(50) % 4
     path = regularization_path(model, X, y, values, sample_weight=weights)
     assert list(path.gammas) == values
@@ -225,7 +227,7 @@ def test_a_kernel_path_equals_separate_fits(Model, name, values, n_components):
 @pytest.mark.parametrize("Model", [entry[0] for entry in PATHS])
 def test_a_default_kernel_path_runs_from_flat_to_close(Model):
     path = regularization_path(Model(), X, 100 * y, 3)
-    errors = np.std(path.coefs @ rbf_kernel(X) - 100 * y, axis=1) / np.std(100 * y)
+    errors = np.std(path.coefs @ rbf_kernel(X, gamma=WIDTH) - 100 * y, axis=1) / np.std(100 * y)
     assert errors[0] > 0.9 > errors[1] > errors[2]
     assert errors[2] < 0.1
 

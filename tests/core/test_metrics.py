@@ -48,10 +48,11 @@ def test_other_libraries_models(make_data):
     ridge = Ridge().fit(X, y)
     assert_allclose(attack(ridge, sparse.csr_array(X), y, gamma=0.1), attack(ridge, X, y, gamma=0.1))
     pipeline = make_pipeline(StandardScaler(), Ridge()).fit(X, y)
-    assert robust_mse(pipeline, X, y, gamma=0.1) == pytest.approx(robust_mse(pipeline[-1], scale(X), y, gamma=0.1))
+    expected = robust_mse(pipeline[-1], scale(X), y, gamma=0.1)
+    assert robust_mse(pipeline, X, y, gamma=0.1, on="features") == pytest.approx(expected)
     with pytest.raises(ValueError, match="pass gamma"):
         robust_mse(svr, X, y)
-    with pytest.raises(ValueError, match="linear model"):
+    with pytest.raises(ValueError, match="not affine"):
         robust_mse(RandomForestRegressor(2).fit(X, y), X, y, gamma=0.1)
     with pytest.raises(ValueError, match="not linear in X"):
         robust_mse(PoissonRegressor().fit(X, np.abs(y)), X, y, gamma=0.1)

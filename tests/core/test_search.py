@@ -54,7 +54,7 @@ def test_a_list_gives_the_results_of_a_grid_search(estimator, parameter, values,
     frame, groups = pd.DataFrame(X).add_prefix("x"), np.arange(45) % 9
     ours = PathSearchCV(estimator, parameter, values, outer, cv=2).fit(frame, Y, groups=groups)
     grid = [part | {parameter: values} for part in np.atleast_1d(outer)]
-    theirs = GridSearchCV(estimator, grid, cv=GroupKFold(2)).fit(frame, Y, groups=groups)
+    theirs = GridSearchCV(estimator, grid, cv=GroupKFold(2), scoring=MSE).fit(frame, Y, groups=groups)
     rows = [theirs.cv_results_["params"].index(params) for params in ours.cv_results_["params"]]
     assert sorted(rows) == list(range(len(theirs.cv_results_["params"])))
     for name in ("split1_test_score", "mean_test_score", "std_test_score"):
@@ -63,7 +63,9 @@ def test_a_list_gives_the_results_of_a_grid_search(estimator, parameter, values,
     assert ours.cv_results_["rank_test_score"][ours.best_index_] == 1
     assert repr(ours.best_estimator_) == repr(theirs.best_estimator_.set_params(**ours.best_params_))
     assert ours.best_estimator_.objective_ == pytest.approx(theirs.best_estimator_.objective_, rel=1e-6)
-    assert pickle.loads(pickle.dumps(ours)).score(frame, Y) == pytest.approx(theirs.score(frame, Y), abs=1e-4)
+    assert pickle.loads(pickle.dumps(ours)).score(frame, Y) == pytest.approx(
+        theirs.best_estimator_.score(frame, Y), abs=1e-4
+    )
     assert len(pd.DataFrame(ours.cv_results_)) == len(rows)
 
 
@@ -82,13 +84,15 @@ def test_each_fold_and_width_is_factorised_once(monkeypatch):
     monkeypatch.setattr(kernel_task, "factorise", lambda K: sizes.append(len(K)) or factorise(K))
     search = PathSearchCV(AdversarialKernelRegressor(), param_grid=WIDTHS, cv=3, n_jobs=2).fit(X, Y)
     assert sorted(sizes) == [30] * 6 + [45] * 2
-    assert search.best_score_ > 0.8
+    assert -search.best_score_ < 0.2 * Y.var()
 
 
 @pytest.mark.filterwarnings("ignore:The best")
 def test_a_precomputed_kernel_is_split_by_rows_and_columns():
     weights = np.arange(45) % 3
-    named = PathSearchCV(PenalizedKernelRegressor(), values=[1, 1e-3], cv=2).fit(X, Y, weights)
+    named = PathSearchCV(PenalizedKernelRegressor(kernel_params={"gamma": 1 / 3}), values=[1, 1e-3], cv=2).fit(
+        X, Y, weights
+    )
     given = clone(named).set_params(estimator__kernel="precomputed").fit(rbf_kernel(X), Y, weights)
     assert_allclose(given.cv_results_["mean_test_score"], named.cv_results_["mean_test_score"], rtol=1e-4)
 

@@ -250,7 +250,7 @@ def test_they_are_tuned_compared_and_pickled(name, condition):
     params = SETS[name][0] | CONDITIONS[condition][0]
     tuned = pickle.loads(pickle.dumps(AdversarialRegressorCV(cv=2, **params).fit(X, y)))
     plain = AdversarialRegressor(gamma=tuned.gamma_, **params).fit(X, y)
-    assert robust_mse(tuned, X, y) == pytest.approx(robust_mse(plain, X, y), rel=1e-4)
+    assert robust_mse(tuned, X, y, gamma=1) == pytest.approx(robust_mse(plain, X, y, gamma=1), rel=1e-4)
     methods = {"as given": plain, "at radius": AtRadius(plain), "tuned": Tuned(plain, [tuned.gamma_], cv=2)}
     result = compare(methods, X, y, gamma=tuned.gamma_, budget=params.get("budget"), cv=2)
     assert np.ptp(result.records.robust.to_numpy().reshape(-1)) > 0

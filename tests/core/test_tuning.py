@@ -82,7 +82,7 @@ def test_a_default_grid_that_runs_out_warns(monkeypatch):
 
 def test_the_default_grid_ends_where_the_last_fold_interpolates(make_data, fitted_radii):
     X, y = make_data(24, 60)
-    model = AdversarialRegressorCV(cv=3).fit(X, y)
+    model = AdversarialRegressorCV(norm=np.inf, cv=3).fit(X, y)
     made = list(fitted_radii)
     needed = []
     for train, _ in KFold(3).split(X):
@@ -100,7 +100,7 @@ def test_the_default_grid_ends_where_the_last_fold_interpolates(make_data, fitte
 )
 def test_the_default_grid_is_scored_as_the_same_list_is(make_data, loss, shape):
     X, y = make_data(*shape)
-    default = SmoothAdversarialRegressorCV(loss, cv=2).fit(X, y)
+    default = SmoothAdversarialRegressorCV(loss, norm=np.inf, cv=2).fit(X, y)
     listed = SmoothAdversarialRegressorCV(loss, cv=2, gammas=[*default.gammas_, default.gammas_[-1] / 30]).fit(X, y)
     assert len(default.gammas_) < 45
     assert_allclose(default.cv_scores_, listed.cv_scores_[:-1], rtol=1e-4)

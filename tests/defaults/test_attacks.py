@@ -45,7 +45,8 @@ def test_a_given_gamma_moves_the_given_X():
     assert robust_scorer(0.01)(piped, X, y) == pytest.approx(-expected)
     moved = attack(piped, X[200:], y[200:], gamma=0.01)
     lower, upper = conformal_interval(piped, X[:200], y[:200], moved, gamma=0.01)
-    assert np.mean((lower <= y[200:]) & (y[200:] <= upper)) > 0.88
+    clean = conformal_interval(bare, X[:200], y[:200], X[200:], gamma=0)
+    assert np.array_equal((lower <= y[200:]) & (y[200:] <= upper), (clean[0] <= y[200:]) & (y[200:] <= clean[1]))
 
 
 def test_a_pipeline_keeps_its_own_attack_and_lends_its_norm():
