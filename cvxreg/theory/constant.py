@@ -37,7 +37,7 @@ def best_constant(loss: str | Loss, *, noise: ArrayLike, bound: float) -> float:
     loss : str or Loss
         A symmetric convex loss, or the name of a built-in one.
     noise : array of shape (m,)
-        Equally likely values of z = y - mu, each of which also stands for its mirror image. They are the distribution,
+        Equally likely values of a symmetric z = y - mu, or of |z|. Skewed noise is refused. They are the distribution,
         not a sample of one: for the absolute loss C is infinite unless one of them is 0.
     bound : float
         The B that limits |h| and |mu|.
@@ -120,8 +120,7 @@ def best_bound(loss: str | Loss, *, noise: ArrayLike, bound: float, target: str 
     loss : str or Loss
         A symmetric convex loss, or the name of a built-in one.
     noise : array of shape (m,)
-        Equally likely values of z = y - mu, each of which also stands for its mirror image. They are the distribution,
-        not a sample of one.
+        Equally likely values of a symmetric z = y - mu, or of |z|, as in `best_constant`.
     bound : float
         The B that limits |h| and |mu|.
     target : str or Loss, default "squared"

@@ -21,6 +21,18 @@ def check_symmetric(loss: Loss, reach: float) -> None:
         raise ValueError(f"{loss!r} is not symmetric, so the conditional mean need not minimise it.")
 
 
+def noise_sizes(noise: ArrayLike) -> Array:
+    """|z|, from the values of a symmetric z or from those on one side of 0."""
+    z = np.sort(finite_array("noise", noise, 1))
+    slack = SLACK * np.abs(z).max()
+    if z[0] < -slack and z[-1] > slack and np.abs(z + z[::-1]).max() > slack:
+        raise ValueError(
+            "The noise is not symmetric, so the conditional mean need not minimise the loss. `FiniteDistribution` "
+            "gives the regrets under any noise. To mirror each value, pass abs(noise)."
+        )
+    return np.abs(z)
+
+
 def finite_array(name: str, values: ArrayLike, *ndims: int, nonnegative: bool = False) -> Array:
     """A float copy of `values`, which must be real, finite, not empty and, if `ndims` are given, of such a rank."""
     try:

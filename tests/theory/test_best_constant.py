@@ -89,7 +89,7 @@ def test_agrees_with_a_search_in_rational_arithmetic(kind, seed):
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_units_and_signs_do_not_matter(scale):
-    noise = np.array([0.1, -0.3, 0.5])
+    noise = np.array([0.1, 0.3, 0.5])
     expected = best_constant(Huber(0.2), noise=np.concatenate([noise, -noise]), bound=1)
     assert best_constant(Huber(0.2 * scale), noise=noise * scale, bound=scale) == pytest.approx(expected)
 
