@@ -113,7 +113,8 @@ def bounds() -> list[Row]:
 
 def ellipsoid() -> list[Row]:
     data = magic()
-    learned = Ellipsoid.from_errors(errors(10, data[0].shape[1]))
+    p = data[0].shape[1]
+    learned = Ellipsoid.from_errors(errors(10, p))._region(p, None)  # one fit, without those that size its attack
     table = []
     for name in ("ADV-SQ", "squared"):
         models = (Method(name, 1).estimator().set_params(**attack) for attack in ({"budget": learned}, {"norm": 2}))
@@ -150,10 +151,10 @@ def tuning(wheat: str | None = None, tecator: str | None = None, tablets: str | 
         lines = "CIMMYT wheat", _target_first(pd.read_csv(wheat, index_col=0))
     cases = [
         (diabetes, "ADV-SQ", AdversarialRegressorCV(), LassoCV(alphas=30)),
-        (meat, "ADV-SQ", AdversarialRegressorCV(), LassoLarsCV()),
-        (pills, "ADV-SQ", AdversarialRegressorCV(), LassoLarsCV()),
-        (lines, "ADV-SQ", AdversarialRegressorCV(), LassoLarsCV()),
-        (lines, "squared", SmoothAdversarialRegressorCV(), LassoLarsCV()),
+        (meat, "ADV-SQ", AdversarialRegressorCV(norm=np.inf), LassoLarsCV()),
+        (pills, "ADV-SQ", AdversarialRegressorCV(norm=np.inf), LassoLarsCV()),
+        (lines, "ADV-SQ", AdversarialRegressorCV(norm=np.inf), LassoLarsCV()),
+        (lines, "squared", SmoothAdversarialRegressorCV(norm=np.inf), LassoLarsCV()),
         (lines, "ADV-SQ, norm 2", AdversarialRegressorCV(norm=2), RidgeCV(np.geomspace(1e-2, 1e6, 30))),
     ]
     return [
@@ -168,7 +169,11 @@ def kernel() -> list[Row]:
     for n in (2000, 4000):
         data = curved(n)
         peer = partial(KernelRidge(alpha=n * 1e-3, kernel="rbf").fit, *data)
-        for model in (PenalizedKernelRegressor(alpha=1e-3), AdversarialKernelRegressor(gamma=0.01)):
+        width = {"gamma": 1 / data[0].shape[1]}  # KernelRidge's
+        for model in (
+            PenalizedKernelRegressor(alpha=1e-3, kernel_params=width),
+            AdversarialKernelRegressor(gamma=0.01, kernel_params=width),
+        ):
             table.append(
                 _pair(f"`{type(model).__name__}`, {n:,} rows", partial(model.fit, *data), "`KernelRidge`", peer)
             )
