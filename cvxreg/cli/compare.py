@@ -1,7 +1,7 @@
 """cvxreg compare: the paper's table on a user's data, with textbook losses and attacks of the full radius."""
 
 import math
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from functools import partial
 from typing import Any
 
@@ -38,12 +38,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     model.add_argument("--loss", action="append", default=[], metavar="LOSS", help=text)
     add_loss_settings(model)
     text = (
-        "radii to attack at and, without --tune, to train at "
+        "radii to attack at and, with --no-tune, to train at "
         "(default: 0.001 0.005 0.01, or 1 with --tolerance or --paired)"
     )
     model.add_argument("--gamma", type=radius, metavar="G", **MANY, help=text)
-    text = "cross-validate every method's strength, for its error under each attack"
-    model.add_argument("--tune", action="store_true", help=text)
+    text = "cross-validate every method's strength for its error under each attack (default), or train as in the paper"
+    model.add_argument("--tune", action=BooleanOptionalAction, default=True, help=text)
     add_metric(model)
     splits = parser.add_argument_group("splits")
     splits.add_argument("--repeats", type=whole(1), default=5, metavar="N", help="splits (default: 5)")
@@ -80,7 +80,7 @@ def run(options: Namespace) -> None:
 
 def _estimators(options: Namespace) -> dict[str, Any]:
     if options.tune and options.tau is not None:
-        raise ValueError("--tau has no effect with --tune, which chooses the product of tau and gamma.")
+        raise ValueError("--tau needs --no-tune, since tuning chooses the product of tau and gamma.")
     rows = dict(_PAPER)
     for loss in _added_losses(options):
         for method in ("adversarial", "smooth"):
@@ -153,15 +153,10 @@ def _caption(result: Comparison, data: Dataset, positions: Positions, options: N
         if options.tune
         else "Lasso and ridge are tuned on the training rows for the clean error, and the others train at gamma."
     )
-    if options.tolerance or options.covariates:
-        tuning += " Lasso and ridge also shrink the exact columns, which the others leave free."
-    if options.positive or options.bounds:
-        tuning += " The bounds on the coefficients do not hold for lasso and ridge."
     attack = "attack in the ellipsoid" if options.paired else f"l-{options.norm:g} attack"
     return (
         f"Test {result.metric} for {data.roles.target} in {options.data.name}: mean ± standard deviation over "
         f"{counted(len(positions), kind)}, each with {held_out} of {len(data.y):,} rows held out. "
         f"Robust is the error under the worst {attack} of radius gamma, in {gamma_unit(options)}. {tuning} "
-        f"Differences are paired{', with 95% intervals' if len(positions) > 1 else ''}. "
-        + attack_caveat(bool(options.paired))
+        f"{result._differences} {attack_caveat(bool(options.paired))}"
     ).strip()

@@ -37,6 +37,8 @@ class Comparison:
         The target loss, as it prints.
     tuned : bool, default False
         Whether a method was tuned for the attack. Tables then show each method's strength.
+    independent : bool, default False
+        Whether each split drew its own rows, as in a study that is run on no data.
 
     Examples
     --------
@@ -56,6 +58,7 @@ class Comparison:
     frontier: dict[str, tuple[np.ndarray, np.ndarray]]
     loss: str = _SQUARED
     tuned: bool = False
+    independent: bool = False
 
     @classmethod
     def from_records(cls, records: Sequence[Record]) -> Self:
@@ -88,7 +91,8 @@ class Comparison:
         means = {label: np.mean(list(zip(*paths, strict=False)), axis=1) for label, paths in curves.items()}
         frontier = {label: (points[:, 0], points[:, 1]) for label, points in means.items()}
         table = pd.DataFrame(rows).astype(dict.fromkeys((*_ERRORS, "strength", "tau"), float))  # JSON's inf is text
-        return cls(table, frontier, losses[0], any(record.get("tuned") for record in records))
+        tuned = any(record.get("tuned") for record in records)
+        return cls(table, frontier, losses[0], tuned, all(record.get("independent") for record in records))
 
     @property
     def metric(self) -> str:
@@ -106,14 +110,15 @@ class Comparison:
 
             mean(d) -+ t_(J-1) std(d) sqrt(1/J + n_test/n_train).
 
-        The last term is Nadeau and Bengio's (2003) allowance for splits that share rows. One split gives no interval.
+        The last term is Nadeau and Bengio's (2003) allowance for splits that share rows, which `independent` ones do
+        not need. One split gives no interval.
         A tuned comparison ends in the median ``strength`` chosen, and the largest ``duality_gap`` of the chosen fits.
         """
         rows = []
         for gamma, at_gamma in self.records.groupby("gamma", sort=False):
             methods = {name: part.set_index("split") for name, part in at_gamma.groupby("method", sort=False)}
             first = next(iter(methods.values()))
-            overlap = (first.n_test / first.n_train).mean()
+            overlap = 0.0 if self.independent else (first.n_test / first.n_train).mean()
             for name, splits in methods.items():
                 row = {"method": name, "gamma": gamma}
                 for error in _ERRORS:
@@ -224,6 +229,14 @@ class Comparison:
             rows = [[*row, self.loss] for row in rows]
         return _written(format_table(header, rows, "csv"), path)
 
+    @property
+    def _differences(self) -> str:
+        """What a caption says of them."""
+        if self.records.split.nunique() == 1:
+            return "Differences are paired."
+        kind = "for independent splits" if self.independent else "that allow for overlapping splits"
+        return f"Differences are paired, with 95% intervals {kind}."
+
     def _table(self, style: str, caption: str | None, digits: int | None, label: str = "") -> str:
         cells = self.cells(digits)
         shown = {name: cells[name] for name in ("gamma", "method")}
@@ -236,7 +249,7 @@ class Comparison:
         if caption is None:
             caption = (
                 f"Test {self.metric}, as mean ± standard deviation over splits ({self.records.split.nunique()}). "
-                "Robust is that under the worst attack of radius gamma. Differences are paired, with 95% intervals."
+                f"Robust is that under the worst attack of radius gamma. {self._differences}"
             )
             if self.tuned:
                 caption += " Strength is the median choice."

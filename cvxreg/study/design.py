@@ -85,13 +85,14 @@ class Study:
             if not values or len(set(values)) < len(values):
                 raise ValueError(f"There must be at least one {name}, and none twice; got {values}.")
 
-    def run(self, data: Any, runner: Runner | None = None, name: str = "study") -> Comparison:
+    def run(self, data: Any = None, runner: Runner | None = None, name: str = "study") -> Comparison:
         """Fit and attack every method.
 
         Parameters
         ----------
-        data : object
-            What `split` takes.
+        data : object, optional
+            What `split` takes its rows from. With none, `split` must draw new rows for each seed, as a simulation does.
+            The splits are then independent, and the intervals make no allowance for shared rows.
         runner : Runner, optional
             Who does the work, and where records go. By default this process does it, and saves nothing.
         name : str, default "study"
@@ -101,7 +102,7 @@ class Study:
         -------
         Comparison
         """
-        trials = [self._trial(method, int(seed)) for method in self.methods for seed in self.seeds]
+        trials = [self._trial(method, int(seed), data is None) for method in self.methods for seed in self.seeds]
         by_trial = (runner or Runner())._run(name, trials, data)
         return Comparison.from_records([records[k] for k in range(len(self.gammas)) for records in by_trial])
 
@@ -109,11 +110,11 @@ class Study:
     def _gammas(self) -> list[float]:
         return [check_number("gamma", gamma) for gamma in self.gammas]
 
-    def _trial(self, name: str, seed: int) -> Trial:
+    def _trial(self, name: str, seed: int, independent: bool) -> Trial:
         given = self.methods[name]
         method = given if isinstance(given, Method) else AsGiven(given)
         settings = {"method": name, "label": self.labels.get(name, name), "seed": seed}
-        settings |= {"split": _name(self.split), "attack": _name(self.radius)}
+        settings |= {"split": _name(self.split), "independent": independent, "attack": _name(self.radius)}
         loss = as_loss(self.loss)
         settings |= {"loss": repr(loss), "tuned": isinstance(method, Tuned) and method.gamma is None}
         measure = partial(_measure, method, self.split, seed, self._gammas, self.norm, loss, self.radius)

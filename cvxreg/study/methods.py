@@ -19,6 +19,7 @@ from cvxreg.metrics.exposure import AffineExposure, expose
 from cvxreg.metrics.frames import column_names, numeric_columns
 from cvxreg.study.routing import fitted
 from cvxreg.study.rows import Rows
+from cvxreg.uncertainty.ball import Ball
 from cvxreg.uncertainty.budget import region_of
 from cvxreg.uncertainty.region import Region
 
@@ -51,7 +52,7 @@ class Attack:
     norm: float
     budget: Any
     loss: Loss = field(default_factory=Squared)
-    bounds: Any = None  # on w, for the methods that train against the attack
+    bounds: Any = None  # on w
     names: Sequence[Any] | None = None  # of the columns, once the attack is `resolved`
 
     def errors(self, models: Sequence[Any], rows: Rows, radii: Sequence[float]) -> Array:
@@ -91,6 +92,10 @@ class Attack:
     def resolved(self, X: Any) -> Self:
         """This attack with its budget checked against X and put in the order of its columns, to suit a bare array."""
         return replace(self, budget=self.unit_ball(X), names=column_names(X))
+
+    def with_norm(self, norm: float) -> Self:
+        """This `resolved` attack, with the same radii in another norm. Any set but a ball brings its own norm."""
+        return replace(self, budget=Ball.of(self.budget.radii, norm)) if isinstance(self.budget, Ball) else self
 
     def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
         """A copy of `estimator` that trains against a ball of this shape, and knows a bare array's `names`."""
@@ -164,7 +169,7 @@ class AtRadius(Method):
             )
 
     def _fit(self, train: Rows, attack: Attack) -> Fits:
-        estimator = attack.aimed_at(self.estimator)
+        estimator = attack.resolved(train.X).aimed_at(self.estimator)
         models = [fitted(estimator.set_params(gamma=gamma), train) for gamma in attack.gammas]
         return Fits(models, range(len(models)), attack.gammas)
 

@@ -1,5 +1,8 @@
 """The paths of other packages' estimators, which a study tunes as it does ours."""
 
+import copy
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +10,11 @@ from sklearn.base import clone
 
 from cvxreg.base.arrays import Array, dense
 from cvxreg.estimators.cautions import Cautions
-from cvxreg.estimators.path import Path
+from cvxreg.estimators.grid import first_radius
+from cvxreg.estimators.linear import AdversarialRegressor
+from cvxreg.estimators.path import Path, Sample, TaskPath
+from cvxreg.losses import Squared
+from cvxreg.objectives import Penalized
 from cvxreg.study.methods import PathPoint
 from cvxreg.study.routing import fitted
 from cvxreg.study.rows import Rows
@@ -58,6 +65,29 @@ class RidgePath(Path):
 
     def settled(self) -> bool:
         return bool(self._latest <= self.s.min(initial=np.inf) ** 2 / _RIDGE_MARGIN)
+
+
+class GeneralizedRidgePath(TaskPath):
+    """Minimises sum_i weight_i r_i^2 + alpha reach(w)^2, within the bounds and with the reach of the ADV-SQ `model`.
+
+    Divided by the sum W of the weights, that is sum_i c_i r_i^2 + t^2 at the radius sqrt(alpha / W).
+    """
+
+    def __init__(self, model: AdversarialRegressor, W: float, train: Sample, held_out: Sample | None) -> None:
+        self._W = W
+        self._adversarial = model._task(*train)
+        super().__init__(model, "alpha", replace(self._adversarial, objective=Penalized(Squared(), 1.0)), held_out, 1.0)
+
+    def fit(self, value: float, rough: bool = False) -> tuple[AdversarialRegressor, Cautions]:
+        radius = math.sqrt(value / self._W)
+        fit = self._solve(radius, rough)
+        model = copy.copy(self.model)._adopt(fit, radius)
+        self._latest = value, fit, model
+        return model, Cautions.of(fit, model.tol, self.task)
+
+    def values_at(self, factors: Array) -> Array:
+        """At k times the radius where ADV-SQ vanishes, ridge explains at most 2 / k^2 of the variance."""
+        return self._W * first_radius(self._adversarial) ** 2 * _RIDGE_MARGIN * factors
 
 
 def _singular_triplets(X: Array) -> tuple[Array, Array, Array]:

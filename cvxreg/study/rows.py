@@ -59,7 +59,7 @@ class Split:
         What 1 in `y` stands for. Residuals are multiplied by it before the loss is taken, so a scaled target gets its
         errors in its own units.
     bounds : optional
-        Bounds on w in the units of these rows. `AtRadius` and `Tuned` give them to cvxreg's own estimators.
+        Bounds on w in the units of these rows. `AtRadius` and `Tuned` keep to them, unless `Tuned` has a `parameter`.
 
     Examples
     --------

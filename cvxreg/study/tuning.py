@@ -1,5 +1,6 @@
 """Choose a method's strength by cross-validation on the training rows, for the error under the attack."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -14,18 +15,26 @@ from cvxreg.base.arrays import Indices
 from cvxreg.base.parameters import check_number
 from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions
 from cvxreg.estimators.grid import FULL
-from cvxreg.estimators.linear import FixedRadiusRegressor, SmoothAdversarialRegressor
+from cvxreg.estimators.linear import AdversarialRegressor, FixedRadiusRegressor, SmoothAdversarialRegressor
 from cvxreg.estimators.path import LinearPath, Path
 from cvxreg.study.methods import Attack, Fits, Method, PathPoint
-from cvxreg.study.paths import RefittedPath, RidgePath
+from cvxreg.study.paths import GeneralizedRidgePath, RefittedPath, RidgePath
 from cvxreg.study.rows import Rows
+from cvxreg.uncertainty.ball import Ball
 
 
 @dataclass(frozen=True)
 class Tuned(Method):
     """A method that chooses its strength anew for each radius, by the robust error on held-out training rows.
 
-    All radii share the fits. Of strengths that score alike, the strongest is taken.
+    All radii share the fits. Of strengths that score alike, the strongest is taken. The baselines get the
+    study's budget and bounds too, so they leave exact columns free. Within the bounds, they minimise::
+
+        Ridge:    sum_i weight_i r_i^2 + alpha |budget * w|_2^2,
+        Lasso:    sum_i weight_i r_i^2 / (2 sum_i weight_i) + alpha |budget * w|_1.
+
+    The support function of an `UncertaintySet` takes the place of either norm. Ridge's penalty under an `Ellipsoid` is
+    thus alpha w' S w, and the lasso under any set is smooth l2.
 
     Parameters
     ----------
@@ -110,16 +119,21 @@ class Tuned(Method):
     def _path(self, rows: Rows, attack: Attack, held_out: Rows | None = None) -> Path:
         if self.parameter is not None:
             return RefittedPath(self.estimator, self.parameter, rows)
+        intercept = self.estimator.fit_intercept
         if isinstance(self.estimator, Ridge):
-            return RidgePath(self.estimator.fit_intercept, rows)
-        if isinstance(self.estimator, Lasso):  # mean(r^2) / 2 + alpha |w|_1 is half of mean(r^2) + 2 alpha |w|_1
-            model = SmoothAdversarialRegressor(tau=2, fit_intercept=self.estimator.fit_intercept)
+            if isinstance(attack.budget, Ball) and np.all(attack.budget.radii == 1) and attack.bounds is None:
+                return RidgePath(intercept, rows)
+            model = attack.with_norm(2).aimed_at(AdversarialRegressor(fit_intercept=intercept))
+        elif isinstance(self.estimator, Lasso):  # mean(r^2) / 2 + alpha |w|_1 is half of mean(r^2) + 2 alpha |w|_1
+            model = attack.with_norm(math.inf).aimed_at(SmoothAdversarialRegressor(tau=2, fit_intercept=intercept))
         else:
             model = attack.aimed_at(self.estimator)
         train = model._training_data(rows.X, rows.y, rows.weights)
-        if held_out is None:
-            return LinearPath(model, "gamma", train)
-        return LinearPath(model, "gamma", train, model._training_data(held_out.X, held_out.y, held_out.weights))
+        test = None if held_out is None else model._training_data(held_out.X, held_out.y, held_out.weights)
+        if isinstance(self.estimator, Ridge):
+            total_weight = len(rows.y) if rows.weights is None else np.asarray(rows.weights, dtype=float).sum()
+            return GeneralizedRidgePath(model, total_weight, train, test)
+        return LinearPath(model, "gamma", train, test)
 
     def _evaluable(self, model: Any) -> Any:
         """A model of a path was fitted on a bare array, and must take the user's X all the same."""

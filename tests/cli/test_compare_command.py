@@ -31,7 +31,7 @@ def robust_error(model, rows, radii):
 
 def test_it_learns_on_each_splits_training_rows(cli, field):
     losses = "--loss absolute --loss huber(delta=1),lp(p=3)"
-    result = table(cli(f"{COMPARE} --gamma 0.1 --repeats 2 --format csv --plot t.svg {losses}"))
+    result = table(cli(f"{COMPARE} --gamma 0.1 --no-tune --repeats 2 --format csv --plot t.svg {losses}"))
     added = [f"{m} {loss}" for loss in ("Absolute", "Huber(delta=1)", "Lp(p=3)") for m in ("adversarial", "smooth")]
     assert list(result.index[3:]) == [*added, "lasso (CV)", "ridge (CV)", "constant"]
     assert list(result.columns[:5]) == ["gamma", "clean_mean", "clean_std", "robust_mean", "robust_std"]
@@ -45,14 +45,19 @@ def test_it_learns_on_each_splits_training_rows(cli, field):
 
 
 @pytest.mark.parametrize("tune", [False, True])
-def test_ridge_meets_the_same_tolerances_and_is_tuned_for_them_on_request(cli, field, few_methods, tune):
-    result = table(cli(f"{COMPARE} --repeats 1 --format csv --tolerance rain=60 nitrogen=0.02 {'--tune' * tune}"))
+def test_ridge_meets_the_same_tolerances_and_is_tuned_for_them_unless_told_not_to(cli, field, few_methods, tune):
+    result = table(
+        cli(f"{COMPARE} --repeats 1 --format csv --tolerance rain=60 nitrogen=0.02 {'--no-tune' * (not tune)}")
+    )
     ((train, test, scales),) = standardised(field, 1)
     radii = np.array([60, 0.02, 0]) / scales[FEATURES].to_numpy()
-    largest = np.linalg.norm(train[FEATURES], 2) ** 2
+    # In units of its tolerance each column has the same penalty. The exact one gets a unit that leaves it next to none.
+    units = np.maximum(radii, 1e-5)
+    train, test = (rows / [*units, 1] for rows in (train, test))
+    radii = radii / units
     search = GridSearchCV(
-        Ridge(),
-        {"alpha": 1e3 * largest * 2 ** (-np.arange(14, 44) / 2)},
+        Ridge(solver="svd"),
+        {"alpha": np.geomspace(1e4, 1e-2, 40)},
         scoring=lambda model, X, y: -robust_error(model, X.assign(crop=y), radii * tune),
         cv=KFold(2, shuffle=True, random_state=0),
     )
@@ -64,7 +69,9 @@ def test_ridge_meets_the_same_tolerances_and_is_tuned_for_them_on_request(cli, f
         search.set_params(param_grid={"alpha": alphas}).fit(train[FEATURES], train.crop)
         assert search.best_score_ >= 1.01 * scores.max()
         assert result.duality_gap["ADV-SQ"] <= 1e-6
-    errors = [robust_error(Ridge(alpha).fit(train[FEATURES], train.crop), test, radii) for alpha in alphas]
+    errors = [
+        robust_error(Ridge(alpha, solver="svd").fit(train[FEATURES], train.crop), test, radii) for alpha in alphas
+    ]
     assert set(result.gamma) == {1}
     assert 0.9999 * min(errors) <= result.robust_mean["ridge (CV)"] / scales.crop**2 <= 1.0001 * max(errors)
 
@@ -80,7 +87,7 @@ def test_groups_and_order_govern_the_splits_and_the_tuning(cli, field, monkeypat
         return path(self, rows, *more)
 
     monkeypatch.setattr(Tuned, "_path", watched)
-    out = cli(f"{COMPARE} --gamma 0.1 --repeats 1 --{option} year").out
+    out = cli(f"{COMPARE} --gamma 0.1 --no-tune --repeats 1 --{option} year").out
     assert {"group": "1 grouped split,", "order": "1 forward split,"}[option] in out
     assert len(fitted_on) == 2 * 3
     for years in fitted_on:
@@ -90,7 +97,7 @@ def test_groups_and_order_govern_the_splits_and_the_tuning(cli, field, monkeypat
 
 
 def test_latex_is_ready_for_a_paper(cli, field):
-    out = cli(f"{COMPARE} --gamma 0.1 --repeats 1 --format latex").out
+    out = cli(f"{COMPARE} --gamma 0.1 --no-tune --repeats 1 --format latex").out
     assert all(part in out for part in (r"\caption{", r"\label{tab:", r"$\gamma$", r"\textbf{"))
 
 
@@ -100,7 +107,7 @@ def test_latex_is_ready_for_a_paper(cli, field):
         ("--loss absolute --loss absolute", "Give each --loss once"),
         ("--loss huber --loss lp --loss-param p=3", "--loss-param needs --loss, given once"),
         ("--loss-param p=3", "--loss-param needs --loss"),
-        ("--tune --tau 2", "--tau has no effect"),
+        ("--tau 2", "--tau needs --no-tune"),
         ("--group site", "only 1 value of --group"),
     ],
 )
