@@ -54,7 +54,7 @@ def test_other_libraries_models(make_data):
         robust_mse(svr, X, y)
     with pytest.raises(ValueError, match="not affine"):
         robust_mse(RandomForestRegressor(2).fit(X, y), X, y, gamma=0.1)
-    with pytest.raises(ValueError, match="not linear in X"):
+    with pytest.raises(ValueError, match="not affine"):
         robust_mse(PoissonRegressor().fit(X, np.abs(y)), X, y, gamma=0.1)
     with pytest.raises(ValueError, match="one output"):
         robust_mse(Ridge().fit(X, X[:, :2]), X, y, gamma=0.1)

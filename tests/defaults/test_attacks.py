@@ -107,8 +107,10 @@ def test_a_search_keeps_tolerances():
 def instruments(seed, n_pairs=10):
     """Spectra, their outcomes, and the errors of a second instrument: a few to learn from, and many new ones."""
     rng = np.random.default_rng(seed)
-    rows = rng.standard_normal((80, 40))
-    errors = rng.standard_normal((500, 25)) / np.arange(1, 26) @ rng.standard_normal((25, 40)) * 0.3
+    peaks = rng.standard_normal((8, 200))
+    rows = rng.standard_normal((80, 8)) @ peaks
+    shapes = rng.standard_normal((25, 8)) @ peaks / 3 + rng.standard_normal((25, 200))
+    errors = rng.standard_normal((500, 25)) / np.arange(1, 26) @ shapes
     return rows, rows[:, :5].sum(axis=1) + 0.1 * rng.standard_normal(80), errors[:n_pairs], errors[n_pairs:]
 
 
