@@ -239,12 +239,6 @@ class Conditions:
             return 0.0
         return float(np.sum(self.penalty(cp.Variable(len(coef), value=coef)).value))
 
-    def violation(self, coef: Array) -> float:
-        """By how much w misses the worst of `constraints`. It is infinite if they have variables of their own."""
-        if self.constraints is None:
-            return 0.0
-        return violation(self.constraints(cp.Variable(len(coef), value=coef)))
-
     def formulation(self, w: cp.Expression) -> tuple[cp.Expression | float, list]:
         """The penalty and all the constraints, in CVXPY."""
         constraints = [] if self.constraints is None else list(self.constraints(w))
@@ -253,14 +247,6 @@ class Conditions:
             if len(finite):
                 constraints.append(sign * w[finite] <= sign * np.broadcast_to(bound, w.shape)[finite])
         return 0.0 if self.penalty is None else cp.sum(self.penalty(w)), constraints
-
-
-def violation(constraints: list[cp.Constraint]) -> float:
-    """By how much the variables' values miss the worst constraint. It is infinite if a variable has no value."""
-    if any(variable.value is None for constraint in constraints for variable in constraint.variables()):
-        return math.inf
-    # Not `residual`, whose sign depends on CVXPY's version.
-    return float(np.max([np.max(constraint.violation()) for constraint in constraints], initial=0.0))
 
 
 class Units(NamedTuple):

@@ -11,7 +11,7 @@ from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import positions_of
 from cvxreg.objectives import Conditions
 
-_FORMS = "bounds must be a pair (low, high), a pair for each feature, or a dict of pairs by name"
+_FORMS = "bounds must be a tuple (low, high), a list with a pair for each feature, or a dict of pairs by name"
 
 
 def checked_conditions(
@@ -38,12 +38,36 @@ def checked_bounds(bounds: Any, n_features: int, names: Sequence[Any] | None) ->
     elif isinstance(bounds, pd.DataFrame):
         raise ValueError(f"{_FORMS}, not a DataFrame.")
     elif bounds is not None:
-        limits[:] = _pairs(bounds, (n_features, 2))
+        limits[:] = _pairs(_by_feature(bounds, n_features), (n_features, 2))
     lower, upper = limits.T
     for j in np.flatnonzero((lower > upper) | (lower == np.inf) | (upper == -np.inf)).tolist():
         column = j if names is None else names[j]
         raise ValueError(f"The bounds of column {column!r} are infeasible: {lower[j]:g} to {upper[j]:g}.")
     return lower, upper
+
+
+def _by_feature(bounds: Any, n_features: int) -> Any:
+    """A tuple of two is (low, high), as in SciPy's `lsq_linear`, and is turned into pairs. A list holds pairs."""
+    if not (isinstance(bounds, tuple | list) and len(bounds) == 2):
+        return bounds
+    sides = [np.array(side, dtype=object) for side in bounds]
+    is_tuple = isinstance(bounds, tuple)
+    # With two features both readings fit, so the inner type must agree: a tuple of arrays, or a list of plain pairs.
+    square = n_features == 2 and all(side.shape == (2,) for side in sides)
+    if square and any(isinstance(side, np.ndarray) != is_tuple for side in bounds):
+        raise ValueError(
+            f"With two features, bounds={bounds!r} could be (low, high) or a pair for each feature. Write a tuple of "
+            "NumPy arrays for the first, or a list of tuples for the second."
+        )
+    if not is_tuple:
+        return bounds
+    if any(isinstance(side, pd.Series) for side in bounds):
+        raise ValueError(f"{_FORMS}. A Series in the tuple would go by position, so use the dict.")
+    if any(side.shape not in ((), (n_features,)) for side in sides):
+        raise ValueError(
+            f"{_FORMS}; got sides of shapes {sides[0].shape} and {sides[1].shape} for {n_features} features."
+        )
+    return np.stack(np.broadcast_arrays(*sides), axis=-1)
 
 
 def _pairs(given: Any, shape: tuple[int, ...]) -> Array:
@@ -78,3 +102,9 @@ def _check_penalty(penalty: Callable[[cp.Expression], Any], w: cp.Variable) -> N
         raise ValueError("penalty must depend on no CVXPY variable but w.")
     if not cost.is_convex():
         raise ValueError("penalty is not convex by CVXPY's rules.")
+    if _has_indicator(cost):
+        raise ValueError("penalty holds an indicator. Give its constraints as `constraints` instead.")
+
+
+def _has_indicator(term: cp.Expression) -> bool:
+    return isinstance(term, cp.transforms.indicator) or any(map(_has_indicator, term.args))

@@ -1,6 +1,7 @@
 """The six losses of Mao, Mohri and Zhong, scaled as in their Section 2, and the pinball loss."""
 
 import math
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -83,7 +84,7 @@ class Lp(Loss):
         self.validate()
 
     def validate(self) -> None:
-        check_number("p", self.p, 1)
+        self.p = _number("p", self.p, 1)
 
     @property
     def slope_range(self) -> tuple[float, float]:
@@ -129,7 +130,7 @@ class Huber(Loss):
         self.validate()
 
     def validate(self) -> None:
-        check_number("delta", self.delta, ends="()")
+        self.delta = _number("delta", self.delta, ends="()")
 
     @property
     def slope_range(self) -> tuple[float, float]:
@@ -159,7 +160,7 @@ class _Insensitive(Loss):
         self.validate()
 
     def validate(self) -> None:
-        check_number("epsilon", self.epsilon)
+        self.epsilon = _number("epsilon", self.epsilon)
 
     @property
     def dead_zone(self) -> float:
@@ -247,7 +248,7 @@ class Pinball(Loss):
         self.validate()
 
     def validate(self) -> None:
-        check_number("quantile", self.quantile, 0, 1, ends="()")
+        self.quantile = _number("quantile", self.quantile, 0, 1, ends="()")
 
     @property
     def skew(self) -> float:
@@ -268,3 +269,10 @@ class Pinball(Loss):
 
     def derivatives(self, size: Array) -> tuple[Array, Array]:
         return np.full_like(size, 1 - self.quantile), np.zeros_like(size)
+
+
+def _number(name: str, value: Any, *limits: float, ends: str = "[)") -> float:
+    """A checked parameter as a Python number. NumPy's float32 would round the formulas to seven digits."""
+    number = value.item() if isinstance(value, np.generic | np.ndarray) and not value.ndim else value
+    check_number(name, number, *limits, ends=ends)
+    return number

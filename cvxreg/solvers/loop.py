@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from cvxreg.solvers.certify.gap import best_of, certified
+from cvxreg.solvers.conic.feasibility import FEASIBLE, no_feasible_point
 from cvxreg.solvers.prepare.outliers import grossest_row, in_the_tails
 from cvxreg.solvers.prepare.reduction import origin_of
 from cvxreg.solvers.problem import Fit, SolverError
@@ -42,6 +43,8 @@ def fit(given: "Task") -> Fit:
             on_given = certified(given, replace(best, bound=None))
             best = replace(on_given, gap=max(on_given.gap, best.gap))
             break
+    if best.objective == math.inf and given.violation(best.coef) > FEASIBLE:
+        raise no_feasible_point(best.status)
     return _with_advice(given, best)
 
 
@@ -52,7 +55,7 @@ def _constant_model(task: "Task") -> Fit:
     coef = task.conditions.clipped(np.zeros(task.X.shape[1]))
     solver = task.settings.solver.replace("auto", "native" if task.is_plain else "cvxpy")
     constant = Fit(coef, mean, np.zeros(0), 0.0, None, solver, bound=-math.inf)
-    if task.conditions.violation(coef) > 0:
+    if task.violation(coef) > 0:
         return constant  # with an infinite objective, so that any proposal replaces it
     if task.conditions.penalty is None:
         constant = replace(constant, bound=task.objective.least)

@@ -73,8 +73,7 @@ def _through_cvxpy(task: "Task") -> Iterator[Strategy]:
     def propose(solver: Solver) -> Fit:
         solutions.append(solver.solve(problem, settings.finest, settings.max_iter, *solutions[-1:]))
         solution = replace(solutions[-1], coef=task.conditions.clipped(solutions[-1].coef))
-        if settings.polish:
-            solution = without_specks(problem, solution, settings.aim)
+        solution = without_specks(problem, solution, task.violation, settings.finest)
         return replace(reduction.fit(task.y, solution), attacked=None)
 
     return (partial(propose, solver) for solver in ranked(problem, settings.solver))

@@ -1,7 +1,9 @@
 """The problem as the user gave it, ready to be fitted at any radius."""
 
 import copy
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,15 +15,17 @@ from cvxreg.base.arrays import Array, Mask, Matrix
 from cvxreg.objectives import Conditions, Objective, Smooth
 from cvxreg.solvers import loop, radii
 from cvxreg.solvers.certify.gap import certified
+from cvxreg.solvers.conic.feasibility import FEASIBLE, violation_at
 from cvxreg.solvers.conic.posed import solve_posed
 from cvxreg.solvers.driver import Settings
 from cvxreg.solvers.prepare.data import Data
 from cvxreg.solvers.prepare.outliers import pulled_in
 from cvxreg.solvers.prepare.reduction import Reduction
 from cvxreg.solvers.prepare.substitution import Substitution, substitution
-from cvxreg.solvers.problem import Fit, Solution
+from cvxreg.solvers.problem import Fit, Solution, SolverError
 from cvxreg.solvers.threads import blas_threads
 from cvxreg.uncertainty.ball import Ball
+from cvxreg.uncertainty.ellipsoid import EllipsoidRegion
 from cvxreg.uncertainty.region import Region
 
 _KEPT = 3  # reductions, each of which may hold a copy of X
@@ -60,18 +64,28 @@ class Task:
         """
         settings = self.settings if gap is None else replace(self.settings, tol=gap, polish=False)
         if self.pose is not None:
-            y_unit = float(self.data.c @ np.abs(self.deviations)) or 1.0
-            return solve_posed(self.pose(gamma), self.data.spreads, y_unit, settings.finest, settings.max_iter)
+            return solve_posed(self.pose(gamma), *self._units, settings.finest, settings.max_iter)
         # Wild data can overflow on the way. What counts is the result, and whether it is certified.
         with blas_threads(*self.X.shape), np.errstate(all="ignore"):
             task = self.varied(region=self.region.scaled(gamma), settings=settings)
             if not task.region.radii.any():
                 task = task.varied(region=Ball.of(task.region.radii, 2), objective=self._unattacked)
             if gamma == 0 or self.substitution is None:
-                return loop.fit(task)
+                has_proof = isinstance(task.region, Ball | EllipsoidRegion)
+                return (has_proof and self._free_fit(gamma, gap)) or loop.fit(task)
             inner = self.substitution.task.fit_quietly(gamma, gap)
             fit = certified(task, self.substitution.undo(inner))
             return replace(fit, gap=max(fit.gap, inner.gap))
+
+    def _free_fit(self, gamma: float, gap: float | None) -> Fit | None:
+        """The fit without the bounds and constraints, if it meets them. They can only raise the optimum."""
+        conditions = self.conditions
+        if conditions.penalty is None and (conditions.constraints is not None or conditions.bounded.any()):
+            with suppress(SolverError, ValueError):  # without them there may be no optimum
+                fit = self._free.fit_quietly(gamma, gap)
+                if np.array_equal(conditions.clipped(fit.coef), fit.coef) and self.violation(fit.coef) == 0:
+                    return fit
+        return None
 
     @property
     def is_plain(self) -> bool:
@@ -97,8 +111,14 @@ class Task:
         return self.data.residuals(coef, intercept, self.y, self.region.reach(coef) * self.objective.attacks_rows)
 
     def value(self, coef: Array, intercept: float) -> float:
+        """The objective, which is infinite where w misses a constraint. Every point that a fit keeps is judged here."""
+        if self.violation(coef) > FEASIBLE:
+            return math.inf
         value = self.objective.value(self.residuals(coef, intercept), self.region.reach(coef), self.data.c)
         return value + self.conditions.cost(coef)
+
+    def violation(self, coef: Array) -> float:
+        return 0.0 if self.conditions.only_bounds else violation_at(self.conditions, coef, self._units[0])
 
     def reduction(self, attacked: Mask) -> Reduction:
         """The reduction in which just these columns are attacked. The latest few are kept."""
@@ -112,6 +132,16 @@ class Task:
     @cached_property
     def data(self) -> Data:
         return Data(self.X, self.weights, self.fit_intercept)
+
+    @cached_property
+    def _free(self) -> "Task":
+        return replace(self, conditions=Conditions())
+
+    @property
+    def _units(self) -> tuple[Array, float]:
+        """The coefficients that would each move the predictions by the spread of y, and that spread."""
+        y_unit = float(self.data.c @ np.abs(self.deviations)) or 1.0
+        return y_unit / np.where(self.data.spreads > 0, self.data.spreads, 1.0), y_unit
 
     @cached_property
     def substitution(self) -> Substitution | None:

@@ -1,6 +1,6 @@
 """Interior-point methods only approach zero. Find the coefficients that are zero at the optimum, and make them so."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
@@ -41,15 +41,16 @@ def with_exact_zeros(problem: Problem, solution: Solution, solve: Solve, tol: fl
     return solution
 
 
-def without_specks(problem: Problem, solution: Solution, tol: float) -> Solution:
+def without_specks(problem: Problem, solution: Solution, violation: Callable[[Array], float], tol: float) -> Solution:
     """Under conditions on w no dual slack shows the support. So zero what has next to no effect, if harmless."""
     conditions = problem.conditions
     assert conditions is not None
     specks = _effects(problem, solution) < _ALLOWANCE * tol
     rounded = replace(solution, coef=conditions.clipped(np.where(specks, 0.0, solution.coef)))
-    value = problem.value(solution)
-    feasible = conditions.violation(rounded.coef) <= min(conditions.violation(solution.coef) + tol, _ALLOWANCE * tol)
-    if feasible and problem.value(rounded) <= value + _ALLOWANCE * tol * abs(value):
+    value = problem.value(solution)  # NaN just outside the penalty's domain
+    if not specks.any() or problem.value(rounded) > value + _ALLOWANCE * tol * abs(value):
+        return solution
+    if violation(rounded.coef) <= violation(solution.coef) + tol:
         return rounded
     return solution
 

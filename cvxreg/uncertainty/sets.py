@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.suppfunc import SuppFuncAtom
 
 from cvxreg.base.arrays import Array
 from cvxreg.uncertainty.region import Region
@@ -60,6 +61,7 @@ class SupportRegion(Region):
         self._w = cp.Variable(n_features)
         self._expression = moves.support(self._w)
         self._check()
+        self._expression = cp.sum(self._expression)  # one number may have the shape (1,)
         self._unit_radii = cache(self._on_the_axes)  # shared with every scaled copy
 
     def __str__(self) -> str:
@@ -81,7 +83,7 @@ class SupportRegion(Region):
         return self._gamma * self._value(coef)
 
     def support(self, w: cp.Expression) -> tuple[cp.Expression, list]:
-        return self._gamma * self._moves.support(w), []
+        return self._gamma * cp.sum(self._moves.support(w)), []
 
     def worst_moves(self, slopes: Array) -> Array:
         """A subgradient of the support function at w: the multiplier of v = w in the minimum of support(v)."""
@@ -124,6 +126,8 @@ class SupportRegion(Region):
             raise ValueError(f"{subject} must return one number, as a CVXPY expression.")
         if any(variable is not self._w for variable in expression.variables()):
             raise ValueError(f"{subject} must depend on no CVXPY variable but w.")
+        if SuppFuncAtom in expression.atoms():
+            raise ValueError(f"{subject} uses cp.suppfunc, whose value is only a solver's estimate. Give its formula.")
         if not expression.is_convex():
             raise ValueError(f"{subject} is not convex by CVXPY's rules.")
         for w in np.random.default_rng(0).standard_cauchy((_PROBES, self._w.size)):

@@ -35,7 +35,10 @@ def gap_of(problem: Problem, solution: Solution) -> float:
 
 
 def relative_gap(value: float, bound: float, negligible: float) -> float:
-    """(value - bound) / |value|, where a value that is zero up to rounding counts as `negligible`."""
+    """(value - bound) / |value|, where a value that is zero up to rounding counts as `negligible`.
+
+    A solver stops at 0. Before a fit reports that, `gap.py` makes sure that the bound is not above the value.
+    """
     if value <= bound:
         return 0.0
     if not np.isfinite(value - bound):

@@ -39,14 +39,22 @@ def certified(task: "Task", fit: Fit) -> Fit:
 def best_of(task: "Task", old: Fit, new: Fit) -> Fit:
     """The better point of two certified fits, with the better bound. A tie goes to the new one."""
     point = new if relative_gap(new.objective, old.objective, 0.0) <= _TIE else old
-    dual = max(new, old, key=_bound)
-    best = replace(dual, coef=point.coef, intercept=point.intercept, objective=point.objective)
-    best = replace(best, solver=new.solver, status=new.status, n_iter=old.n_iter + new.n_iter)
-    if point is old and old.n_iter:
-        best = replace(best, solver=old.solver)
-    if point is dual:
-        return best
-    return _with_gap(task, best)
+    solver = old.solver if point is old and old.n_iter else new.solver
+
+    def proved_by(dual: Fit) -> Fit:
+        fit = replace(dual, coef=point.coef, intercept=point.intercept, objective=point.objective)
+        return fit if dual is point else _with_gap(task, fit)
+
+    weaker, stronger = sorted((old, new), key=_bound)
+    best = proved_by(stronger)
+    if is_above(_bound(stronger), point.objective):
+        best = min(best, proved_by(weaker), key=lambda fit: fit.gap)
+    return replace(best, solver=solver, status=new.status, n_iter=old.n_iter + new.n_iter)
+
+
+def is_above(bound: float, value: float) -> bool:
+    """Whether a lower bound lies above the objective at a feasible point. It is then wrong, and proves nothing."""
+    return bound - value > _TIE * abs(value)
 
 
 def gap_beyond_rounding(
@@ -56,10 +64,13 @@ def gap_beyond_rounding(
 
     That is four units in the last place of its target and of `terms`, the size of what its prediction sums. Without
     this, a fit that is exact but for its last digits would have a gap of 1. The gap is relative to the objective that
-    is left, or else the rounding of one huge target would excuse any error in the other rows.
+    is left, or else the rounding of one huge target would excuse any error in the other rows. A bound that rounding
+    cannot bring below the objective gives way to the least loss.
     """
     error = 4 * EPS * (np.abs(y) + terms)
     best = objective.crossing(t) if objective.attacks_rows else 0.0
+    if is_above(bound, objective.value(r + np.copysign(error, r - best), t, c)):
+        bound = objective.least
     forgiven = objective.value(r - np.clip(r - best, -error, error), t, c)
     return relative_gap(min(objective.value(r, t, c), forgiven), bound, 0.0)
 
@@ -69,8 +80,9 @@ def _bound(fit: Fit) -> float:
 
 
 def _with_gap(task: "Task", fit: Fit) -> Fit:
-    gap = relative_gap(fit.objective, _bound(fit), 0.0)
-    if task.settings.tol < gap < math.inf and task.conditions.penalty is None:
+    above = is_above(_bound(fit), fit.objective)
+    gap = math.inf if above else relative_gap(fit.objective, _bound(fit), 0.0)
+    if (above or task.settings.tol < gap < math.inf) and task.conditions.penalty is None:
         data = task.data
         robust = bool(np.isfinite(tail_slopes(task.objective)).any())
         terms = data.excusable_terms(fit.coef, fit.intercept, task.y, robust)

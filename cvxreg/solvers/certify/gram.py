@@ -8,7 +8,7 @@ from scipy import linalg
 from cvxreg.base.arrays import EPS, Array, Indices
 from cvxreg.objectives import Objective
 from cvxreg.solvers.certify.bound import relative_gap
-from cvxreg.solvers.certify.gap import gap_beyond_rounding
+from cvxreg.solvers.certify.gap import gap_beyond_rounding, is_above
 from cvxreg.solvers.prepare.factor import cholesky_factor
 from cvxreg.solvers.prepare.reduction import origin_of
 from cvxreg.solvers.problem import Fit
@@ -66,7 +66,7 @@ def certified_on_gram(
         gauge = np.sqrt(max(float((c * u) @ K @ (c * u)), 0.0) + hidden) / gamma
         bound = max(bound, objective.dual(u, float(gauge), y, c))
     gap = relative_gap(value, bound, 0.0)
-    if gap <= max(10 * fit.gap, _SETTLED):
+    if gap <= max(10 * fit.gap, _SETTLED) and not is_above(bound, value):
         return replace(fit, objective=value, gap=gap)
 
     if (gamma == 0 or norm < objective.limit < np.inf) and _has_clear_rank(K):

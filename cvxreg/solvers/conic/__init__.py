@@ -6,8 +6,9 @@ import cvxpy as cp
 import numpy as np
 
 from cvxreg.objectives import Conditions, Units, cvxpy_problem
-from cvxreg.solvers.conic.clarabel import require_met, run_clarabel
-from cvxreg.solvers.conic.scaling import balanced, balanced_constraint
+from cvxreg.solvers.conic.clarabel import run_clarabel
+from cvxreg.solvers.conic.feasibility import coefficient_sizes
+from cvxreg.solvers.conic.scaling import balanced, balanced_constraint, in_own_units
 from cvxreg.solvers.problem import Problem, Solution
 
 
@@ -19,10 +20,18 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
 def solve_rescaled(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
     """Solve in the units that `start` shows. A small optimum needs that: below 1, tolerances are absolute."""
     value = math.inf if start is None else problem.value(start)
-    return _solve(problem, *_units(problem, value), tol, max_iter, abs(value))
+    return _solve(problem, *_units(problem, value), tol, max_iter, abs(value), start)
 
 
-def _solve(problem: Problem, r_unit: float, t_unit: float, tol: float, max_iter: int, size: float) -> Solution:
+def _solve(
+    problem: Problem,
+    r_unit: float,
+    t_unit: float,
+    tol: float,
+    max_iter: int,
+    size: float,
+    start: Solution | None = None,
+) -> Solution:
     c = problem.weights
     y_unit = problem.unit
     spreads = problem.beyond_free()[1]
@@ -30,21 +39,24 @@ def _solve(problem: Problem, r_unit: float, t_unit: float, tol: float, max_iter:
         raise ValueError("The squares of the features overflow. Scale X down.")
     effects = problem.region.effects(spreads / y_unit, t_unit)
     w_unit = 1 / np.where(effects > 0, effects, 1.0)
+    conditions = problem.conditions or Conditions()
+    if conditions.constraints and start is not None and start.coef.any():
+        w_unit = coefficient_sizes(start.coef, w_unit)
     # The equation's terms are of y's size, but an error in it counts against r's.
     units = Units(w_unit, y_unit, r_unit, t_unit, equation=np.sqrt(y_unit * r_unit))
-    conditions = problem.conditions or Conditions()
     program = cvxpy_problem(problem.objective, problem.X, problem.free, problem.y, c, problem.region, conditions, units)
     cost, scale = balanced(program.objective.expr)
     equation, cone, *others = program.constraints
+    ours = [*equation.variables(), *cone.variables()]  # by its name, a variable of the user's could pass for one
+    if conditions.constraints:
+        others = in_own_units(others, [*ours, *cost.variables()])
     if problem.conditions:  # the user's own formulas, in the user's units
         cone, *others = map(balanced_constraint, [cone, *others])
     program = cp.Problem(cp.Minimize(cost), [equation, cone, *others])
     # In a dead zone r costs nothing, so the optimum's `size` can be far below the scale even in the right units.
     status, n_iter, dual_value = run_clarabel(program, tol, min(1, max(size, problem.negligible) / scale), max_iter)
-    if conditions.constraints and status != "limit reached":
-        require_met(others, tol)
 
-    values = {"w": np.zeros(0), "b": np.zeros(0)} | {name: x.value for name, x in program.var_dict.items()}
+    values = {"w": np.zeros(0), "b": np.zeros(0)} | {x.name(): x.value for x in ours}
     coef = units.w * values["w"]
     used = problem.region.reach(coef)
     if used > problem.objective.limit:  # Clarabel meets constraints only to its tolerance

@@ -7,7 +7,6 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.objectives import violation
 from cvxreg.solvers.problem import MARGIN, SolverError, Status
 
 _STATUS: dict[str, Status] = {
@@ -32,6 +31,7 @@ def run_clarabel(program: cp.Problem, tol: float, size: float, max_iter: int) ->
     options = {
         **dict.fromkeys(("reduced_tol_gap_abs", "reduced_tol_gap_rel", "reduced_tol_feas"), enough),
         "min_switch_step_length": 1e-3,  # at the default, power cones can stall far from the optimum
+        "tol_infeas_rel": 1e-16,  # at the default, constraints that hold only far from 0 pass for infeasible
         "max_iter": max_iter,
         "max_threads": 1,
     }
@@ -59,15 +59,11 @@ def run_clarabel(program: cp.Problem, tol: float, size: float, max_iter: int) ->
     status = _STATUS[str(result.status)]
     if status != "solved":
         return status, result.iterations, -math.inf
-    drift = abs(program.solution.opt_val - program.value)  # of Clarabel's objective from the formula's, at its point
-    unasked = tol * abs(program.value)  # an estimate must not claim digits that Clarabel was never asked for
-    return status, result.iterations, program.value - max(drift + _distance_to_the_dual(data, result), unasked)
-
-
-def require_met(constraints: list[cp.Constraint], tol: float) -> None:
-    """Clarabel meets its own cones. A point that misses the balanced constraints could undercut the optimum."""
-    if violation(constraints) > MARGIN * tol:
-        raise SolverError("Clarabel's point misses a constraint. Try standardised features and a standardised y.")
+    # The formula has no value at a point just outside its domain, which rounding to 0 may yet bring inside.
+    value = program.value if np.isfinite(program.value) else program.solution.opt_val
+    drift = abs(program.solution.opt_val - value)  # of Clarabel's objective from the formula's, at its point
+    unasked = tol * abs(value)  # an estimate must not claim digits that Clarabel was never asked for
+    return status, result.iterations, value - max(drift + _distance_to_the_dual(data, result), unasked)
 
 
 def _distance_to_the_dual(data: dict[str, Any], result: Any) -> float:

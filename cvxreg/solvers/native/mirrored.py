@@ -28,7 +28,7 @@ class MirroredRows(Rows):
         self.k = self.loss.skew or 1.0
         self.cap = self.loss.slope_range[1]
         floor = self.loss.dead_zone
-        self.floored = floor > 0
+        self.floored = bool(floor > 0)
         # A cap that f' never exceeds, as for the absolute loss, needs no variable.
         self.capped = bool(np.isfinite(self.cap) and self.loss.derivatives(np.array([1e100]))[0][0] > self.cap)
 
