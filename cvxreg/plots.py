@@ -19,6 +19,7 @@ from cvxreg.estimators.search import PathSearchCV
 from cvxreg.losses.base import Loss
 from cvxreg.losses.lookup import BUILT_IN, as_loss
 from cvxreg.metrics.errors import robust_loss
+from cvxreg.metrics.wrappers import unwrapped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -191,13 +192,13 @@ def plot_robust_error(
     *,
     norm: float | None = None,
     budget: Any = None,
-    on: str = "features",
+    on: str | None = None,
     loss: str | Loss = "squared",
     sample_weight: ArrayLike | None = None,
     label: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A model's `robust_loss` against the attack radius. A dot marks the radius that it was trained for.
+    """A model's `robust_loss` against the attack radius. A dot marks the radius of its own attack.
 
     To compare models, call it again with the same `ax`, `norm` and `budget`.
 
@@ -206,7 +207,7 @@ def plot_robust_error(
     model, X, y : as in `robust_loss`
         The fitted model and the rows to attack.
     gammas : list of float, optional
-        The radii. By default from 0 to twice the model's own.
+        The radii. By default the model's own attack is scaled from 0 to twice its size.
     norm, budget, on, loss, sample_weight : optional
         As in `robust_loss`. The loss is the squared one by default.
     label : str, optional
@@ -227,7 +228,12 @@ def plot_robust_error(
     >>> plot_robust_error(model, [[1]], [2], [0, 0.5, 1]).lines[0].get_ydata().round(6).tolist()
     [0.0, 1.0, 4.0]
     """
-    own = getattr(model, "gamma_", np.nan)
+    fitted = unwrapped(model)
+    own = getattr(fitted, "gamma_", np.nan)
+    if getattr(fitted, "attack_", None):
+        own = fitted.attack_["gamma"]
+    elif getattr(fitted, "scales_", None) is not None and budget is None:  # `gamma_` counts standard deviations
+        own, budget = (own, fitted.scales_) if gammas is None else (np.nan, None)
     if gammas is None and not own > 0:
         raise ValueError("This model has no attack radius of its own, so give gammas.")
     radii = np.linspace(0, 2 * own, 21) if gammas is None else np.unique(gammas)

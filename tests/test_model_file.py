@@ -48,7 +48,7 @@ def test_a_round_trip_changes_nothing(path, model, data):
     save_model(model, path)
     text, loaded = path.read_text(), load_model(path)
     json.loads(text, parse_constant=pytest.fail)  # Infinity and NaN are not JSON
-    assert type(loaded) is type(model) and vars(loaded).keys() == vars(model).keys()
+    assert type(loaded) is type(model) and vars(loaded).keys() == vars(model).keys() - {"_default_radius"}
     np.testing.assert_array_equal(loaded.predict(data * 2), model.predict(data * 2))
     if hasattr(model, "coef_") or hasattr(model, "gamma"):
         np.testing.assert_array_equal(loaded.predict_bounds(data), model.predict_bounds(data))
@@ -129,7 +129,7 @@ def test_version_1_files_still_load():
 @pytest.mark.parametrize(
     ("name", "keys", "value", "cause"),
     [
-        ("fit", "version", 4, "newer cvxreg"),
+        ("fit", "version", 5, "newer cvxreg"),
         ("fit", "version", "1", "damaged"),
         ("fit", "format", "other", "not a cvxreg model"),
         ("fit", "estimator", "save_model", "not one of cvxreg's estimators"),
@@ -156,7 +156,7 @@ def test_a_changed_file_is_refused(path, name, keys, value, cause):
         load_model(path)
 
 
-@pytest.mark.parametrize("name", ["fit-v1.json", "kernel-v1.json"])
+@pytest.mark.parametrize("name", ["fit-v1.json", "kernel-v1.json", "fit-v4.json", "kernel-v4.json"])
 def test_a_cut_file_or_a_lost_fitted_value_is_refused(path, name):
     text = (FIXTURES / name).read_text()
     damaged = [text[:size] for size in range(0, len(text) - 2, 97)]
@@ -236,6 +236,42 @@ def test_a_search_is_saved_as_its_best_estimator(path, model):
     save_model(search.fit(X, Y), path)
     assert load_model(path).gamma == search.best_params_["gamma"]
     np.testing.assert_array_equal(load_model(path).predict_bounds(X), search.predict_bounds(X))
+
+
+def test_a_version_4_file_means_what_the_manual_says():
+    document = json.loads((FIXTURES / "fit-v4.json").read_text())
+    fitted = document["fitted"]
+    assert fitted["attack_"] == {"gamma": 2, "norm": "inf", "budget": None} and fitted["gamma_"] != 2
+    table = cvxreg.load_pipeline(FIXTURES / "fit-v4.json").predict_table(pd.DataFrame(X, columns=list("abc")))
+    reach = 2 * np.abs(fitted["coef_"]) @ document["parameters"]["budget"]
+    np.testing.assert_allclose(table.upper, X @ fitted["coef_"] + fitted["intercept_"] + reach)
+    fitted = json.loads((FIXTURES / "kernel-v4.json").read_text())["fitted"]
+    gram = np.exp(-fitted["kernel_params_"]["gamma"] * ((X[:, None] - fitted["X_fit_"]) ** 2).sum(axis=2))
+    expected = gram @ fitted["dual_coef_"] + fitted["intercept_"]
+    np.testing.assert_allclose(load_model(FIXTURES / "kernel-v4.json").predict(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "cause"),
+    [
+        ("fit", '"gamma": 2.0', '"gamma": -2.0', "gamma"),
+        ("fit", '"gamma": 2.0', '"lost": 2.0', "gamma"),
+        ("fit", '"inverse_link": null', '"inverse_link": "exp"', "inverse_link"),
+        ("fit", '"preprocessed": true', '"preprocessed": false', "preprocessing"),
+        ("fit", '"labels": null', '"labels": [900]', "labels"),
+        ("kernel", '"kernel_params_": {', '"kernel_params_": null, "lost": {', "kernel_params_"),
+    ],
+)
+def test_a_changed_version_4_file_is_refused(path, name, old, new, cause):
+    path.write_text((FIXTURES / f"{name}-v4.json").read_text().replace(old, new))
+    with pytest.raises(ValueError, match=f"damaged.*{cause}"):
+        load_model(path)
+
+
+def test_bounds_in_scipys_form_keep_their_meaning(path):
+    model = cvxreg.AdversarialRegressor(bounds=(np.array([-3, -1]), np.array([0.5, 3]))).fit(X[:, :2], Y)
+    save_model(model, path)
+    np.testing.assert_allclose(load_model(path).fit(X[:, :2], Y).coef_, model.coef_, atol=1e-6)
 
 
 def test_a_version_3_file_means_what_the_manual_says():

@@ -32,6 +32,8 @@ def test_a_released_pickle_predicts_saves_and_refits(version, name, tmp_path):
     save_model(model, tmp_path / "model.json")
     assert_allclose(load_model(tmp_path / "model.json").predict(X), predictions, rtol=1e-12)
     again = clone(model)
+    if getattr(model, "kernel", None) == "rbf" and not model.kernel_params:  # a new fit has a new default
+        again.set_params(kernel_params__gamma=1 / 3)
     if getattr(model, "gammas", ()) is None:  # where the curve is flat, the default grid may end at another radius
         best = again.fit(X, stored["y"]).cv_scores_.mean(axis=1).max()
         assert best == pytest.approx(model.cv_scores_.mean(axis=1).max(), rel=1e-3)
@@ -59,7 +61,7 @@ def test_what_is_new_has_its_default():
     X = pd.DataFrame(stored["X"], columns=list("abc"))
     assert (model.norm_, list(model.norms_)) == (2, [2, 2, 2])
     assert model.scoring(model, X, stored["y"]) == -robust_mse(model, X, stored["y"], gamma=0.3)
-    assert repr(model.scoring) == "robust_scorer(0.3, norm=2)"
+    assert repr(model.scoring) == "robust_scorer(0.3, norm=2, on='features')"
     assert stored["path"].X_fit is None
 
 

@@ -99,4 +99,4 @@ def test_the_cv_curve_of_a_search_has_a_line_for_each_outer_candidate(ax):
     narrow, wide = plot_cv(search, ax=ax).lines
     assert (ax.get_xlabel(), wide.get_label()) == ("alpha", "kernel_params__gamma 0.5")
     assert not any(narrow.get_markevery())
-    assert wide.get_xydata()[wide.get_markevery()].tolist() == [[search.best_params_["alpha"], search.best_score_]]
+    assert wide.get_xydata()[wide.get_markevery()].tolist() == [[search.best_params_["alpha"], -search.best_score_]]

@@ -14,10 +14,10 @@ from sklearn.base import clone
 
 from cvxreg import plots
 from cvxreg.base.arrays import Array
-from cvxreg.cli.fit_report import aims_at_centre, give_advice, report, target_loss
+from cvxreg.cli.fit_report import give_advice, report
 from cvxreg.cli.inputs import training_data
 from cvxreg.cli.messages import solver_progress
-from cvxreg.cli.outputs import FEATURE_SPACE, Panel, check_outputs, write_panels, write_rows
+from cvxreg.cli.outputs import FEATURE_SPACE, Panel, check_outputs, error_name, write_panels, write_rows
 from cvxreg.cli.training import (
     check_tau,
     chosen_loss,
@@ -31,15 +31,18 @@ from cvxreg.estimators.grid import FULL
 from cvxreg.estimators.search import PathSearchCV
 from cvxreg.io.dataset import Dataset
 from cvxreg.losses import Loss
+from cvxreg.losses.lookup import target_loss
 from cvxreg.metrics.errors import robust_scorer
 from cvxreg.model_file import save_model
-from cvxreg.pipeline.kernels import default_components, rbf_candidates
+from cvxreg.pipeline.evaluation import own_error
 from cvxreg.pipeline.recipe import Recipe, calibrate, hold_out
 from cvxreg.pipeline.splits import Splits
 from cvxreg.pipeline.table import TablePipeline
 
 _FOLDS = 5
 _CALIBRATION_SIZE = 0.25
+_EXACT_ROWS = 2000  # beyond these, a search on the whole kernel matrix takes many minutes
+_COMPONENTS = 500
 
 
 def run(options: Namespace) -> None:
@@ -62,6 +65,7 @@ def run(options: Namespace) -> None:
         splits.split(data.y, groups=data.groups)  # too few rows or groups should stop the run before it starts
     with nullcontext() if tuned else solver_progress():
         pipeline = recipe.fit(data)
+    _keep_measured_attack(pipeline[-1], options)
     if options.coverage:
         calibrate(pipeline, held_out, options.coverage)
     if options.output:
@@ -72,7 +76,7 @@ def run(options: Namespace) -> None:
         if options.kernel:
             chosen = clone(pipeline[-1])
         elif tuned:
-            chosen = model(gamma=pipeline[-1].gamma_, norm=pipeline.norm)
+            chosen = model(gamma=pipeline[-1].gamma_, norm=pipeline[-1].norm_)
         predicted = replace(recipe, estimator=chosen).out_of_fold(data, splits, n_jobs=options.jobs)
         _write_validation(pipeline, data, predicted, options)
     print(report(pipeline, recipe, data, splits, predicted, options))
@@ -95,31 +99,46 @@ def _asks_for_folds(options: Namespace) -> bool:
 
 
 def _settings(options: Namespace, loss: Loss, splits: Splits) -> dict[str, Any]:
-    """The estimator's radius and norm, or how cross-validation is to choose them."""
-    norms = list(dict.fromkeys(options.norm)) or [math.inf]
-    gamma = 1.0 if options.gamma is None and has_measured_errors(options) and not options.tune_for else options.gamma
-    if gamma not in (None, "cv") and len(norms) == 1:
-        return {"gamma": gamma, "norm": norms[0]}
-    # Every candidate meets one attack, in the first norm, or their scores would not compare.
-    search = _search(options, loss, splits, norms[0])
-    radii = {} if gamma in (None, "cv") else {"gammas": [gamma]}
-    return search | radii | {"norm": norms if len(norms) > 1 else norms[0]}
+    """The estimator's radius and norm, or how cross-validation is to choose them. The rest is left to its defaults."""
+    norms = list(dict.fromkeys(options.norm))
+    gamma = options.gamma
+    if gamma is None and (options.tune_for or not has_measured_errors(options)):
+        gamma = "cv"
+    if options.tolerance:  # each column can be off by its whole tolerance
+        gamma = 1.0 if gamma is None else gamma
+        norms = norms or [math.inf]
+    settings: dict[str, Any] = {"norm": norms if len(norms) > 1 else norms[0]} if norms else {}
+    if gamma != "cv" and len(norms) < 2:
+        return settings | {"gamma": gamma}
+    if gamma != "cv":
+        settings["gammas"] = [gamma]
+    if options.tune_for:  # every candidate meets one attack, in the first norm, or their scores would not compare
+        settings["scoring"] = robust_scorer(options.tune_for, *norms[:1], loss=target_loss(loss))
+    return settings | _search(options, splits)
 
 
 def _kernel_search(options: Namespace, recipe: Recipe, data: Dataset, splits: Splits) -> PathSearchCV:
     """Over the kernel's width, and over gamma unless it is given."""
-    components = options.n_components or default_components(len(data.y))
+    components = options.n_components or (_COMPONENTS if len(data.y) > _EXACT_ROWS else None)
     model = clone(recipe.estimator).set_params(
         kernel=options.kernel, n_components=components, random_state=options.seed
     )
     values = FULL if options.gamma in (None, "cv") else [options.gamma]
-    grid = {"kernel_params__gamma": rbf_candidates(recipe, data)}
-    return PathSearchCV(model, values=values, param_grid=grid, **_search(options, model.loss, splits, 2))
+    return PathSearchCV(model, values=values, param_grid={"kernel_params__gamma": "auto"}, **_search(options, splits))
 
 
-def _search(options: Namespace, loss: Loss, splits: Splits, norm: float) -> dict[str, Any]:
-    scoring = robust_scorer(options.tune_for, norm, loss=target_loss(loss))
-    return {"cv": splits, "scoring": scoring, "n_jobs": options.jobs, "progress": True}
+def _search(options: Namespace, splits: Splits) -> dict[str, Any]:
+    return {"cv": splits, "n_jobs": options.jobs, "progress": True}
+
+
+def _keep_measured_attack(model: Any, options: Namespace) -> None:
+    """One tolerance or one typical error stays the attack when a rule or a search has chosen the training strength."""
+    if not has_measured_errors(options) or options.tune_for or options.gamma not in ("cv", "auto"):
+        return
+    if model.attack_ is None:
+        model.attack_ = {"gamma": 1.0, "norm": model._fitted_norm(), "budget": None}
+    elif options.gamma == "auto":  # the fit has multiplied its own gamma by the size that held-out pairs show
+        model.attack_["gamma"] /= model.gamma_
 
 
 def _write_validation(pipeline: TablePipeline, data: Dataset, predicted: Array, options: Namespace) -> None:
@@ -139,15 +158,12 @@ def _write_validation(pipeline: TablePipeline, data: Dataset, predicted: Array, 
 
 
 def _curve(pipeline: TablePipeline, options: Namespace) -> Panel:
+    error, unit = own_error(pipeline[-1].loss, pipeline.training.target_scale)
     labels = {
         "title": "Cross-validation",
         "xlabel": f"training radius, in {FEATURE_SPACE if options.kernel else gamma_unit(options)}",
-        "ylabel": "mean loss" + (", of the standardised target" if options.standardize else ""),
+        "ylabel": error_name(error),
     }
-    unit = 1.0
-    if aims_at_centre(pipeline[-1].loss):
-        unit = pipeline.training.target_scale**2
-        labels["ylabel"] = "mean squared error"
     if options.kernel:
         labels["yscale"] = "log"  # a kernel that interpolates errs by orders of magnitude more than the best
         search = copy.copy(pipeline.search)

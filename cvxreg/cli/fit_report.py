@@ -8,12 +8,12 @@ from tabulate import tabulate
 
 from cvxreg.base.arrays import Array
 from cvxreg.cli.messages import note, printable
-from cvxreg.cli.outputs import FEATURE_SPACE, attack_caveat
+from cvxreg.cli.outputs import FEATURE_SPACE, error_name
 from cvxreg.cli.training import gamma_unit, has_measured_errors
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted, listing
 from cvxreg.losses import Loss, Squared
-from cvxreg.pipeline.evaluation import Errors, beats_a_constant
+from cvxreg.pipeline.evaluation import Errors, beats_a_constant, constant_error, own_error, tested_rows
 from cvxreg.pipeline.recipe import Recipe, held_out_features
 from cvxreg.pipeline.splits import Splits
 from cvxreg.pipeline.table import TablePipeline
@@ -24,62 +24,47 @@ Lines = list[tuple[str, str]]
 def report(
     pipeline: TablePipeline, recipe: Recipe, data: Dataset, splits: Splits, predicted: Array | None, options: Namespace
 ) -> str:
+    error, _ = own_error(pipeline[-1].loss, pipeline.training.target_scale)
+    heading = "M" + error_name(error)[1:]
+    if type(error) is Squared:
+        heading += f", in the units of {data.roles.target} squared"
+    errors = [(name, f"{value:.5g}") for name, value in _errors(pipeline, data, options.tune_for).items()]
     sections = (
         _plain(_settings(pipeline, recipe, data, splits, options)),
-        f"Mean squared error, in the units of {printable(data.roles.target or '')} squared\n"
-        + _plain([(name, f"{error:.5g}") for name, error in _errors(pipeline, data, options.tune_for).items()]),
-        "" if predicted is None else _out_of_fold(data, predicted, splits),
+        f"{printable(heading)}\n{_plain(errors)}",
+        "" if predicted is None else _out_of_fold(*tested_rows(data, predicted), splits, error),
         "" if options.kernel else _coefficients(pipeline, options.top),
-        attack_caveat(bool(options.paired)),
         f"Saved the model to {options.output}." if options.output else "Not saved: pass -o model.json to keep it.",
     )
     return "\n\n".join(filter(None, sections))
 
 
-def aims_at_centre(loss: Loss) -> bool:
-    """If not, squared error is no guide to gamma: it rewards a quantile fit for missing its quantile."""
-    return loss.skew == 1
-
-
-def target_loss(loss: Loss) -> Loss:
-    """What a model that was trained with this loss is judged by."""
-    return Squared() if aims_at_centre(loss) else loss
-
-
 def give_advice(pipeline: TablePipeline, data: Dataset, predicted: Array | None, options: Namespace) -> None:
     model = pipeline[-1]
-    if options.kernel:
-        widest, *_, narrowest = pipeline.search.param_grid["kernel_params__gamma"]
-        if model.kernel_params["gamma"] in (widest, narrowest):
-            note("The best kernel was the widest or the narrowest tried. PathSearchCV, in Python, can try others.")
-    elif not model.coef_.any():
+    if not options.kernel and not model.coef_.any():
         note("Every coefficient is 0: at this gamma, no feature helps more than an attack on it hurts.")
-    elif len(set(getattr(model, "gammas_", ()))) > 1 and model.gamma_ == model.gammas_.min():
-        note("The smallest gamma tried was the best. For a model that withstands attack, pass --tune-for or --gamma.")
-
     where = "out of fold"
     if predicted is None:
         where = "on its training rows"
         predicted = model.predict(held_out_features(pipeline[0], data))
-    if not beats_a_constant(data, predicted, target_loss(model.loss), pipeline.training.target_scale):
-        constant = "the mean" if aims_at_centre(model.loss) else "the best constant for its loss"
-        note(f"The model is no better than {constant}: {where}, it saves less than 1% of that one's error.")
+    error, _ = own_error(model.loss, pipeline.training.target_scale)
+    data, predicted = tested_rows(data, predicted)
+    if len(predicted) and not beats_a_constant(data, predicted, error):
+        note(f"The model is no better than {_constant(error)}: {where}, it saves less than 1% of that one's error.")
         if options.tolerance:
             note(
                 "--tolerance lets every column err by itself. If the errors go together, as when a baseline shifts "
                 "or an instrument is replaced, learn them from samples measured twice with --paired FIRST SECOND."
             )
-    if model.n_features_in_ > len(data.y) and not (options.norm or options.paired or options.kernel):
-        note(
-            "There are more features than rows, and the default norm keeps few of them. If many have small effects, "
-            "the l2 norm may predict better: --norm 2 inf cross-validates both."
-        )
+
+
+def _constant(error: Loss) -> str:
+    return "the mean" if type(error) is Squared else "the best constant"
 
 
 def _settings(pipeline: TablePipeline, recipe: Recipe, data: Dataset, splits: Splits, options: Namespace) -> Lines:
     model = pipeline[-1]
     search = f", chosen by {splits.n_splits}-fold cross-validation"
-    search += "" if aims_at_centre(model.loss) else " of this loss"
     features = counted(model.n_features_in_, "feature")
     lines = [
         ("data", f"{counted(len(data.y), 'row')} and {features} from {options.data}"),
@@ -94,7 +79,10 @@ def _settings(pipeline: TablePipeline, recipe: Recipe, data: Dataset, splits: Sp
         origin = search if len(set(getattr(model, "gammas_", ()))) > 1 else ""
         origin += ", by the noise-free rule" if options.gamma == "auto" else ""
         lines.append(("gamma", f"{model.gamma_:.4g}{origin}"))
-        lines.append(("attack", _attack(pipeline, recipe, data, search if len(set(options.norm)) > 1 else "")))
+        if len(set(getattr(model, "norms_", ()))) > 1:
+            lines.append(("norm", f"l-{model.norm_:g}{search}"))
+        size = "" if pipeline.attack_gamma == model.gamma_ else f"gamma {pipeline.attack_gamma:.4g}, in the "
+        lines.append(("attack", size + _attack(pipeline, recipe, data)))
     limits = [f"{name} from {low:g} to {high:g}" for name, (low, high) in (recipe.bounds or {}).items()]
     if recipe.positive:
         limits.insert(0, "every coefficient 0 or more")
@@ -111,18 +99,18 @@ def _settings(pipeline: TablePipeline, recipe: Recipe, data: Dataset, splits: Sp
 def _kernel(pipeline: TablePipeline, search: str, options: Namespace) -> Lines:
     model = pipeline[-1]
     return [
-        ("kernel", f"exp(-{model.kernel_params['gamma']:.4g} |x - x'|²){search}"),
+        ("kernel", f"exp(-{model.kernel_params_['gamma']:.4g} |x - x'|²){search}"),
         ("centres", counted(len(model.dual_coef_), "training row") + (", at random" if model.n_components else "")),
         ("gamma", f"{model.gamma:.4g}" + (search if options.gamma in (None, "cv") else "")),
         ("attack", f"l-2 norm, in {FEATURE_SPACE}"),
     ]
 
 
-def _attack(pipeline: TablePipeline, recipe: Recipe, data: Dataset, origin: str) -> str:
+def _attack(pipeline: TablePipeline, recipe: Recipe, data: Dataset) -> str:
     if recipe.ellipsoid is not None:
-        exact = int(np.sum(pipeline[-1]._region(1.0).radii == 0))
-        return f"the ellipsoid of the paired differences; {counted(exact, 'exact feature')}"
-    attack = f"l-{pipeline.norm:g} norm{origin}"
+        exact = counted(int(np.sum(pipeline[-1]._region(1.0).radii == 0)), "exact feature")
+        return f"ellipsoid of the paired differences; {exact}"
+    attack = f"l-{pipeline.norm:g} norm"
     if recipe.tolerances:
         pairs = [f"{name} ± {value:g}" for name, value in recipe.tolerances.items() if value]
         exact_columns = counted(data.X.shape[1] - len(pairs), "exact column")
@@ -143,23 +131,26 @@ def _scaling(options: Namespace) -> str:
 def _errors(pipeline: TablePipeline, data: Dataset, tune_for: float) -> dict[str, float]:
     model = pipeline[-1]
     prediction, reach = pipeline.under_attack(held_out_features(pipeline[0], data), None, None, None)
-    gamma = model.gamma if pipeline.search else model.gamma_
+    gamma = model.gamma if pipeline.search else pipeline.attack_gamma
+    error, unit = own_error(model.loss, pipeline.training.target_scale)
     errors = {
-        "training, clean": Errors.of(data, prediction).mean(Squared()),
-        f"training, robust at gamma {gamma:.4g}": Errors.of(data, prediction, reach).mean(Squared()),
+        "training, clean": Errors.of(data, prediction).mean(error),
+        f"training, robust at gamma {gamma:.4g}": Errors.of(data, prediction, reach).mean(error),
     }
-    if aims_at_centre(model.loss) and (pipeline.search or hasattr(model, "cv_scores_")):
+    if pipeline.search or hasattr(model, "cv_scores_"):
         score = pipeline.search.best_score_ if pipeline.search else model.cv_scores_.mean(axis=1).max()
         kind = f"robust at gamma {tune_for:.4g}" if tune_for else "clean"
-        errors[f"cross-validated, {kind}"] = -score * pipeline.training.target_scale**2
-    return errors | {"always predicting the mean": Errors.of(data, pipeline.training.target_mean).mean(Squared())}
+        errors[f"cross-validated, {kind}"] = -score * unit
+    return errors | {f"always predicting {_constant(error)}": constant_error(data, error)}
 
 
-def _out_of_fold(data: Dataset, predicted: Array, splits: Splits) -> str:
-    weights = np.ones(len(predicted)) if data.weights is None else data.weights
-    tested = ~np.isnan(predicted) & (weights > 0)
-    y, predicted, weights = (values[tested] for values in (data.y, predicted, weights))
-    lines = [("RMSE", f"{root_mean_squared_error(y, predicted, sample_weight=weights):.5g}")] if tested.any() else []
+def _out_of_fold(data: Dataset, predicted: Array, splits: Splits, error: Loss) -> str:
+    y, weights = data.y, data.weights
+    lines = []
+    if len(y) and type(error) is not Squared:
+        lines.append((error_name(error), f"{Errors.of(data, predicted).mean(error):.5g}"))
+    if len(y):
+        lines.append(("RMSE", f"{root_mean_squared_error(y, predicted, sample_weight=weights):.5g}"))
     if len(set(y)) > 1:
         lines.append(("R²", f"{r2_score(y, predicted, sample_weight=weights):.3f}"))
     if len(set(y)) > 1 and np.ptp(predicted):

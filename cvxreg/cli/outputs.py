@@ -11,10 +11,13 @@ import pandas as pd
 from cvxreg.base.extras import require
 from cvxreg.cli.messages import printable
 from cvxreg.io.plink import SUFFIXES
+from cvxreg.losses import Loss, Squared
 from cvxreg.reports import atomic_path, check_writable, format_table
+from cvxreg.study.methods import Rescaled
 
 Panel = tuple[Callable[..., Any], dict[str, str]]  # what draws on `ax`, and the title and labels
 FEATURE_SPACE = "the kernel's feature space"
+UPPER_BOUNDS = "The figures under attack are certified bounds: the worst move of an RBF kernel is not known exactly."
 _PICTURES = (".png", ".svg", ".pdf")
 _WRITTEN = {
     "fit": (".json",),
@@ -100,13 +103,11 @@ def radius_unit(standardized: bool, tolerances: bool = False, ellipsoid: bool = 
     return "standard deviations" if standardized else "the data's own units"
 
 
-def attack_caveat(ellipsoid: bool, upper_bound: bool = False) -> str:
-    """What figures under attack do not promise, if anything."""
-    if ellipsoid:
-        return (
-            "At gamma 1 the ellipsoid is a typical error and not the largest. Real errors often go beyond it, so a "
-            "range or an interval that is widened by it need not cover them."
-        )
-    if upper_bound:
-        return "The figures under attack are certified bounds: the worst move of an RBF kernel is not known exactly."
-    return ""
+def error_name(loss: Loss) -> str:
+    if isinstance(loss, Rescaled):
+        return f"{error_name(loss.loss)} of the standardised target" if loss.unit != 1 else error_name(loss.loss)
+    return "mean squared error" if type(loss) is Squared else f"mean {repr(loss).removesuffix('()')} loss"
+
+
+def attack_caveat(ellipsoid: bool) -> str:
+    return "At gamma 1 the ellipsoid is a typical error and not the largest." if ellipsoid else ""

@@ -114,7 +114,7 @@ def _fit(parser: _Parser) -> None:
         "--gamma",
         type=radius_or_rule,
         metavar="G",
-        help="the attack radius, in standard deviations or tolerances; auto, a rule without tuning; or cv, to "
+        help="the radius to train at, in standard deviations or tolerances; auto, a rule without tuning; or cv, to "
         "cross-validate (default: cv, or 1 with --tolerance or --paired)",
     )
     text = "fit a kernel model, and cross-validate its width and its gamma, which is then in feature space: %(choices)s"
@@ -128,7 +128,7 @@ def _fit(parser: _Parser) -> None:
         type=radius,
         default=0.0,
         metavar="G",
-        help="choose gamma for the error under an attack of this radius (default: 0, the clean error)",
+        help="choose gamma for the error under an attack of this radius, which the model keeps (default: 0, none)",
     )
     add_repetition(search)
     search.add_argument("--out-of-fold", type=file, metavar="FILE", help="write the out-of-fold predictions, as CSV")

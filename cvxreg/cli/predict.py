@@ -4,8 +4,7 @@ from argparse import Namespace
 
 from cvxreg.cli.inputs import new_data, saved_pipeline, tolerances
 from cvxreg.cli.messages import note, reading
-from cvxreg.cli.outputs import attack_caveat, check_outputs, write_rows
-from cvxreg.uncertainty import Ellipsoid
+from cvxreg.cli.outputs import UPPER_BOUNDS, check_outputs, write_rows
 
 
 def run(options: Namespace) -> None:
@@ -18,8 +17,6 @@ def run(options: Namespace) -> None:
     with reading(options.data):
         data = new_data(options, pipeline, labelled=False)
         table = pipeline.predict_table(data.X, gamma=options.gamma, norm=options.norm, tolerances=given)
-    ellipsoid = not given and isinstance(getattr(pipeline[-1], "budget", None), Ellipsoid)
-    caveat = attack_caveat(ellipsoid, pipeline.is_bounded_only and bool(given or options.gamma))
-    if caveat:
-        note(caveat)
+    if pipeline.is_bounded_only and (given or options.gamma or pipeline.attack_gamma):
+        note(UPPER_BOUNDS)
     write_rows(table, "IID" if genotypes else options.id or pipeline.training.roles.id, data.ids, options.output)

@@ -1,17 +1,22 @@
 """The layout of a model file, which docs/model-files.md describes."""
 
+import copy
 import json
+import warnings
 from collections.abc import Callable
+from numbers import Real
 from pathlib import Path
+from types import NoneType
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 import cvxreg
 from cvxreg.base.parameters import check_count, check_number
 from cvxreg.estimators.conditions import checked_bounds
+from cvxreg.estimators.rbf_kernel import rbf_gamma
+from cvxreg.model_file.preprocessing import put_in_order
 from cvxreg.model_file.values import (
     decode_parameter,
     encode_parameter,
@@ -27,11 +32,11 @@ from cvxreg.reports import atomic_path
 from cvxreg.uncertainty.budget import is_unsaved, region_of
 
 FORMAT = "cvxreg-model"
-_RECORD = ("n_features_in_", "intercept_", "objective_", "duality_gap_", "solver_", "n_iter_")
-_LINEAR = ("gamma_", "coef_")
+_RECORD = ("n_features_in_", "intercept_", "objective_", "duality_gap_", "solver_", "n_iter_", "attack_")
+_LINEAR = ("gamma_", "coef_", "scales_")
 _CROSS_VALIDATED = (*_LINEAR, "norm_", "gammas_", "norms_", "cv_scores_")
-_MAY_BE_INFINITE = ("duality_gap_", "norm_", "norms_")  # a gap can be, after an early stop
-_KERNEL = ("rkhs_norm_", "dual_coef_", "X_fit_")
+_ENCODED = ("duality_gap_", "norm_", "norms_", "attack_", "kernel_params_")  # may hold infinity or a set
+_KERNEL = ("kernel_params_", "rkhs_norm_", "dual_coef_", "X_fit_")
 _ATTRIBUTES = {
     "AdversarialRegressor": _LINEAR,
     "SmoothAdversarialRegressor": _LINEAR,
@@ -56,23 +61,38 @@ def write_model(model: Any, path: Path, preprocessing: dict[str, Any] | None = N
     if callable(getattr(model, "kernel", None)):
         raise ValueError('A callable kernel is code, which a model file never holds. Use a named or "precomputed" one.')
     names = (*_RECORD, *_ATTRIBUTES[kind], "feature_names_in_")
-    parameters = model.get_params(deep=False)
-    if isinstance(parameters.get("budget"), pd.Series) and hasattr(model, "feature_names_in_"):
-        parameters["budget"] = parameters["budget"].to_dict()  # it goes by name, in any order
-    if isinstance(parameters.get("bounds"), pd.Series):
-        parameters["bounds"] = parameters["bounds"].to_dict()
+    model = _as_stored(model)
+    labels = model._labels_ if all(isinstance(label, Real) for label in model._labels_ or ()) else None
     document = {
         "format": FORMAT,
         "version": VERSION,
         "estimator": kind,
-        "parameters": encode_parameter(parameters),
+        "parameters": encode_parameter(model.get_params(deep=False)),
+        "inverse_link": None,
         "fitted": {name: getattr(model, name, None) for name in names}
-        | {name: encode_parameter(getattr(model, name)) for name in names if name in _MAY_BE_INFINITE},
+        | {name: encode_parameter(getattr(model, name)) for name in names if name in _ENCODED}
+        | {"labels": labels},
+        "preprocessed": preprocessing is not None,
         "preprocessing": preprocessing,
     }
     text = _layout(document)
     with atomic_path(path) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def _as_stored(model: Any) -> Any:
+    """A copy that JSON does not make ambiguous. It has no tuples, and its keys are text."""
+    model = copy.copy(model)
+    names = model._column_names()
+    if not hasattr(model, "feature_names_in_"):
+        put_in_order(model, names or list(range(model.n_features_in_)))
+    if hasattr(model, "coef_") and isinstance(model.bounds, tuple) and any(map(np.ndim, model.bounds)):
+        model.bounds = np.column_stack(checked_bounds(model.bounds, model.n_features_in_, names))
+    if hasattr(model, "kernel"):
+        model.kernel_params_ = model._fitted_params()
+        if model.kernel == "rbf":  # a pickle of version 0.3 may not state its width
+            model.kernel_params_ = {"gamma": rbf_gamma(model.kernel_params_, model.n_features_in_)}
+    return model
 
 
 def _layout(value: Any, indent: str = "") -> str:
@@ -99,7 +119,8 @@ def read_model(path: Path, build: Callable[[Any, dict[str, Any] | None], Result]
         )
     try:
         document = upgraded(document, check_count('"version"', version))
-        return build(_model(document), entry(document, "preprocessing", dict | None))
+        section = entry(document, "preprocessing", dict if entry(document, "preprocessed", bool) else NoneType)
+        return build(_model(document), section)
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {str(error).rstrip('.')}.") from error
 
@@ -109,18 +130,42 @@ def _model(document: dict[str, Any]) -> Any:
         raise ValueError(f"{kind!r} is not one of cvxreg's estimators")
     parameters, fitted = entry(document, "parameters", dict), entry(document, "fitted", dict)
     model = getattr(cvxreg, kind)(**{name: decode_parameter(name, value) for name, value in parameters.items()})
+    if entry(document, "inverse_link", object) is not None:
+        raise ValueError('"inverse_link" names none that this cvxreg knows')
     _restore_record(model, fitted)
+    _restore_names(model, fitted)
     if _ATTRIBUTES[kind] is _CROSS_VALIDATED:
         _restore_search(model, fitted)
     if _ATTRIBUTES[kind] is _KERNEL:
         _restore_kernel(model, fitted, parameters)
+        # `cvxreg fit` chooses a width, and a refit without it would take the default.
+        if model.kernel == "rbf" and not (model.kernel_params if document["preprocessed"] else model.kernel_params_):
+            raise ValueError('the "gamma" of its kernel is missing')
     else:
         _restore_linear(model, fitted, parameters)
+    _restore_attack(model, entry(fitted, "attack_", dict | None))
+    return model
+
+
+def _restore_names(model: Any, fitted: dict[str, Any]) -> None:
     if entry(fitted, "feature_names_in_", list | None) is not None:
         model.feature_names_in_ = np.array(texts(fitted, "feature_names_in_"), dtype=object)
         if len(model.feature_names_in_) != model.n_features_in_:
             raise ValueError('"feature_names_in_" does not hold one name for each feature')
-    return model
+    if entry(fitted, "labels", list | None) is not None:
+        finite_array(fitted, "labels", model.n_features_in_)
+        model._labels_ = fitted["labels"]
+
+
+def _restore_attack(model: Any, attack: dict[str, Any] | None) -> None:
+    model.attack_ = None
+    if attack is not None:
+        model.attack_ = {key: decode_parameter(key, entry(attack, key, object)) for key in ("gamma", "norm", "budget")}
+        _check_attack(model, **model.attack_)
+
+
+def _check_attack(model: Any, gamma: Any, norm: Any, budget: Any) -> None:
+    region_of(gamma, norm, None if is_unsaved(budget) else budget, model.n_features_in_, model._column_names())
 
 
 def _restore_record(model: Any, fitted: dict[str, Any]) -> None:
@@ -134,8 +179,6 @@ def _restore_record(model: Any, fitted: dict[str, Any]) -> None:
 def _restore_search(model: Any, fitted: dict[str, Any]) -> None:
     model.gammas_ = finite_array(fitted, "gammas_", None)
     model.cv_scores_ = finite_array(fitted, "cv_scores_", len(model.gammas_), None)
-    if not isinstance(model.norm, list):  # version 1 has one norm, and does not repeat it
-        fitted = {"norm_": model.norm, "norms_": [model.norm] * len(model.gammas_)} | fitted
     model.norm_ = float(entry(fitted, "norm_", float | int | str))
     model.norms_ = np.array([float(norm) for norm in entry(fitted, "norms_", list)])
     if len(model.norms_) != len(model.gammas_) or model.norm_ not in model.norms_:
@@ -149,10 +192,11 @@ def _restore_linear(model: Any, fitted: dict[str, Any], parameters: dict[str, An
     for name in ("constraints", "penalty"):
         if not (entry(parameters, name, object) is None or is_unsaved(parameters[name])):
             raise ValueError(f'"{name}" is neither null nor the name of code that was not saved')
-    names = texts(fitted, "feature_names_in_") if fitted.get("feature_names_in_") else None
-    budget = None if is_unsaved(model.budget) else model.budget
-    region_of(model.gamma_, getattr(model, "norm_", model.norm), budget, model.n_features_in_, names)
-    checked_bounds(model.bounds, model.n_features_in_, names)
+    model.scales_ = None
+    if entry(fitted, "scales_", list | None) is not None:
+        model.scales_ = finite_array(fitted, "scales_", model.n_features_in_)
+    _check_attack(model, model.gamma_, model._fitted_norm(), model.budget)
+    checked_bounds(model.bounds, model.n_features_in_, model._column_names())
 
 
 def _restore_kernel(model: Any, fitted: dict[str, Any], parameters: dict[str, Any]) -> None:
@@ -160,10 +204,14 @@ def _restore_kernel(model: Any, fitted: dict[str, Any], parameters: dict[str, An
     check_number('"rkhs_norm_"', model.rkhs_norm_)
     if hasattr(model, "gamma"):  # the bounds are prediction ∓ gamma |f|
         check_number('"gamma"', finite_number(parameters, "gamma"))
-    entry(parameters, "kernel_params", dict | None)
+    given = entry(parameters, "kernel_params", dict | None) or {}
+    model.kernel_params_ = entry(fitted, "kernel_params_", dict)
+    if given.keys() - model.kernel_params_.keys():
+        raise ValueError('"kernel_params_" lacks an entry of "kernel_params"')
     if entry(parameters, "kernel", str) == "precomputed":
         model.X_fit_, row = None, np.zeros((1, len(model.dual_coef_)))
     else:
         model.X_fit_ = matrix(fitted, "X_fit_", len(model.dual_coef_), model.n_features_in_)
         row = model.X_fit_[:1]
-    model.predict(row)  # the kernel's own checks on its name and parameters
+    with warnings.catch_warnings(action="ignore"):  # that the row has no names
+        model.predict(row)  # the kernel's own checks on its name and parameters

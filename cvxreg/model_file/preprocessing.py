@@ -1,9 +1,11 @@
 """The section of a model file that says how a table becomes the model's features, and how the model was trained."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cvxreg.base.parameters import check_choice, check_count, check_number
 from cvxreg.estimators.conditions import checked_bounds
@@ -59,8 +61,8 @@ def keeps_scaling(model: Any, section: dict[str, Any] | None) -> bool:
 def pipeline_of(model: Any, section: dict[str, Any] | None) -> TablePipeline:
     """The model behind its preprocessor, which takes over the matching of names."""
     names = list(vars(model).pop("feature_names_in_", []))
-    if names and hasattr(model, "coef_"):
-        _put_in_order(model, names)
+    if names:
+        put_in_order(model, names)
     preprocessor = Preprocessor(standardize=keeps_scaling(model, section))
     pipeline = TablePipeline([("preprocessor", preprocessor), ("model", model)])
     if section is None:
@@ -82,14 +84,20 @@ def pipeline_of(model: Any, section: dict[str, Any] | None) -> TablePipeline:
     return pipeline
 
 
-def _put_in_order(model: Any, names: list[str]) -> None:
-    """Give by position the parameters that go by name."""
-    if isinstance(model.budget, dict):
-        model.budget = region_of(1, 1, model.budget, len(names), names).radii
-    elif isinstance(model.budget, Ellipsoid):
-        model.budget = model.budget._rescaled(np.ones(len(names)), names)
-    if isinstance(model.bounds, dict):
-        model.bounds = np.column_stack(checked_bounds(model.bounds, len(names), names))
+def put_in_order(model: Any, names: list[Any]) -> None:
+    """Give by position, in place, whatever goes by name."""
+    if model.attack_:
+        model.attack_ = model.attack_ | {"budget": _in_order(model.attack_["budget"], names)}
+    if hasattr(model, "coef_"):
+        model.budget = _in_order(model.budget, names)
+        if isinstance(model.bounds, Mapping | pd.Series):
+            model.bounds = np.column_stack(checked_bounds(model.bounds, len(names), names))
+
+
+def _in_order(budget: Any, names: list[Any]) -> Any:
+    if isinstance(budget, Mapping | pd.Series):
+        return region_of(1, 1, budget, len(names), names).radii
+    return budget._rescaled(np.ones(len(names)), names) if type(budget) is Ellipsoid else budget
 
 
 def _restore_columns(preprocessor: Preprocessor, columns: list[str], count: int) -> None:

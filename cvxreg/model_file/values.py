@@ -29,10 +29,13 @@ def plain(value: Any) -> Any:
 
 def encode_parameter(value: Any) -> Any:
     if type(value) in _LOSS_NAMES:  # a subclass may have another formula
-        return {"name": _LOSS_NAMES[type(value)], **value.get_params()}
+        return {"name": _LOSS_NAMES[type(value)], **encode_parameter(value.get_params())}
     if type(value) is Ellipsoid:
         return {"ellipsoid": _encode_ellipsoid(value)}
-    if isinstance(value, np.ndarray | np.generic | pd.Series):
+    if isinstance(value, pd.Series):  # it goes by name, unless its labels are pandas's own 0, 1, ...
+        by_name = all(isinstance(label, str) for label in value.index)
+        value = value.to_dict() if by_name else value.sort_index().tolist()
+    if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
@@ -51,7 +54,7 @@ def decode_parameter(name: str, value: Any) -> Any:
         parameters = dict(value)
         if (kind := parameters.pop("name", None)) not in BUILT_IN:
             raise ValueError(f"{kind!r} is not a built-in loss")
-        return BUILT_IN[kind](**parameters)
+        return BUILT_IN[kind](**{key: decode_parameter(key, item) for key, item in parameters.items()})
     if name == "budget" and isinstance(value, dict) and isinstance(value.get("ellipsoid"), dict):
         return _decode_ellipsoid(value["ellipsoid"])
     if name in ("norm", "bounds") and isinstance(value, list):
@@ -62,11 +65,8 @@ def decode_parameter(name: str, value: Any) -> Any:
 
 
 def _encode_ellipsoid(ellipsoid: Ellipsoid) -> dict[str, Any]:
-    names = ellipsoid._names
-    if names and not all(isinstance(name, str) for name in names):  # a fit has then taken the columns in order
-        names = None
     axes = ellipsoid._axes
-    return {"names": names, "scales": axes.scales, "V": axes.V, "d": axes.d, "s": axes.s}
+    return {"names": ellipsoid._names, "scales": axes.scales, "V": axes.V, "d": axes.d, "s": axes.s}
 
 
 def _decode_ellipsoid(section: dict[str, Any]) -> Ellipsoid:

@@ -5,8 +5,13 @@ A new key gets, in the last step, the value that older files imply. The readers 
 
 from typing import Any
 
+import numpy as np
+
+from cvxreg.base.parameters import check_count
+from cvxreg.estimators.kernel_matrix import kernel_matrix
+from cvxreg.estimators.rbf_kernel import rbf_gamma
 from cvxreg.io.names import lookalikes
-from cvxreg.model_file.values import entry, texts
+from cvxreg.model_file.values import entry, finite_array, finite_number, matrix, texts
 
 Document = dict[str, Any]
 
@@ -18,6 +23,11 @@ def upgraded(document: Document, version: int) -> Document:
 
 
 def _to_version_2(document: Document) -> Document:
+    fitted = entry(document, "fitted", dict)
+    if "gammas_" in fitted:  # a search had one norm
+        norm = entry(entry(document, "parameters", dict), "norm", object)
+        norms = {"norm_": norm, "norms_": [norm] * len(entry(fitted, "gammas_", list))}
+        document = document | {"fitted": norms | fitted}
     added: Document = {"na_values": [], "case_control": None, "tolerances": False, "calibration": None}
     return _with_preprocessing(document, added)
 
@@ -34,6 +44,37 @@ def _to_version_3(document: Document) -> Document:
     return _with_preprocessing(document, {"decimal": None, "delimiter": None, "exact_names": lookalikes(names)})
 
 
+def _to_version_4(document: Document) -> Document:
+    parameters, fitted = entry(document, "parameters", dict), entry(document, "fitted", dict)
+    added: Document = {"attack_": None, "labels": None}
+    if "kernel" in parameters:
+        added["kernel_params_"] = _kernel_params(parameters, fitted)
+    else:
+        added["scales_"] = None
+    budget = parameters.get("budget")
+    if isinstance(budget, dict) and isinstance(budget.get("ellipsoid"), dict) and not fitted.get("feature_names_in_"):
+        parameters = parameters | {"budget": {"ellipsoid": budget["ellipsoid"] | {"names": None}}}  # taken in order
+    implied = {"inverse_link": None, "preprocessed": document.get("preprocessing") is not None}
+    return document | implied | {"parameters": parameters, "fitted": added | fitted}
+
+
+def _kernel_params(parameters: Document, fitted: Document) -> Document:
+    """An RBF kernel with no gamma had 1 / p. An empty object may have lost its gamma, which |f|^2 = a'Ka tells."""
+    given = entry(parameters, "kernel_params", dict | None)
+    if parameters["kernel"] != "rbf":
+        return given or {}
+    n_features = check_count('"n_features_in_"', entry(fitted, "n_features_in_", int))
+    params = (given or {}) | {"gamma": rbf_gamma(given or {}, n_features)}
+    if given == {}:
+        a = finite_array(fitted, "dual_coef_", None)
+        centres = matrix(fitted, "X_fit_", len(a), n_features)
+        squared_norm = a @ kernel_matrix(centres, centres, "rbf", params) @ a
+        rounding = 1e-12 * np.abs(a).sum() ** 2
+        if not np.isclose(squared_norm, finite_number(fitted, "rkhs_norm_") ** 2, rtol=1e-3, atol=rounding):
+            raise ValueError('the "gamma" of its kernel is missing')
+    return params
+
+
 def _with_preprocessing(document: Document, added: Document) -> Document:
     section = entry(document, "preprocessing", dict | None)
     if section is None:
@@ -41,5 +82,5 @@ def _with_preprocessing(document: Document, added: Document) -> Document:
     return document | {"preprocessing": added | section}
 
 
-_STEPS = (_to_version_2, _to_version_3)
+_STEPS = (_to_version_2, _to_version_3, _to_version_4)
 VERSION = len(_STEPS) + 1

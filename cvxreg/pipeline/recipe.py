@@ -89,7 +89,11 @@ class Recipe:
         folds = list(splits.split(data.y, groups=data.groups))
         if data.weights is not None:
             folds = [(train, test) for train, test in folds if data.weights[train].any()]
-        results = Parallel(n_jobs, return_as="generator")(delayed(self._predict_fold)(data, *fold) for fold in folds)
+        recipe = self
+        if self.ellipsoid is not None:  # a fold only predicts, so it need not refit on held-out pairs
+            axes = replace(self.ellipsoid._axes, errors=None)
+            recipe = replace(self, ellipsoid=Ellipsoid._of(axes, self.ellipsoid._names))
+        results = Parallel(n_jobs, return_as="generator")(delayed(recipe._predict_fold)(data, *fold) for fold in folds)
         predicted = np.full(len(data.y), np.nan)
         for (_, test), values in zip(folds, tqdm(results, "Out of fold", len(folds), unit="fold"), strict=True):
             predicted[test] = values

@@ -40,11 +40,25 @@ class TablePipeline(Pipeline):
 
     training = Training()
     search: Any = None  # the PathSearchCV that chose a kernel model; a model file does not keep it
+    _attacked_on = "features"  # as in `cvxreg evaluate`, a gamma is in the units in which the model was trained
 
     @property
     def norm(self) -> float:
-        """The norm of the attack that a linear model was trained for."""
-        return getattr(self[-1], "norm_", self[-1].norm)
+        """The norm of the model's own attack on the inputs."""
+        return self.attack_norm(None, None)
+
+    @property
+    def attack_gamma(self) -> float | None:
+        """The radius of the model's own attack on the inputs. A kernel model may have none."""
+        model = self[-1]
+        return model.attack_["gamma"] if model.attack_ else getattr(model, "gamma_", None)
+
+    @property
+    def attack_budget(self) -> Any:
+        """The budget that `attack_gamma` multiplies."""
+        model = self[-1]
+        kept = model.attack_["budget"] if model.attack_ else getattr(model, "scales_", None)
+        return getattr(model, "budget", None) if kept is None else kept
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Refit as any Pipeline does. The old fit's record and calibration are dropped."""
@@ -89,10 +103,11 @@ class TablePipeline(Pipeline):
 
     def attack_norm(self, norm: float | None, budget: Any) -> float:
         """`norm`, or the default for an attack on the inputs."""
+        _, norm, budget = self[-1]._attack(None, norm, budget)
         if norm is not None:
             return norm
         if hasattr(self[-1], "coef_"):
-            return self.norm
+            return self[-1]._fitted_norm()
         return 2.0 if budget is None else np.inf  # a tolerance bounds each column by itself
 
     def under_attack(
@@ -102,15 +117,13 @@ class TablePipeline(Pipeline):
         certified bound. Where no attack is given and the model has none of its own, it is NaN.
         """
         model = self[-1]
-        linear = hasattr(model, "coef_")
-        if gamma is not None or (linear and not is_unsaved(model.budget)):
-            norm = self.attack_norm(norm, budget)
-            exposure = expose(model, features, gamma=gamma, norm=norm, budget=budget, on="features")
+        if gamma is not None or (self.attack_gamma is not None and not is_unsaved(self.attack_budget)):
+            exposure = expose(model, features, gamma=gamma, norm=norm, budget=budget)
             return exposure.prediction, exposure.reach
         if norm is not None:
             raise ValueError("For this model, `norm` needs `gamma`, the radius of the attack on the inputs.")
         reach = np.nan
-        if linear:
+        if self.attack_gamma is not None:
             note("The model's own set is code, which was not saved, so its attack is unknown. `tolerance` gives one.")
         elif hasattr(model, "gamma"):
             note("The attack is this kernel model's own, in feature space. `gamma` attacks the inputs.")

@@ -256,7 +256,7 @@ def test_a_quantile_fit_is_tuned_by_its_own_loss(cli):
     )
     assert load_model("m.json").gamma_ == pytest.approx(by_loss, rel=1e-4)
     assert by_squares != pytest.approx(by_loss, rel=0.1)
-    assert "cross-validation of this loss" in report and "cross-validated," not in report
+    assert "Mean Pinball(quantile=0.9) loss" in report
 
 
 @pytest.mark.parametrize("foot", ["Total,1,2,3,4", "Mean,1,2,3,4\nSD,1,2,3,4", "Total:,1,2,3,4\nSource: survey,,,,"])

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import ShuffleSplit
 
 from cvxreg import AdversarialKernelRegressor, load_model, load_pipeline
-from cvxreg.pipeline import kernels
+from cvxreg.cli import fit
 
 DATA = "field.csv --target crop --id plot"
 KERNEL = "fit train.csv --target y --kernel rbf --folds 2 -o m.json"
@@ -40,7 +40,8 @@ def test_evaluate_measures_by_the_metric_in_the_targets_units(cli, field, monkey
     command = "evaluate m.json field.csv --metric pinball(quantile=0.9)"
     result = json.loads(cli(f"{command} --json").out)
     assert result["clean_loss"] == pytest.approx(mean_pinball_loss(field.crop, table.prediction, alpha=0.9))
-    assert result["constant_loss"] == pytest.approx(mean_pinball_loss(field.crop, [field.crop.mean()] * 40, alpha=0.9))
+    best = min(mean_pinball_loss(field.crop, [value] * 40, alpha=0.9) for value in field.crop)
+    assert result["constant_loss"] == pytest.approx(best, rel=1e-5)
     worst = np.maximum(0.9 * (field.crop - table.lower), 0.1 * (table.upper - field.crop)).mean()
     assert result["robust"][0]["robust_loss"] == pytest.approx(worst)
     figures = []
@@ -101,8 +102,8 @@ def test_a_kernels_bounds_and_coverage_hold_for_moves_within_the_tolerances(cli,
 
 @pytest.mark.parametrize(("options", "centres"), [("", 20), ("--n-components 12", 12), ("--n-components 50", 50)])
 def test_many_rows_get_few_centres(cli, waves, monkeypatch, options, centres):
-    monkeypatch.setattr(kernels, "_EXACT_ROWS", 59)
-    monkeypatch.setattr(kernels, "_COMPONENTS", 20)
+    monkeypatch.setattr(fit, "_EXACT_ROWS", 59)
+    monkeypatch.setattr(fit, "_COMPONENTS", 20)
     cli(f"{KERNEL} --gamma 0.02 {options}")
     assert len(load_pipeline("m.json")[-1].X_fit_) == centres
 

@@ -51,12 +51,18 @@ def test_a_paired_fit_is_the_problem_in_the_datas_own_units(cli, field, errors, 
     table = pd.read_csv(io.StringIO(cli("predict m.json field.csv").out))
     np.testing.assert_allclose(table.prediction, field[FEATURES] @ w + b, atol=3e-3)
     model = load_model("m.json")
-    reach = typical_move(errors)(model.coef_).value
+    moves = [
+        by_hand(field, typical_move(np.delete(errors, k, axis=0)), np.array(low), np.array(high))[0] @ errors[k]
+        for k in range(8)
+    ]
+    gamma = model.attack_["gamma"]
+    reach = gamma * typical_move(errors)(model.coef_).value
+    assert reach == pytest.approx(np.sqrt(np.mean(np.square(moves))), rel=1e-2)
     np.testing.assert_allclose(table.upper - table.prediction, reach, rtol=1e-6)
     result = json.loads(cli("evaluate m.json field.csv --json").out)
     assert result["norm"] == "ellipsoid"
     robust = np.mean((np.abs(table.prediction - field.crop) + reach) ** 2)
-    assert result["robust"] == [{"gamma": 1, "robust_mse": pytest.approx(robust)}]
+    assert result["robust"] == [{"gamma": gamma, "robust_mse": pytest.approx(robust)}]
     np.testing.assert_allclose(model.fit(field[FEATURES], field.crop).coef_, w, rtol=1e-2, atol=1e-4)
 
 
@@ -161,10 +167,9 @@ def test_pairs_carry_a_model_across_a_shift_that_defeats_tolerances(cli):
         table.to_csv(f"{name}.csv", index=False)
 
     notes = cli("fit old.csv --target y --tolerance", *(f"w{j}=3" for j in range(50))).err
-    assert "no better than the mean" in notes and "--paired" in notes and "--norm 2 inf" in notes
-    assert "--norm 2 inf" not in cli("fit old.csv --target y --gamma 0.1 --norm inf").err
+    assert "no better than the mean" in notes and "--paired" in notes
     notes = cli(f"fit old.csv --target y {PAIRED} -o m.json").err
-    assert "no better" not in notes and "--norm" not in notes
+    assert "no better" not in notes
     assert json.loads(cli("evaluate m.json new.csv --json").out)["clean_mse"] < 0.01
     assert np.shape(json.loads(Path("m.json").read_text())["parameters"]["budget"]["ellipsoid"]["V"]) == (50, 6)
 

@@ -102,11 +102,11 @@ def test_a_damaged_version_2_file_is_refused(tmp_path, key, value):
 
 
 @pytest.mark.parametrize("name", ["fit-v1.json", "fit-v2.json"])
-def test_an_older_file_is_saved_as_version_3_with_nothing_lost(tmp_path, name):
+def test_an_older_file_is_saved_as_version_4_with_nothing_lost(tmp_path, name):
     old = json.loads((FIXTURES / name).read_text())
     save_model(load_pipeline(FIXTURES / name), tmp_path / name)
     new = json.loads((tmp_path / name).read_text())
-    assert new["version"] == 3
+    assert new["version"] == 4
     for section in ("parameters", "fitted", "preprocessing"):
         assert {key: new[section][key] for key in old[section]} == old[section]
     assert [new["preprocessing"][key] for key in ("decimal", "delimiter", "exact_names")] == [None, None, []]

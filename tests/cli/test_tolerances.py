@@ -98,7 +98,7 @@ def test_the_interval_is_calibrated_on_rows_that_training_never_saw(cli, field):
     model = load_model("part.json")
     np.testing.assert_array_equal(load_model("m.json").coef_, model.coef_)
     q = np.sort(np.abs(model.predict(held_out[FEATURES]) - held_out.crop))[math.ceil(11 * 0.8) - 1]
-    t = model.gamma_ * 20 * abs(model.coef_[0])
+    t = 20 * abs(model.coef_[0])
     result = frame(cli("predict m.json field.csv").out)
     assert list(result)[1:] == ["prediction", "lower", "upper", "interval_lower", "interval_upper"]
     np.testing.assert_allclose(result.iloc[:, 4:].T, [result.prediction - q - t, result.prediction + q + t])
@@ -162,7 +162,7 @@ def test_several_norms_keep_the_one_that_validates_best(cli, field):
         for norm in ("2", "inf")
     }
     report = cli("fit --norm inf 2 field.csv --target crop --id plot --gamma 0.5 -o m.json").out
-    assert errors["2"] < errors["inf"] and printed(report, "RMSE") == errors["2"] and "l-2 norm, chosen by" in report
+    assert errors["2"] < errors["inf"] and printed(report, "RMSE") == errors["2"] and "l-2, chosen by" in report
     model = load_model("m.json")
     result = frame(cli("predict m.json field.csv").out)
     assert model.norm_ == 2
