@@ -5,6 +5,8 @@ import io
 import os
 import re
 import shutil
+import signal
+import threading
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -85,7 +87,8 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     Yields
     ------
     Path
-        A scratch path with the same suffix, which replaces `path` only if the block finishes.
+        A scratch path with the same suffix, which replaces `path` only if the block finishes. It is removed
+        after an error, which then names `path`, and in the main thread also if SIGTERM or SIGHUP ends the process.
 
     Examples
     --------
@@ -98,13 +101,40 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """
     target = check_writable(path)
     scratch = target.with_name(f".{uuid.uuid4().hex}{Path(path).suffix}")
+    with _removing(scratch):
+        try:
+            yield scratch
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+        except OSError as error:
+            if error.errno and str(error.filename or scratch) == str(scratch):
+                raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+            raise
+
+
+@contextmanager
+def _removing(scratch: Path) -> Iterator[None]:
+    """Remove the file after the block, or before a signal ends the process. A program's own handlers stay in place."""
+
+    def end(number: int, _: object) -> None:
+        scratch.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        raise SystemExit(128 + number)  # a container's first process outlives that signal
+
+    fatal = []
+    if threading.current_thread() is threading.main_thread():  # no other may set a handler
+        endings = (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP"))  # Windows has no SIGHUP
+        fatal = [number for number in endings if signal.getsignal(number) is signal.SIG_DFL]
     try:
-        yield scratch
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
+        for number in fatal:
+            signal.signal(number, end)
+        yield
     finally:
         scratch.unlink(missing_ok=True)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def check_writable(path: str | os.PathLike[str]) -> Path:

@@ -16,11 +16,11 @@ from cvxreg.io.formats import Selection, read_rows
 from cvxreg.io.lines import format_suffix
 from cvxreg.io.names import Names, by_column, listing, lookalikes, name_key, note
 from cvxreg.io.numerals import MissingCodes
-from cvxreg.io.pairs import differences, measurements
+from cvxreg.io.pairs import differences, measurements, refuse_other_order
 from cvxreg.io.phenotypes import UNKNOWN, with_covariates, with_own_phenotypes, with_phenotypes, without_variants
 from cvxreg.io.plink import SUFFIXES, plink_path
 from cvxreg.io.tolerances import read_tolerances
-from cvxreg.io.totals import note_unlabelled_total, refuse_totals
+from cvxreg.io.totals import refuse_totals
 from cvxreg.model_file import load_pipeline
 from cvxreg.pipeline.table import TablePipeline
 
@@ -30,9 +30,11 @@ _DECIMAL = {"point": ".", "comma": ",", None: None}
 def training_data(options: Namespace) -> Dataset:
     names = (options.target, options.id, options.weight, options.group, options.order)
     case_control = False if options.quantitative else None
-    roles = Roles(*names, options.ignore, options.categorical, case_control, options.date_format)
+    roles = Roles(*names, options.ignore, options.categorical, case_control, options.date_format, options.numeric)
     if options.date_format and not options.order:
         raise ValueError("--date-format needs --order.")
+    if options.exact and not options.paired:
+        raise ValueError("--exact needs --paired. Otherwise --budget COLUMN=0 makes a column exact.")
     codes = MissingCodes.of(options.na_values)
     with reading(options.data):
         if _is_plink(options):
@@ -45,7 +47,7 @@ def training_data(options: Namespace) -> Dataset:
         if options.keep_na:
             _check_keep_na(options, data)
         with reading(options.data if options.covariates else options.phenotypes or options.data):
-            data = data.complete(options.missing or "refuse")
+            data = data.complete(options.missing or "refuse").grouped_by_id()
         if len(data.y) < 2:
             raise ValueError("It has only one row to train on.")
     return data
@@ -105,9 +107,15 @@ def paired_errors(options: Namespace, data: Dataset) -> pd.DataFrame:
     """The differences between the tables of --paired, under the names of the features."""
     if "alleles" in data.X.attrs:
         raise ValueError("--paired goes with tables of measurements, not with PLINK genotypes.")
-    text = _all_but(data.numeric_features)
+    names = column_names(data.X)
+    exact = {names.names[place] for place in names.require(names.split(options.exact))}
+    features = [name for name in data.numeric_features if name not in exact]
+    if not features:
+        raise ValueError("--paired needs a numeric feature that is not exact.")
+    text = _all_but(features)
+    codes = MissingCodes.of(options.na_values)
     decimal = _DECIMAL[options.decimal]
-    tables = []
+    frames, tables = [], []
     for path in options.paired:
         header_row, sheet = (options.header_row, options.sheet) if path == options.data else (None, None)
         with reading(path):
@@ -115,10 +123,12 @@ def paired_errors(options: Namespace, data: Dataset) -> pd.DataFrame:
                 path, text, options.na_values, options.encoding, decimal, header_row, sheet, data.conventions
             )
             refuse_totals(frame)
-            tables.append(measurements(frame, data, MissingCodes.of(options.na_values), options.missing or "refuse"))
-    first, second = tables
+            frames.append(frame)
+            tables.append(measurements(frame, data, features, codes, options.missing or "refuse"))
+    if data.roles.id is None:
+        refuse_other_order(frames[0], frames[1], data.numeric_features)
     with noting():
-        return differences(first, second, data.X.columns.tolist(), data.roles.id)
+        return differences(tables[0], tables[1], data.roles.id)
 
 
 def _is_plink(options: Namespace) -> bool:
@@ -180,8 +190,8 @@ def _genotypes(options: Namespace, roles: Roles, codes: MissingCodes, convention
 def _training_genotypes(options: Namespace, roles: Roles, codes: MissingCodes) -> Dataset:
     data = _genotypes(options, roles, codes, NO_CONVENTIONS)
     if not options.covariates:
-        if roles.categorical:
-            raise ValueError("--categorical does not apply to variants. It can name columns of --covariates.")
+        if roles.categorical or roles.numeric:
+            raise ValueError("--categorical and --numeric do not apply to variants, but to columns of --covariates.")
         return replace(data, X=without_variants(data.X, roles.ignore, ()))
     with reading(options.covariates):
         table = _read_table(options.covariates, options, _all_but(()))
@@ -221,8 +231,6 @@ def _new_table(options: Namespace, pipeline: TablePipeline, roles: Roles) -> Dat
     exact = preprocessor._conventions.exact_names
     roles = _without_absent(roles, frame, options, exact).as_in(table, exact)
     outcomes = read_outcomes(table, roles, MissingCodes.of(preprocessor.na_values))
-    if roles.target:
-        note_unlabelled_total(table.index, outcomes[roles.target].to_numpy())
     # A model that was fitted to a bare array knows its columns only by position.
     X = table if columns else frame.drop(columns=[roles.id, *roles.outcomes], errors="ignore")
     return Dataset.of(roles, X, outcomes, row_labels(table, roles))

@@ -11,8 +11,9 @@ from pathlib import Path
 
 # The library names a parameter in backticks, as in `missing='drop'`. These have a flag of the same name.
 _PARAMETER = re.compile(
-    r"`(bounds|budget|calibration_size|categorical|coverage|date_format|decimal|encoding|folds|gamma|header_row|id"
-    r"|ignore|missing|na_values|norm|phenotypes|positive|quantitative|sheet|target|tolerance|unseen_levels)"
+    r"`(bounds|budget|calibration_size|categorical|coverage|date_format|decimal|encoding|exact|folds|gamma|group"
+    r"|header_row|id|ignore|missing|na_values|norm|numeric|order|phenotypes|positive|quantitative|sheet|target"
+    r"|tolerance|unseen_levels)"
     r"(?:='([^']*)')?`"
 )
 _VALUES = {".": "point", ",": "comma"}

@@ -32,10 +32,13 @@ def add_training(parser: ArgumentParser, *, several_norms: bool = False, splits:
     parser.add_argument("data", type=file, metavar="DATA", help=_DATA)
     columns = parser.add_argument_group("columns")
     columns.add_argument("--target", required=True, metavar="COLUMN", help="what to predict")
-    columns.add_argument("--id", metavar="COLUMN", help="labels of rows; with PLINK data, sample IDs in --phenotypes")
+    text = "labels of samples, whose rows stay on one side of a split; with PLINK data, those in --phenotypes"
+    columns.add_argument("--id", metavar="COLUMN", help=text)
     columns.add_argument("--weight", metavar="COLUMN", help="how much each row counts")
     columns.add_argument("--ignore", metavar="COLUMN", **MANY, help="columns or variants to leave out")
     columns.add_argument("--categorical", metavar="COLUMN", **MANY, help="columns that hold categories")
+    text = "columns that are features, though they look like serial numbers or stand among the phenotypes"
+    columns.add_argument("--numeric", metavar="COLUMN", **MANY, help=text)
     text = "categorical or group columns in which NA is a level, not a missing value"
     columns.add_argument("--keep-na", metavar="COLUMN", **MANY, help=text)
     if splits:
@@ -75,6 +78,7 @@ def add_training(parser: ArgumentParser, *, several_norms: bool = False, splits:
         help="two tables that measure the same samples, joined on --id or else by row. The attack is the ellipsoid "
         "of their differences, and gamma counts typical errors (default: 1)",
     )
+    model.add_argument("--exact", metavar="COLUMN", **MANY, help="features with no error, which --paired may lack")
     model.add_argument("--positive", action="store_true", help="keep every coefficient at 0 or more")
     model.add_argument(
         "--bounds",

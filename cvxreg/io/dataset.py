@@ -7,7 +7,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cvxreg.io.columns import as_categories, as_numbers, as_text, cell_name, column_names, labels_as_columns, marks_of
+from cvxreg.io.columns import (
+    SAMPLE,
+    as_categories,
+    as_numbers,
+    as_text,
+    cell_name,
+    column_names,
+    labels_as_columns,
+    marks_of,
+)
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
 from cvxreg.io.levels import learn_levels
 from cvxreg.io.limits import SINGLE_PRECISION_FROM
@@ -15,10 +24,9 @@ from cvxreg.io.missing import note_missing_calls, usable_rows
 from cvxreg.io.names import counted, listing, lookalikes, note, repeated
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.order import ranks
-from cvxreg.io.totals import note_unlabelled_total
 
 _ADVICE = "Name a column of text in `categorical` to use it, `id` to label the rows with it, or `ignore`."
-_FEWEST_IDS = 10  # rows from which whole numbers that never repeat look like IDs
+_SHORTEST_SERIES = 10  # rows from which whole numbers can pass for serial ones
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class Roles:
     categorical: Sequence[str] = ()
     case_control: bool | None = None  # whether a PLINK phenotype of 0 is missing; None leaves it to the values
     date_format: str | None = None  # of the column `order`, as for strptime
+    numeric: Sequence[str] = ()  # features, whatever else they look like
 
     @property
     def split_by(self) -> str | None:
@@ -105,33 +114,58 @@ class Dataset:
                 )
         return data
 
+    def grouped_by_id(self) -> Self:
+        """Rows that share an ID are one sample, which no split may divide: they are a group, or lie within one."""
+        if self.ids is None or not repeated(self.ids):
+            return self
+        name = SAMPLE if "alleles" in self.X.attrs else self.roles.id
+        if (empty := np.flatnonzero(self.ids == "")).size:
+            raise ValueError(
+                f"{cell_name(self.X.index, empty[0], name)}: the ID is empty, so the row could belong to any sample. "
+                "Fill it in, or name the column in `ignore` and not in `id`."
+            )
+        if self.groups is None:
+            ids = pd.Series(self.ids, name=name, dtype="category")
+            learn_levels(ids, MissingCodes())  # "S1" and "s1" would land on both sides of a split
+            note(f"{name!r} repeats, so it groups the rows into {counted(ids.nunique(), 'sample')}.")
+            return replace(self, roles=replace(self.roles, group=name), groups=ids.cat.codes.to_numpy(dtype=float))
+        spans = pd.Series(self.groups).groupby(self.ids).nunique()
+        if divided := spans.index[spans > 1].tolist():
+            raise ValueError(
+                f"The ID {listing(divided)} has several values of {self.roles.group or self.roles.order!r}, so a split "
+                f"could train and test on one sample. Leave out `{self.roles.split_by}` to split by ID or, if such "
+                f"rows do count as new, name {name!r} in `ignore` and not in `id`."
+            )
+        return self
+
 
 def training_table(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Dataset:
     """Sort a table's columns by their roles, and check that each holds what its role needs."""
     table, n_labels = labels_as_columns(frame)
     roles = roles.as_in(table)
     names = column_names(table)
-    ignored, categorical = (set(names.require(names.split(given))) for given in (roles.ignore, roles.categorical))
+    ignored, categorical, numeric = (
+        set(names.require(names.split(given))) for given in (roles.ignore, roles.categorical, roles.numeric)
+    )
     measured = names.require([name for name in (roles.target, roles.weight) if name])
-    # A column may label the rows and also group or order them, and a feature may be categorical and group them.
+    # A column may label the rows and also group or order them, and so may one that is named as a feature.
     labelling = set(names.require([name for name in (roles.id, roles.group, roles.order) if name]))
     splitting = set(names.require([name for name in (roles.group, roles.order) if name and name != roles.id]))
-    labelling -= splitting & (categorical | ignored)
-    if clash := repeated(names.names[place] for place in (*measured, *labelling, *ignored, *categorical)):
-        raise ValueError(f"{listing(clash)} can have only one role: target, ID, weight, categorical or ignored.")
+    labelling -= splitting & (categorical | numeric | ignored)
+    if clash := repeated(names.names[place] for place in (*measured, *labelling, *ignored, *categorical, *numeric)):
+        raise ValueError(
+            f"{listing(clash)} can have only one role: target, ID, weight, numeric, categorical or ignored."
+        )
     taken = {*measured, *labelling, *ignored}
-    if labels := [place for place in range(n_labels) if place not in taken | categorical]:
+    if labels := [place for place in range(n_labels) if place not in taken | categorical | numeric]:
         taken.update(labels)
-        shown = listing([names.names[place] for place in labels])
-        note(f"Left out the index column {shown}. To label the rows with it, pass it to `id`.")
+        note(f"Left out the index column {listing([names.names[place] for place in labels])}.")
     features = [place for place in range(table.shape[1]) if place not in taken]
     if not features:
         raise ValueError("No column is left to be a feature.")
     outcomes = read_outcomes(table, roles, codes)
-    note_unlabelled_total(table.index, outcomes[roles.target].to_numpy())
     X = read_features(table.iloc[:, features], [names.names[place] for place in sorted(categorical)], codes)
-    if features[0] == n_labels and n_labels not in categorical:
-        _note_identifier(X.iloc[:, 0])
+    refuse_serial_numbers(X, [names.names[place] for place in numeric])
     data = Dataset.of(roles, X, outcomes, row_labels(table, roles))
     return replace(data, conventions=conventions_of(table))
 
@@ -179,7 +213,18 @@ def read_outcomes(table: pd.DataFrame, roles: Roles, codes: MissingCodes) -> pd.
     return outcomes
 
 
-def _note_identifier(first: pd.Series) -> None:
-    """A numeric ID passes for a feature. It tends to come first, and its whole numbers never repeat."""
-    if len(first) >= _FEWEST_IDS and (first % 1 == 0).all() and first.is_unique:
-        note(f"{first.name!r} is used as a feature, but looks like an ID. If it is one, pass it to `id`.")
+def refuse_serial_numbers(X: pd.DataFrame, numeric: Sequence[str]) -> None:
+    """A numeric ID passes for a feature, and in a sorted file it predicts the target.
+
+    Serial numbers are n different whole numbers that skip at most n - 10 others. Measurements so dense would repeat.
+    """
+    numbers = X.select_dtypes(exclude="category")
+    counts = numbers.count()
+    skipped = numbers.max() - numbers.min() + 1 - counts
+    for name in numbers.columns[(skipped >= 0) & (skipped <= counts - _SHORTEST_SERIES)]:
+        values = numbers[name].dropna()
+        if name not in numeric and values.is_unique and (values % 1 == 0).all():
+            raise ValueError(
+                f"{name!r} looks like a serial number: it runs from {values.min():.0f} to {values.max():.0f} and never "
+                "repeats. Name it in `id` or `ignore` or, if it is a feature such as a year or a dose, in `numeric`."
+            )

@@ -22,6 +22,8 @@ from cvxreg.io.table import Marks, Row, Table
 _XML_BYTES_PER_CELL = 40  # as in <c r="AB1234"><v>0.123456789012345</v></c>
 _MOST_ROWS = 2**20  # that a sheet can have
 _MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_RECALCULATE = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
+_PLACEHOLDER = re.compile(rb'<c r="(\w+)"[^>]*><f\b[^>]*>(?:[^<]*</f>)?(?:<v>0?</v>|<v ?/>)?</c>')
 
 
 def read_excel(path: Path, sheet: str | None, decimal: str | None, header_row: int | None) -> tuple[Table, Marks]:
@@ -61,6 +63,7 @@ def _read_sheet(book: Any, name: str | None, decimal: str | None, header_row: in
 
     rows = ((number, list(map(text, row))) for number, row in enumerate(sheets[place].rows, start=1))
     try:
+        _refuse_placeholders(book, sheets[place])
         table = build_table(_padded(rows), header_row, complete=partial(_unmerged, sheets[place]))
     except ValueError as error:
         raise ValueError(f"{error}{choice}") from error
@@ -81,6 +84,19 @@ def _sheets_with_data(book: Any) -> list[Any]:
     if not ranked:
         raise ValueError("It is empty.")
     return [sheet for *_, sheet in sorted(ranked)]
+
+
+def _refuse_placeholders(book: Any, sheet: Any) -> None:
+    """A program that cannot compute a formula stores 0 or nothing for it, and asks the spreadsheet to recalculate."""
+    archive = book._archive  # openpyxl's own `calculation` has that flag set wherever the file leaves it out
+    if any(_RECALCULATE.search(archive.read(name)) for name in archive.namelist() if name.endswith("workbook.xml")):
+        with sheet._get_source() as source:
+            formula = _PLACEHOLDER.search(source.read())
+        if formula:
+            raise ValueError(
+                f"The formula in cell {formula[1].decode()} has not been computed. Open the workbook in a spreadsheet, "
+                "recalculate it and save it, or write values in place of formulas."
+            )
 
 
 def _unmerged(sheet: Any, rows: Iterator[Row]) -> Iterator[Row]:

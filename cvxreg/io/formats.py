@@ -65,7 +65,8 @@ def read_table(
     row_numbers : bool, default False
         Whether to make the file's own row numbers the first level of the index, so that later errors can cite them.
     keep_totals : bool, default False
-        Whether to keep one of the last five rows if it is labelled "Total" or "Mean". By default that is an error.
+        Whether to keep one of the last five rows if it is labelled "Total" or "Mean", or holds the sums of the rows
+        above. By default that is an error.
 
     Returns
     -------

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cvxreg.io.alleles import refuse_shared_ids
 from cvxreg.io.columns import NO_LEVEL_TEXTS, as_numbers, column_names, labels_as_columns
-from cvxreg.io.dataset import Dataset, Roles, read_features, read_outcomes
+from cvxreg.io.dataset import Dataset, Roles, read_features, read_outcomes, refuse_serial_numbers
 from cvxreg.io.names import Names, counted, listing, note
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.samples import FAMILY, INDIVIDUAL, sample_rows
@@ -63,20 +63,33 @@ def _dataset(genotypes: pd.DataFrame, outcomes: pd.DataFrame, roles: Roles) -> D
 def with_covariates(
     genotypes: pd.DataFrame, frame: pd.DataFrame, roles: Roles, codes: MissingCodes, columns: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """The genotypes with a table's `columns` as last columns, by default all that have no other role.
+    """The genotypes with a table's `columns` as last columns.
 
-    A sample with no row in the table has missing values there.
+    By default they are all that have no other role. A table that holds the target may hold other traits, which a new
+    sample would lack, so it gives only those that `roles` names as features. A sample with no row has missing values.
     """
     table, n_labels = labels_as_columns(_with_plink_categories(frame))
     names = column_names(table)
     key = roles.id if roles.id and names.find(roles.id) is not None else None
     rows, used = sample_rows(genotypes, table, n_labels, key, kind="covariate", verb="Found")
-    categorical = [names.names[place] for place in names.require(names.split(roles.categorical))]
+    categorical, numeric = (
+        [names.names[place] for place in names.require(names.split(given))]
+        for given in (roles.categorical, roles.numeric)
+    )
+    named = set(names.require([*categorical, *numeric]))
     if columns:
         places = names.require(columns)
+    elif roles.target and (target := names.find(roles.target)) is not None:
+        if not named or target in named:
+            raise ValueError(
+                f"It holds the target {roles.target!r}, so its other columns may be traits too. Name those that are "
+                "covariates, and no others, in `numeric` or `categorical`."
+            )
+        places = sorted(named)
+        note(f"Took only {listing([*numeric, *categorical])} as covariates, since their file holds the target.")
     else:
         others = (*FAMILY, *INDIVIDUAL, *roles.outcomes, *names.split(roles.ignore))
-        taken = {*used, *names.match(others)} - set(names.require(categorical))
+        taken = {*used, *names.match(others)} - named
         places = [place for place in range(n_labels, table.shape[1]) if place not in taken]
     if not places:
         raise ValueError("No column is left to be a covariate.")
@@ -86,6 +99,7 @@ def with_covariates(
         covariates = pd.concat([numbers, covariates[categorical]], axis=1)
     else:
         covariates = read_features(covariates, categorical, codes)
+        refuse_serial_numbers(covariates, numeric)
     if clash := [name for name in covariates.columns if name in genotypes.attrs["alleles"]]:
         raise ValueError(f"{listing(clash)} is also the ID of a variant. Rename the covariate.")
     covariates = covariates.reset_index(drop=True).reindex([rows.get(sample, -1) for sample in range(len(genotypes))])

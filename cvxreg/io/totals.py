@@ -6,16 +6,19 @@ from collections.abc import Container
 import numpy as np
 import pandas as pd
 
-from cvxreg.base.arrays import Array
 from cvxreg.io.columns import labels_as_columns, row_name
-from cvxreg.io.names import note
 
 _LABEL = re.compile(r"((grand )?totals?|sum|summe|gesamt|average|mean|mittelwert)\s*:?", re.IGNORECASE)
 _FOOT = 5  # rows at the end: further statistics and remarks may follow a total
+_FEWEST_TERMS = 5  # rows that a total with no label must add up
+_MANY_TERMS = 20  # positive numbers whose sum the next one does not meet by chance
 
 
 def refuse_totals(frame: pd.DataFrame, levels: Container[str] = ()) -> None:
-    """Refuse a row near the end that starts with "Total" or "Mean", unless it is a level or other rows hold it too."""
+    """Refuse a row near the end that adds up those above, or that starts with "Total" or "Mean".
+
+    Such a word is no label if it is one of the `levels`, or if other rows hold it too.
+    """
     table, n_labels = labels_as_columns(frame)
     foot = table.iloc[-_FOOT:]
     for row, cells in enumerate(foot.astype(object).to_numpy(na_value="")):
@@ -24,9 +27,21 @@ def refuse_totals(frame: pd.DataFrame, levels: Container[str] = ()) -> None:
         if _LABEL.fullmatch(label) and label not in levels and table.isin([label]).any(axis=1).sum() == 1:
             place = row_name(frame.index, row - len(foot)).capitalize()
             raise ValueError(f"{place} ({label!r}) looks like a row of totals. Delete it, or rename it.")
+    numbers = frame.select_dtypes("number")
+    for row in range(max(_FEWEST_TERMS, len(frame) - _FOOT), len(frame)):
+        if _adds_up(numbers.iloc[row].astype(float), numbers.iloc[:row]):
+            raise ValueError(
+                f"{row_name(frame.index, row).capitalize()} looks like a row of totals: it holds the sums of the rows "
+                "above. Delete it or, if it is an observation, move it to the top."
+            )
 
 
-def note_unlabelled_total(index: pd.Index, y: Array) -> None:
-    """Only a note: a last target can equal the sum of the others by chance."""
-    if len(y) > _FOOT and np.isclose(y[-1], np.nansum(y[:-1]), rtol=1e-4, atol=0) and (y[:-1] != y[-1]).all():
-        note(f"{row_name(index, -1).capitalize()} is used, but its target is the sum of those above. Is it a total?")
+def _adds_up(row: pd.Series, above: pd.DataFrame) -> bool:
+    """Whether the row holds more sums than chance gives: in most of its numbers, or in a few that have many terms."""
+    filled = (row.fillna(0) != 0).to_numpy()
+    close = filled & np.isclose(row, above.sum().astype(float), rtol=1e-4, atol=0)
+    shares = above.loc[:, close].astype(float).to_numpy() / row.to_numpy()[close]
+    shares = shares[:, ~np.isin(shares, (1, 0.5)).any(axis=0)]  # a rare count, or a doubling, ends in its own sum too
+    long = ((shares > 0).sum(axis=0) >= _MANY_TERMS) & ~(shares < 0).any(axis=0)
+    least = 1 if row.isna().any() else 2
+    return bool(shares.shape[1] >= max(least, (filled.sum() + 1) / 2) or long.sum() > filled.sum() / _MANY_TERMS)

@@ -230,7 +230,7 @@ def test_covariates_are_exact_and_unpenalised_in_training_and_prediction(cli):
     table = pd.DataFrame({"IID": [f"s{i}" for i in range(30)], "age": rng.normal(40, 9, 30), "site": list("abc") * 10})
     table = table.assign(height=TRAIT + 0.5 * table.age + 3 * (table.site == "b"), remark="fine")
     table[::-1].to_csv("traits.txt", index=False)
-    fit = "fit g.bed --phenotypes traits.txt --covariates traits.txt --target height --categorical site --ignore remark"
+    fit = "fit g.bed --phenotypes traits.txt --covariates traits.txt --target height --categorical site --numeric age"
     cli(f"{fit} --gamma 100 -o m.json")
     X = pd.get_dummies(table[["age", "site"]])
     alone = LinearRegression().fit(X, table.height).predict(X)
@@ -293,7 +293,7 @@ def test_none_is_a_missing_category_in_plinks_files(cli):
 def test_a_covariate_may_be_named_like_the_target(cli):
     rows = "".join(f"s{i},{TRAIT[i] + 2 * (i % 7)},{i % 7}\n" for i in range(30))
     Path("t.csv").write_text("IID,T,t\n" + rows)
-    cli("fit g.bed --phenotypes t.csv --covariates t.csv --target T --gamma 0.01 -o m.json")
+    cli("fit g.bed --phenotypes t.csv --covariates t.csv --target T --numeric t --gamma 0.01 -o m.json")
     assert load_model("m.json").coef_[-1] == pytest.approx(2, abs=1e-4)
     pd.read_csv("t.csv").drop(columns="t").to_csv("t.csv", index=False)
     assert "no column named 't'" in cli("predict m.json g --covariates t.csv", fails=True)

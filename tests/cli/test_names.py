@@ -74,7 +74,7 @@ def test_such_levels_can_stand_side_by_side(cli, predict):
 def test_a_level_that_the_fit_never_saw_is_unseen(cli, predict, last, option):
     rows = pd.DataFrame({"soil": ["a", "b"] * 12, "x": A, "w": 1, "day": range(24), "y": [4, 6] * 12})
     save(pd.concat([rows, rows[:1].assign(soil="rare", y=50, day=24, **last)]))
-    cli(f"{FIT} --target y --categorical soil {option}")
+    cli(f"{FIT} --target y --categorical soil --numeric day {option}")
     Path("new.csv").write_text("soil,x,w,day\nrare,0,1,0\n")
     assert "'rare' was not in the training data, which had 'a', 'b'." in cli("predict m.json new.csv", fails=True)
     assert predict("new.csv", "--unseen-levels mean") == pytest.approx([5])
@@ -82,7 +82,7 @@ def test_a_level_that_the_fit_never_saw_is_unseen(cli, predict, last, option):
 
 def test_a_rare_level_does_not_stop_cross_validation(cli):
     save({"soil": [*"ab" * 11, "a", "rare"], "x": A, "day": range(24), "y": A + B})
-    assert "on 24 rows" in cli(f"{FIT} --target y --categorical soil --folds 2").out
+    assert "on 24 rows" in cli(f"{FIT} --target y --categorical soil --numeric day --folds 2").out
     options = "--order day --repeats 1 --folds 2 --gamma 0.1"  # the rare level comes last, among the test rows
     assert "ADV-SQ" in cli(f"compare d.csv --target y --categorical soil {options}").out
 
