@@ -76,13 +76,13 @@ def test_positive_holds_through_cross_validation(cli, field):
     np.testing.assert_allclose(model.coef_, w, rtol=1e-2, atol=1e-5)
 
 
-@pytest.mark.parametrize("tune", ["", "--tune"])
-def test_compare_keeps_pairs_and_bounds_in_their_own_units(cli, field, errors, few_methods, tune):
-    out = cli(f"compare {DATA} {PAIRED} {BOUNDS} --repeats 1 --folds 2 --format csv {tune}").out
+@pytest.mark.parametrize("untuned", ["--no-tune", ""])
+def test_compare_keeps_pairs_and_bounds_in_their_own_units(cli, field, errors, few_methods, untuned):
+    out = cli(f"compare {DATA} {PAIRED} {BOUNDS} --repeats 1 --folds 2 --format csv {untuned}").out
     row = pd.read_csv(io.StringIO(out), index_col="method").loc["ADV-SQ"]
     train, test = (field.iloc[rows] for rows in next(ShuffleSplit(1, test_size=0.25, random_state=0).split(field)))
     reach = typical_move(errors)
-    w, b = by_hand(train, lambda w: (row.strength if tune else 1) * reach(w), LOW, HIGH)
+    w, b = by_hand(train, lambda w: (1 if untuned else row.strength) * reach(w), LOW, HIGH)
     robust = np.mean((np.abs(test[FEATURES] @ w + b - test.crop) + reach(w).value) ** 2)
     assert (row.gamma, row.robust_mean) == (1, pytest.approx(robust, rel=3e-3))
 
