@@ -137,8 +137,6 @@ def _keep_measured_attack(model: Any, options: Namespace) -> None:
         return
     if model.attack_ is None:
         model.attack_ = {"gamma": 1.0, "norm": model._fitted_norm(), "budget": None}
-    elif options.gamma == "auto":  # the fit has multiplied its own gamma by the size that held-out pairs show
-        model.attack_["gamma"] /= model.gamma_
 
 
 def _write_validation(pipeline: TablePipeline, data: Dataset, predicted: Array, options: Namespace) -> None:

@@ -120,7 +120,10 @@ class Curve:
 
     @property
     def cautions(self) -> Cautions:
-        return sum((cautions for row in self._found.values() for _, cautions in row.values()), Cautions())
+        return sum(map(self.cautions_at, self._found), Cautions())
+
+    def cautions_at(self, position: int) -> Cautions:
+        return sum((cautions for _, cautions in self._found[position].values()), Cautions())
 
     def warn_if_cut_short(self) -> None:
         if self._cut_short:
@@ -148,18 +151,18 @@ class Curve:
         """End the grid at the first value past the best that rounding keeps from being certified."""
         scored = self.scored
         for k in scored[scored > self.best.max()]:
-            if any(cautions.missed for _, cautions in self._found[k].values()):
+            if self.cautions_at(k).missed:
                 self._found = {j: row for j, row in self._found.items() if j < k}
                 self._settled = False
                 return
 
 
-def near_best(means: Array) -> Mask:
+def near_best(means: Array, share: float = _TIE) -> Mask:
     """Which mean scores tie with the best of their column."""
     if np.isnan(means).any():
         raise ValueError("The score is NaN on a fold; use fewer folds or another score.")
     best = means.max(axis=0)
-    return means >= best - _TIE * _error(best)
+    return means >= best - share * _error(best)
 
 
 @np.errstate(invalid="ignore")  # a score may be -inf

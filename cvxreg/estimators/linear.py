@@ -5,6 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import cvxpy as cp
@@ -79,8 +80,8 @@ class LinearRegressor(ConvexRegressor, ABC):
         return prediction - reach, prediction + reach
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "coef_" in state and "attack_" not in state and "feature_names_in_" not in state:
-            state = state | {"budget": _by_position(state["budget"])}  # as it was taken up to version 0.3
+        if "coef_" in state and "attack_" not in state:
+            state = _from_version_0_3(state)
         super().__setstate__(state)
 
     @abstractmethod
@@ -138,11 +139,18 @@ class LinearRegressor(ConvexRegressor, ABC):
         return self
 
 
-def _by_position(budget: Any) -> Any:
-    if isinstance(budget, Ellipsoid) and budget._names is not None:
+def _from_version_0_3(state: dict[str, Any]) -> dict[str, Any]:
+    """That version took a budget by position unless X's names were text, and a square of bounds as pairs."""
+    budget = state["budget"]
+    if "feature_names_in_" not in state and isinstance(budget, pd.Series):
+        budget = budget.to_numpy()
+    elif "feature_names_in_" not in state and isinstance(budget, Ellipsoid):
         budget = copy.copy(budget)
         budget._names = None
-    return budget.to_numpy() if isinstance(budget, pd.Series) else budget
+    bounds = state.get("bounds")
+    if isinstance(bounds, tuple | list) and np.ndim(bounds) == 2:
+        bounds = [tuple(pair) for pair in bounds]
+    return state | {"budget": budget, "bounds": bounds, "attack_": None}
 
 
 class FixedRadiusRegressor(LinearRegressor):
@@ -173,7 +181,8 @@ class FixedRadiusRegressor(LinearRegressor):
         fit = task.fit_quietly(gamma)
         Cautions.of(fit, self.tol, task).warn()
         del task  # and any copy of X in it, before further fits make theirs
-        self._adopt(fit, gamma)._keep_attack(None, *rows)
+        by_rule = isinstance(self.gamma, str)
+        self._adopt(fit, gamma)._keep_attack(self._named_attack() if by_rule else None, *rows)
         return self
 
     def problem(self, X: Any, y: Any, sample_weight: Any = None) -> cp.Problem:
@@ -229,6 +238,12 @@ class FixedRadiusRegressor(LinearRegressor):
         budget = self.scales_ if self.budget is None else self.budget
         return copy.copy(self).set_params(gamma=gamma, budget=budget).problem(X, y, sample_weight)
 
+    def _named_attack(self) -> dict[str, Any] | None:
+        """What stays the attack when a search or a rule chooses the strength: tolerances, or an ellipsoid."""
+        if self.budget is not None and isinstance(self.gamma, Real):
+            return {"gamma": self.gamma, "norm": self.norm, "budget": None}
+        return {"gamma": 1.0, "norm": self.norm, "budget": None} if isinstance(self.budget, Ellipsoid) else None
+
     def _radius(self, task: Task) -> float:
         if self.gamma is None:
             return 1.0 if isinstance(self.budget, Ellipsoid) else _DEFAULT_GAMMA
@@ -256,8 +271,8 @@ class AdversarialRegressor(FixedRadiusRegressor):
         A factor on gamma for each feature, by default 1. A factor of 0 marks a feature that is measured exactly. A dict
         or Series goes by column name, and gives 0 to the columns that it leaves out. A set of `cvxreg.uncertainty`
         takes the place of the ball and its norm: t = gamma budget.support(w).
-    bounds : (low, high), list of such pairs or dict of them by name, optional
-        Bounds on w, for all columns or for each. None is no bound.
+    bounds : tuple (low, high), list of pairs or dict of pairs by name, optional
+        Bounds on w. Each side of the tuple is a number or an array, as in SciPy's `lsq_linear`. None is no bound.
     constraints : callable, optional
         Takes w as a CVXPY vector, and returns a list of convex constraints.
     penalty : callable, optional

@@ -3,8 +3,7 @@
 import copy
 from collections.abc import Iterator
 from functools import partial
-from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from joblib.parallel import get_active_backend
@@ -22,18 +21,25 @@ from cvxreg.estimators.cautions import Cautions, warn
 from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions, near_best
 from cvxreg.estimators.grid import FULL, checked_grid, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
-from cvxreg.estimators.linear import LinearRegressor
+from cvxreg.estimators.linear import FixedRadiusRegressor, LinearRegressor
 from cvxreg.estimators.path import Path, Sample, own_parameter, path_of
 from cvxreg.estimators.rbf_kernel import gamma_ladder
 from cvxreg.estimators.scoring import Scorer, attack_of, checked_scorer, takes_weights, weight_request
 from cvxreg.losses import Squared
 from cvxreg.losses.lookup import target_loss
-from cvxreg.uncertainty import Ellipsoid
 
 _SMALL = 5e7  # bytes of X, up to which all folds may hold their copies of it at once
 _WIDTH = "kernel_params__gamma"
 _STEPS = range(-8, 12)  # of `gamma_ladder`: from a kernel that is nearly linear to one that sees only neighbours
 _FIRST_STEPS = slice(5, 10)  # 1/64 to 4
+_NOT_LOST = 0.1  # of the least error
+
+
+class _Scored(NamedTuple):
+    params: dict[str, Any]
+    scores: Array  # on each fold
+    cautions: Cautions
+    outer: dict[str, Any]
 
 
 class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
@@ -57,7 +63,7 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     param_grid : dict or list of dict, optional
         Outer candidates as in `GridSearchCV`, such as `norm`, `loss__delta` or `kernel_params__gamma`. Each has its
         own path. `{"kernel_params__gamma": "auto"}` tries 1/64, 1/16, 1/4, 1 and 4 over the total variance of X, and
-        goes on by factors of 4 while the widest or the narrowest RBF kernel is best.
+        goes on by factors of 4 while the widest RBF kernel is best, or the narrowest within a tenth of it.
     cv : int, splitter or list of (train, test)
         The folds. A count does not shuffle the rows.
     scoring : str or callable, optional
@@ -148,20 +154,23 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         declined = weight_request(self.estimator, "fit") is False
         rows = checked._training_data(X, y, None if declined else sample_weight)
         weights = normalised_weights(sample_weight, len(rows[1]))
-        candidates: list[dict[str, Any]] = []
-        scores = []
-        cautions = Cautions()
+        found: list[_Scored] = []
         best_score = -np.inf
         for outer, curve in self._curves(checked, parameter, rows, weights, groups):
-            as_given = np.argsort(curve.order[curve.scored])
-            positions = curve.scored[as_given].tolist()
-            candidates += [outer | {parameter: float(curve.values[k])} for k in positions]
-            scores += list(curve.scores[as_given, :, 0])
-            cautions += curve.cautions
-            index = len(candidates) - len(positions) + positions.index(curve.best[0])
-            score = float(scores[index].mean())
+            entries = {
+                k: _Scored(outer | {parameter: float(curve.values[k])}, scores, curve.cautions_at(k), outer)
+                for k, scores in zip(curve.scored, curve.scores[:, :, 0], strict=True)
+            }
+            found += [entries[k] for k in sorted(entries, key=curve.order.__getitem__)]
+            score = float(entries[curve.best[0]].scores.mean())
             if best_score == -np.inf or not near_best(np.array([best_score, score]))[0]:
-                best_index, best_score, best_curve = index, score, curve
+                winner, best_score, best_curve = entries[curve.best[0]], score, curve
+        if best_curve.path.fades and is_full(self.values):  # the grid of a kernel that lost ends where rounding begins
+            found = [entry for entry in found if entry.outer is winner.outer or not entry.cautions.missed]
+        candidates = [entry.params for entry in found]
+        scores = [entry.scores for entry in found]
+        cautions = sum((entry.cautions for entry in found), Cautions())
+        best_index = next(k for k, entry in enumerate(found) if entry is winner)
 
         value = candidates[best_index][parameter]
         best, last_cautions = best_curve.path.fit(value)
@@ -272,11 +281,8 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
     def _named_attack(self, parameter: str) -> dict[str, Any] | None:
         """That of the scorer, or else the tolerances or the ellipsoid whose gamma the path has moved."""
-        model = self.estimator
-        if attack_of(self.scorer_) or parameter != "gamma" or getattr(model, "budget", None) is None:
-            return attack_of(self.scorer_)
-        gamma = 1.0 if model.gamma is None and isinstance(model.budget, Ellipsoid) else model.gamma
-        return {"gamma": gamma, "norm": model.norm, "budget": None} if isinstance(gamma, Real) else None
+        moves_gamma = parameter == "gamma" and isinstance(self.estimator, FixedRadiusRegressor)
+        return attack_of(self.scorer_) or (self.estimator._named_attack() if moves_gamma else None)
 
     def _curves(
         self, checked: Any, parameter: str, rows: Sample, weights: Array, groups: Any
@@ -312,8 +318,7 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
                 best_scores.append(curve.scores.mean(axis=1).max())
                 yield outer, curve
                 if widths and len(best_scores) == len(outer_candidates):
-                    best = outer_candidates[near_best(np.array(best_scores)).argmax()]
-                    outer_candidates += _next_widths(best, outer_candidates, widths)
+                    outer_candidates += _next_widths(outer_candidates, np.array(best_scores), widths)
 
 
 def _outer_candidates(param_grid: Any, rows: Sample) -> tuple[list[dict[str, Any]], list[float]]:
@@ -324,11 +329,17 @@ def _outer_candidates(param_grid: Any, rows: Sample) -> tuple[list[dict[str, Any
     return list(ParameterGrid(param_grid | {_WIDTH: widths[_FIRST_STEPS]})), widths
 
 
-def _next_widths(best: dict[str, Any], tried: list[dict[str, Any]], widths: list[float]) -> list[dict[str, Any]]:
-    """The best candidate at any neighbouring width that has not been tried."""
-    place = widths.index(best[_WIDTH])
-    neighbours = set(widths[max(place - 1, 0) : place + 2]) - {outer[_WIDTH] for outer in tried}
-    return [best | {_WIDTH: width} for width in neighbours]
+def _next_widths(tried: list[dict[str, Any]], scores: Array, widths: list[float]) -> list[dict[str, Any]]:
+    """The best candidate with a wider kernel, if the widest is best, and with a narrower one, unless that end has lost.
+
+    Kernels that are too wide for a rapid oscillation all score like a constant, and any of them may be the best.
+    """
+    places = np.array([widths.index(outer[_WIDTH]) for outer in tried])
+    best = near_best(scores).argmax()
+    further = [places[best] - 1] if places[best] == places.min() else []
+    if near_best(scores, _NOT_LOST)[places == places.max()].any():
+        further.append(places.max() + 1)
+    return [tried[best] | {_WIDTH: widths[place]} for place in further if 0 <= place < len(widths)]
 
 
 def _prepared_fold(

@@ -139,13 +139,14 @@ def test_index_and_id_like_columns_are_pointed_out(cli, field):
     field.drop(columns="plot").to_csv("indexed.csv")
     assert "index column" in cli("fit indexed.csv --target crop --gamma 0.1 -o m.json").err
     assert list(load_model("m.json").feature_names_in_) == FEATURES
-    assert "'plot' is used as a feature" in cli("fit field.csv --target crop --gamma 0.1").err
+    assert "'plot' looks like a serial number" in cli("fit field.csv --target crop --gamma 0.1", fails=True)
     cli("fit field.csv --target crop --gamma 0.1 --ignore plot,heat -o m.json")
     assert list(load_model("m.json").feature_names_in_) == FEATURES[:2]
 
 
 def test_user_text_stays_text(cli, field):
-    field.assign(plot="=1+1").rename(columns={"crop": r"$\x$_%|"}).to_csv("field.csv", index=False)
+    field = field.assign(plot=["=1+1", *field["plot"][1:]])
+    field.rename(columns={"crop": r"$\x$_%|"}).to_csv("field.csv", index=False)
     data = r"field.csv --target $\x$_%| --id plot --gamma 0.1"
     assert (
         r"\$\textbackslash{}x\$\_\%\textbar{}"
@@ -266,10 +267,10 @@ def test_rows_of_totals_are_refused(cli, field, foot):
     assert "Row 42" in error and "row of totals" in error
 
 
-def test_an_unlabelled_total_is_pointed_out(cli, field):
+def test_an_unlabelled_total_is_refused(cli, field):
     assert "total" not in cli(f"{FIT} --gamma 0.1").err
     Path("field.csv").write_text(field.to_csv(index=False) + f",1,2,3,{field.crop.sum():.2f}")
-    assert "Row 42 is used, but its target is the sum" in cli(f"{FIT} --gamma 0.1").err
+    assert "Row 42 looks like a row of totals" in cli(f"{FIT} --gamma 0.1", fails=True)
 
 
 def test_a_level_named_average_is_no_total(cli, field):

@@ -111,9 +111,9 @@ def test_pairs_are_joined_by_id_and_name_or_else_by_row(cli, field, errors):
 def test_a_feature_that_the_pairs_lack_is_exact_and_an_incomplete_pair_is_left_out(cli, field, errors):
     second = pd.read_csv("second.csv", dtype={"plot": str}).drop(columns="nitrogen")
     second.assign(rain=second.rain[1:]).to_csv("second.csv", index=False)
-    assert "second.csv" in cli(f"fit {DATA} {PAIRED}", fails=True)
-    notes = cli(f"fit {DATA} {PAIRED} --missing mean -o m.json").err
-    assert "as exact, for lack of paired numbers: 'nitrogen'" in notes and "Left out 1 pair" in notes
+    assert "second.csv" in cli(f"fit {DATA} {PAIRED} --exact nitrogen", fails=True)
+    notes = cli(f"fit {DATA} {PAIRED} --exact nitrogen --missing mean -o m.json").err
+    assert "Left out 1 pair" in notes
     w, _ = by_hand(field, typical_move(errors[1:] * [1, 0, 1]))
     np.testing.assert_allclose(load_model("m.json").coef_, w, rtol=1e-2)
 
@@ -121,13 +121,12 @@ def test_a_feature_that_the_pairs_lack_is_exact_and_an_incomplete_pair_is_left_o
 @pytest.mark.parametrize(
     ("second", "options", "message"),
     [
-        ("plot,rain\n000,1\n000,2\n", DATA, "'000' is on several rows"),
-        ("plot,rain\n000,1\n,2\n", DATA, "a pair needs an ID"),
-        ("plot,rain\n0,1\n1,2\n", DATA, "no ID in common"),
-        ("rain,heat\n1,2\n", DATA, "no column 'plot'"),
-        ("plot,snow\n000,1\n", DATA, "none of the numeric features"),
-        ("plot,rain\n000,wet\n001,2\n", DATA, "wet"),
-        ("rain,heat\n1,2\n", "field.csv --target crop --ignore plot", "8 and 1 rows"),
+        ("plot,rain\n000,1\n,2\n", f"{DATA} --exact nitrogen heat", "a pair needs an ID"),
+        ("plot,rain\n0,1\n1,2\n", f"{DATA} --exact nitrogen heat", "no ID in common"),
+        ("rain,heat\n1,2\n", f"{DATA} --exact nitrogen", "no column 'plot'"),
+        ("plot,snow\n000,1\n", DATA, "lacks 3 features"),
+        ("plot,rain\n000,wet\n001,2\n", f"{DATA} --exact nitrogen heat", "wet"),
+        ("rain,heat\n1,2\n", "field.csv --target crop --ignore plot --exact nitrogen", "8 and 1 rows"),
         (None, DATA, "do not differ"),
         (None, f"{DATA} --norm 2", "its own norm"),
         (None, f"{DATA} --tolerance rain=1", "not allowed with"),

@@ -47,15 +47,16 @@ def test_wide_data_gets_both_norms_unless_an_attack_is_named():
         assert set(AdversarialRegressorCV(cv=2, **named).fit(X, y).norms_) == {np.inf}
 
 
-@pytest.mark.filterwarnings("ignore:.*fits stopped")  # the widest kernels are singular to rounding
-def test_automatic_widths_go_on_past_the_best():
+@pytest.mark.parametrize(("end", "folds"), [(10, 3), (14, 2)])
+def test_automatic_widths_go_on_past_the_best(end, folds):
     rng = np.random.default_rng(0)
-    t = rng.uniform(0, 10, (100, 1))
+    t = rng.uniform(0, end, (100, 1))
     y = np.sin(2 * np.pi * t[:, 0]) + 0.1 * rng.standard_normal(100)
-    search = PathSearchCV(AdversarialKernelRegressor(), param_grid={"kernel_params__gamma": "auto"}, cv=3).fit(t, y)
+    search = PathSearchCV(AdversarialKernelRegressor(), param_grid={"kernel_params__gamma": "auto"}, cv=folds).fit(t, y)
     tried = sorted(set(search.cv_results_["param_kernel_params__gamma"]))
-    assert tried == pytest.approx(4.0 ** np.arange(-3, len(tried) - 3) / t.var(), rel=1e-3)
-    assert tried[4] < search.best_params_["kernel_params__gamma"] == tried[-2]
+    assert np.divide(tried[1:], tried[:-1]) == pytest.approx(4, rel=1e-3)
+    assert 4 / t.var() < search.best_params_["kernel_params__gamma"] < tried[-1]
+    assert search.score(t + 0.1, np.sin(2 * np.pi * (t[:, 0] + 0.1))) > 0.9
 
 
 @pytest.mark.parametrize(("in_fit", "in_score"), [(True, False), (False, True), (True, True)])
