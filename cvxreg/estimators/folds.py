@@ -12,7 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from cvxreg.base.arrays import Array, Indices, Mask
-from cvxreg.estimators.cautions import Cautions, warn_of_unsettled_end
+from cvxreg.estimators.fit_warnings import FitWarnings, warn_of_unsettled_end
 from cvxreg.estimators.grid import is_full
 from cvxreg.estimators.path import Path
 
@@ -47,16 +47,16 @@ class Fold:
 
     prepare: Callable[[], tuple[Path, Judge]]
     may_keep: bool = True  # whether there is room to hold both from one round of a search to the next
-    always_rough: bool = False  # whether a given grid's fits may stop at `tol` too, as when no score is shown
+    polish: bool = True  # for a given grid, whose scores are shown. The full grid's fits never are polished
     _kept: tuple[Path, Judge] | None = None
 
-    def score(self, values: Array, until_settled: bool, full: bool) -> tuple[list[tuple[Any, Cautions]], bool]:
+    def score(self, values: Array, until_settled: bool, full: bool) -> tuple[list[tuple[Any, FitWarnings]], bool]:
         """Each value's score, and whether the path has settled. Only the `full` grid takes several rounds."""
         path, judge = self._kept or self.prepare()
         if full and self.may_keep:
             self._kept = path, judge
-        fits = path.walk(values, until_settled, rough=full or self.always_rough)
-        found = [(judge(model), cautions) for model, cautions in fits]
+        fits = path.walk(values, until_settled, polish=self.polish and not full)
+        found = [(judge(model), fit_warnings) for model, fit_warnings in fits]
         return found, path.has_settled
 
 
@@ -73,7 +73,7 @@ class Curve:
         self._full = is_full(grid)
         self._parallel = Parallel() if parallel is None else parallel
         self._bar = bar
-        self._found: dict[int, dict[int, tuple[Any, Cautions]]] = {}  # by the value's position, and by fold
+        self._found: dict[int, dict[int, tuple[Any, FitWarnings]]] = {}  # by the value's position, and by fold
 
     def search(self, folds: Sequence[Fold], rival: float = -np.inf) -> None:
         """Score all of a given grid, or what matters of the full one. A `rival` is a mean score to beat."""
@@ -119,11 +119,11 @@ class Curve:
         return bool(0 < self.best.max() == self.scored[-1]) and not self._settled
 
     @property
-    def cautions(self) -> Cautions:
-        return sum(map(self.cautions_at, self._found), Cautions())
+    def fit_warnings(self) -> FitWarnings:
+        return sum(map(self.warnings_at, self._found), FitWarnings())
 
-    def cautions_at(self, position: int) -> Cautions:
-        return sum((cautions for _, cautions in self._found[position].values()), Cautions())
+    def warnings_at(self, position: int) -> FitWarnings:
+        return sum((fit_warnings for _, fit_warnings in self._found[position].values()), FitWarnings())
 
     def warn_if_cut_short(self) -> None:
         if self._cut_short:
@@ -151,7 +151,7 @@ class Curve:
         """End the grid at the first value past the best that rounding keeps from being certified."""
         scored = self.scored
         for k in scored[scored > self.best.max()]:
-            if self.cautions_at(k).missed:
+            if self.warnings_at(k).missed:
                 self._found = {j: row for j, row in self._found.items() if j < k}
                 self._settled = False
                 return

@@ -11,7 +11,7 @@ from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.memory import available_memory
 from cvxreg.base.parameters import check_choice, check_count, check_number
 from cvxreg.estimators.base import ConvexRegressor
-from cvxreg.estimators.cautions import Cautions
+from cvxreg.estimators.fit_warnings import FitWarnings
 from cvxreg.estimators.grid import first_radius
 from cvxreg.estimators.kernel_matrix import BATCH, Kernel, kernel_matrix, nystroem
 from cvxreg.estimators.kernel_task import ExactTask, KernelTask, NystroemTask
@@ -57,7 +57,7 @@ class KernelRegressor(ConvexRegressor, ABC):
         """
         task = self._kernel_task(*self._training_data(X, y, sample_weight))
         fit, norm = task.fit_quietly(self._own_gamma())
-        Cautions.of(fit, self.tol).warn()
+        FitWarnings.of(fit, self.tol).warn()
         return self._adopt(fit, norm)
 
     def predict(self, X: Any) -> Array:

@@ -17,8 +17,8 @@ from cvxreg.base.arrays import Array, Matrix, dense, times
 from cvxreg.base.moments import complete_moments
 from cvxreg.base.parameters import check_number
 from cvxreg.estimators.base import ConvexRegressor
-from cvxreg.estimators.cautions import Cautions
 from cvxreg.estimators.conditions import checked_conditions
+from cvxreg.estimators.fit_warnings import FitWarnings
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Objective, Smooth, Units, cvxpy_problem
@@ -179,7 +179,7 @@ class FixedRadiusRegressor(LinearRegressor):
             task.pose = partial(self._problem_at, X, y, sample_weight)  # just as the user gave them
         gamma = self._radius(task)
         fit = task.fit_quietly(gamma)
-        Cautions.of(fit, self.tol, task).warn()
+        FitWarnings.of(fit, self.tol, task).warn()
         del task  # and any copy of X in it, before further fits make theirs
         by_rule = isinstance(self.gamma, str)
         self._adopt(fit, gamma)._keep_attack(self._named_attack() if by_rule else None, *rows)

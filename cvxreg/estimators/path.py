@@ -13,7 +13,7 @@ from sklearn.base import clone
 from tqdm.auto import tqdm
 
 from cvxreg.base.arrays import Array, Indices, Matrix
-from cvxreg.estimators.cautions import Cautions, warn_of_unsettled_end
+from cvxreg.estimators.fit_warnings import FitWarnings, warn_of_unsettled_end
 from cvxreg.estimators.grid import COUNT, DEPTH, RATIO, Settling, checked_grid, first_radius, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import LinearRegressor
@@ -33,8 +33,8 @@ class Path(ABC):
     fades = False  # whether the fit may change until rounding swamps it, so that a full grid need not settle
 
     @abstractmethod
-    def fit(self, value: float, rough: bool = False) -> tuple[Any, Cautions]:
-        """The model at this value. A `rough` one is certified, but lacks the further digits that show exact zeros."""
+    def fit(self, value: float, polish: bool = True) -> tuple[Any, FitWarnings]:
+        """The model at this value. Without `polish` it is certified, but lacks the digits that show exact zeros."""
 
     def values_at(self, factors: Array) -> Array:
         """The values that hold the fit down by these factors of what makes it vanish."""
@@ -61,11 +61,13 @@ class Path(ABC):
             return self.values_at(np.geomspace(1, DEPTH, grid))
         return grid
 
-    def walk(self, values: Array, until_settled: bool = False, rough: bool = False) -> Iterator[tuple[Any, Cautions]]:
+    def walk(
+        self, values: Array, until_settled: bool = False, polish: bool = True
+    ) -> Iterator[tuple[Any, FitWarnings]]:
         """The model at each value in turn."""
         with self.threads():  # else what the caller does between two fits wakes a pool, which spins through the next
             for value in values.tolist():
-                yield self.fit(value, rough)
+                yield self.fit(value, polish)
                 if until_settled and self.settled():
                     self.has_settled = True
                     return
@@ -100,8 +102,8 @@ class TaskPath(Path):
     def threads(self) -> AbstractContextManager[None]:
         return blas_threads(*self.task.X.shape)
 
-    def _solve(self, radius: float, rough: bool) -> Fit:
-        return self.task.fit_quietly(radius, gap=self.model.tol if rough else None)
+    def _solve(self, radius: float, polish: bool) -> Fit:
+        return self.task.fit_quietly(radius, gap=None if polish else self.model.tol)
 
 
 class LinearPath(TaskPath):
@@ -111,19 +113,19 @@ class LinearPath(TaskPath):
         super().__init__(model, parameter, task, held_out, model._radius(task) if parameter == "tau" else 1.0)
         self._interpolant: tuple[float, Fit] | None = None
 
-    def fit(self, value: float, rough: bool = False) -> tuple[Any, Cautions]:
+    def fit(self, value: float, polish: bool = True) -> tuple[Any, FitWarnings]:
         radius = value * self._radius_of_one
         # A fit that interpolates has the score of every smaller radius but 0, where the reach no longer decides.
         if self._interpolant is not None and 0 < radius < self._interpolant[0]:
             fit = self._interpolant[1]
         else:
-            fit = self._solve(radius, rough)
+            fit = self._solve(radius, polish)
             if self._held_out is not None and radius > 0 and self._settling.interpolates(fit):
                 self._interpolant = radius, fit
         gamma = self._radius_of_one if self.parameter == "tau" else radius
         model = _at(self.model, self.parameter, value)._adopt(fit, gamma)
         self._latest = radius, fit, model
-        return model, Cautions.of(fit, model.tol, self.task)
+        return model, FitWarnings.of(fit, model.tol, self.task)
 
     def values_at(self, factors: Array) -> Array:
         return first_radius(self.task) * factors / self._radius_of_one
@@ -140,13 +142,13 @@ class KernelPath(TaskPath):
         self._kernel = model._kernel_task(*train)
         super().__init__(model, parameter, self._kernel.linear, held_out, model._own_gamma())
 
-    def fit(self, value: float, rough: bool = False) -> tuple[Any, Cautions]:
+    def fit(self, value: float, polish: bool = True) -> tuple[Any, FitWarnings]:
         radius = self._radius(value)
-        linear = self._solve(radius, rough)
+        linear = self._solve(radius, polish)
         fit, norm = self._kernel.lift(linear, radius)
         model = _at(self.model, self.parameter, value)._adopt(fit, norm)
         self._latest = radius, linear, model
-        return model, Cautions.of(fit, model.tol)
+        return model, FitWarnings.of(fit, model.tol)
 
     def values_at(self, factors: Array) -> Array:
         return self.model._path_values(self._kernel, factors) / self._radius_of_one
@@ -244,8 +246,8 @@ def regularization_path(
     order = path.strongest_first(values)
     walk = path.walk(values[order], until_settled=is_full(grid))
     total = None if is_full(grid) else len(values)
-    walked, cautions = zip(*tqdm(walk, "Fitting the path", total, unit="fit", disable=not progress), strict=True)
-    sum(cautions, Cautions()).warn()
+    walked, fit_warnings = zip(*tqdm(walk, "Fitting the path", total, unit="fit", disable=not progress), strict=True)
+    sum(fit_warnings, FitWarnings()).warn()
     if is_full(grid) and not path.has_settled and not path.fades:
         warn_of_unsettled_end(parameter, values[-1])
 

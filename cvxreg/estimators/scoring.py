@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import normalised_weights
-from cvxreg.estimators.cautions import warn
+from cvxreg.estimators.fit_warnings import warn
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss, target_loss
 

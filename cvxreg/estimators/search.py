@@ -17,7 +17,7 @@ from tqdm.auto import tqdm
 
 from cvxreg.base.arrays import Array, Indices, n_bytes, times
 from cvxreg.base.parameters import normalised_weights
-from cvxreg.estimators.cautions import Cautions, warn
+from cvxreg.estimators.fit_warnings import FitWarnings, warn
 from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions, near_best
 from cvxreg.estimators.grid import FULL, checked_grid, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
@@ -38,7 +38,7 @@ _NOT_LOST = 0.1  # of the least error
 class _Scored(NamedTuple):
     params: dict[str, Any]
     scores: Array  # on each fold
-    cautions: Cautions
+    fit_warnings: FitWarnings
     outer: dict[str, Any]
 
 
@@ -158,7 +158,7 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         best_score = -np.inf
         for outer, curve in self._curves(checked, parameter, rows, weights, groups):
             entries = {
-                k: _Scored(outer | {parameter: float(curve.values[k])}, scores, curve.cautions_at(k), outer)
+                k: _Scored(outer | {parameter: float(curve.values[k])}, scores, curve.warnings_at(k), outer)
                 for k, scores in zip(curve.scored, curve.scores[:, :, 0], strict=True)
             }
             found += [entries[k] for k in sorted(entries, key=curve.order.__getitem__)]
@@ -166,16 +166,16 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             if best_score == -np.inf or not near_best(np.array([best_score, score]))[0]:
                 winner, best_score, best_curve = entries[curve.best[0]], score, curve
         if best_curve.path.fades and is_full(self.values):  # the grid of a kernel that lost ends where rounding begins
-            found = [entry for entry in found if entry.outer is winner.outer or not entry.cautions.missed]
+            found = [entry for entry in found if entry.outer is winner.outer or not entry.fit_warnings.missed]
         candidates = [entry.params for entry in found]
         scores = [entry.scores for entry in found]
-        cautions = sum((entry.cautions for entry in found), Cautions())
+        fit_warnings = sum((entry.fit_warnings for entry in found), FitWarnings())
         best_index = next(k for k, entry in enumerate(found) if entry is winner)
 
         value = candidates[best_index][parameter]
-        best, last_cautions = best_curve.path.fit(value)
+        best, last_warnings = best_curve.path.fit(value)
         best._keep_attack(self._named_attack(parameter), *rows)
-        (cautions + last_cautions).warn(returned_gap=best.duality_gap_)
+        (fit_warnings + last_warnings).warn(returned_gap=best.duality_gap_)
         best_curve.warn_if_cut_short()
         if best_curve.ends_too_soon and value > 0:
             _warn_of_weak_end(parameter, value, is_full(self.values))

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from cvxreg.base.arrays import Array, dense
-from cvxreg.estimators.cautions import Cautions
+from cvxreg.estimators.fit_warnings import FitWarnings
 from cvxreg.estimators.grid import first_radius
 from cvxreg.estimators.linear import AdversarialRegressor
 from cvxreg.estimators.path import Path, Sample, TaskPath
@@ -33,8 +33,8 @@ class RefittedPath(Path):
         self.parameter = parameter
         self.rows = rows
 
-    def fit(self, value: float, rough: bool = False) -> tuple[Any, Cautions]:
-        return fitted(self.estimator.set_params(**{self.parameter: value}), self.rows), Cautions()
+    def fit(self, value: float, polish: bool = True) -> tuple[Any, FitWarnings]:
+        return fitted(self.estimator.set_params(**{self.parameter: value}), self.rows), FitWarnings()
 
 
 class RidgePath(Path):
@@ -55,10 +55,10 @@ class RidgePath(Path):
         U, self.s, self.V = _singular_triplets(root[:, None] * (X - self.X_mean))
         self.projections = U.T @ (root * (y - self.y_mean))
 
-    def fit(self, value: float, rough: bool = False) -> tuple[PathPoint, Cautions]:
+    def fit(self, value: float, polish: bool = True) -> tuple[PathPoint, FitWarnings]:
         self._latest = value
         coef = self.V @ (self.s / (self.s**2 + value) * self.projections)
-        return PathPoint(coef, self.y_mean - self.X_mean @ coef), Cautions()
+        return PathPoint(coef, self.y_mean - self.X_mean @ coef), FitWarnings()
 
     def values_at(self, factors: Array) -> Array:
         return self.s.max(initial=0.0) ** 2 * _RIDGE_MARGIN * factors
@@ -78,12 +78,12 @@ class GeneralizedRidgePath(TaskPath):
         self._adversarial = model._task(*train)
         super().__init__(model, "alpha", replace(self._adversarial, objective=Penalized(Squared(), 1.0)), held_out, 1.0)
 
-    def fit(self, value: float, rough: bool = False) -> tuple[AdversarialRegressor, Cautions]:
+    def fit(self, value: float, polish: bool = True) -> tuple[AdversarialRegressor, FitWarnings]:
         radius = math.sqrt(value / self._W)
-        fit = self._solve(radius, rough)
+        fit = self._solve(radius, polish)
         model = copy.copy(self.model)._adopt(fit, radius)
         self._latest = value, fit, model
-        return model, Cautions.of(fit, model.tol, self.task)
+        return model, FitWarnings.of(fit, model.tol, self.task)
 
     def values_at(self, factors: Array) -> Array:
         """At k times the radius where ADV-SQ vanishes, ridge explains at most 2 / k^2 of the variance."""

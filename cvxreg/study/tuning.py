@@ -92,14 +92,14 @@ class Tuned(Method):
             train = replace(train, X=check_array(train.X, accept_sparse="csr"))
         grid = FULL if self.strengths is None else np.array(self.strengths)
         curve = Curve(self._path(train, attack), grid)
-        curve.search([Fold(partial(self._fold, train, attack, *pair), always_rough=True) for pair in pairs])
+        curve.search([Fold(partial(self._fold, train, attack, *pair), polish=False) for pair in pairs])
 
         strengths = curve.values[: curve.scored[-1] + 1]
-        fits = list(curve.path.walk(strengths, rough=True))  # at every strength, for the frontier
+        fits = list(curve.path.walk(strengths, polish=False))  # at every strength, for the frontier
         for k in np.unique(curve.best):
             fits[k] = curve.path.fit(float(strengths[k]))
-        models, cautions = zip(*fits, strict=True)
-        sum(cautions, curve.cautions).warn()
+        models, fit_warnings = zip(*fits, strict=True)
+        sum(fit_warnings, curve.fit_warnings).warn()
         curve.warn_if_cut_short()
         if curve.ends_too_soon and strengths[-1] > 0:
             warnings.warn(f"The weakest strength, {strengths[-1]:g}, was the best. Add weaker ones.", stacklevel=2)

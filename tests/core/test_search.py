@@ -27,7 +27,7 @@ from cvxreg import (
     robust_scorer,
 )
 from cvxreg.estimators import kernel_task
-from cvxreg.estimators.cautions import Cautions
+from cvxreg.estimators.fit_warnings import FitWarnings
 from cvxreg.estimators.folds import Curve, Fold
 from cvxreg.estimators.path import Path, TaskPath
 from cvxreg.uncertainty import UncertaintySet
@@ -129,9 +129,9 @@ class Known(Path):
     def values_at(self, factors):
         return -np.arange(len(factors))
 
-    def fit(self, value, rough=False):
+    def fit(self, value, polish=True):
         self.step = -value
-        return self.step, Cautions()
+        return self.step, FitWarnings()
 
     def settled(self):
         return self.step >= 48
@@ -162,9 +162,9 @@ class Fading(Known):
 
     fades = True
 
-    def fit(self, value, rough=False):
+    def fit(self, value, polish=True):
         step, _ = super().fit(value)
-        return step, Cautions(1, [(1e-3, 1e-6, "native", "")] * (step >= 30))
+        return step, FitWarnings(1, [(1e-3, 1e-6, "native", "")] * (step >= 30))
 
 
 @pytest.mark.parametrize(("dip", "reported"), [(10, False), (35, True)])
@@ -173,7 +173,7 @@ def test_a_fit_that_rounding_spoils_is_left_out_past_the_best_and_reported_befor
     curve.search([Fold(lambda: (Fading(), lambda k: bump(k, dip, 9) - 2))])
     assert curve.best[0] == dip
     assert curve.scored[-1] < max(30, dip + 1)
-    assert bool(curve.cautions.missed) == reported
+    assert bool(curve.fit_warnings.missed) == reported
 
 
 @pytest.mark.parametrize(
@@ -206,9 +206,9 @@ def test_the_grid_of_a_users_set_ends_on_wide_folds_though_the_solver_never_reac
     wide = rng.standard_normal((24, 20))
     solve = TaskPath._solve
 
-    def imprecise(path, radius, rough):
+    def imprecise(path, radius, polish):
         assert radius > 1e-8
-        fit = solve(path, radius, rough)
+        fit = solve(path, radius, polish)
         return replace(fit, coef=fit.coef + 1e-4 * rng.standard_normal(20))
 
     monkeypatch.setattr(TaskPath, "_solve", imprecise)

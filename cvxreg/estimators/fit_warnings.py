@@ -16,7 +16,7 @@ _INTERPOLATES = 1e-6  # residuals within this share of the range of y are a solv
 
 
 @dataclass
-class Cautions:
+class FitWarnings:
     """The warnings that some fits have earned. Those of several paths add up."""
 
     n_fits: int = 0
@@ -26,16 +26,16 @@ class Cautions:
     @classmethod
     def of(cls, fit: Fit, tol: float, task: Task | None = None) -> Self:
         """Those of one fit. Give the `task` if its columns are the user's own."""
-        cautions = cls(n_fits=1)
+        fit_warnings = cls(n_fits=1)
         if not fit.gap <= tol:
             advice = "Raise max_iter" if fit.status == "limit reached" else fit.advice
-            cautions.missed.append((fit.gap, tol, fit.solver, advice))
+            fit_warnings.missed.append((fit.gap, tol, fit.solver, advice))
         if task is not None and _exact_columns_interpolate(task, fit):
-            cautions.n_exact = int(np.count_nonzero(_exact_columns(task)))
-        return cautions
+            fit_warnings.n_exact = int(np.count_nonzero(_exact_columns(task)))
+        return fit_warnings
 
-    def __add__(self, other: "Cautions") -> "Cautions":
-        return Cautions(self.n_fits + other.n_fits, self.missed + other.missed, max(self.n_exact, other.n_exact))
+    def __add__(self, other: "FitWarnings") -> "FitWarnings":
+        return FitWarnings(self.n_fits + other.n_fits, self.missed + other.missed, max(self.n_exact, other.n_exact))
 
     def warn(self, returned_gap: float | None = None) -> None:
         """Give each warning once. A search also states the gap of the model that it returns."""
