@@ -16,7 +16,7 @@ from cvxreg.base.arrays import Array, Indices, Mask
 from cvxreg.base.moments import moments
 from cvxreg.base.parameters import check_choice, normalised_weights
 from cvxreg.io.alleles import match_variants, refuse_shared_ids
-from cvxreg.io.columns import as_numbers, column_names, labels_as_columns, marks_of, named_frame
+from cvxreg.io.columns import as_numbers, column_names, labels_as_columns, named_frame
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
 from cvxreg.io.levels import NO_LEVEL, UNSEEN, learn_levels, level_codes
 from cvxreg.io.limits import SINGLE_PRECISION_FROM, TooLargeError, check_size
@@ -282,8 +282,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         table = frame.iloc[:, column_names(frame, exact).require(columns.tolist())]
         codes = MissingCodes.of(self.na_values)
         numeric = np.array([name not in self.levels_ for name in columns])
-        decimal = self._conventions.mark_for(marks_of(frame).delimiter)
-        numbers = as_numbers(table.loc[:, numeric], codes, decimal=decimal)
+        numbers = as_numbers(table.loc[:, numeric], codes, conventions=self._conventions)
         levels = {
             j: self._level_codes(table.iloc[:, j], columns[j], firsts[j], fitted=report)
             for j in np.flatnonzero(~numeric).tolist()

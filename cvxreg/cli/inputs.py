@@ -10,8 +10,8 @@ import pandas as pd
 from cvxreg.cli.messages import noting, reading
 from cvxreg.io import read_plink
 from cvxreg.io.columns import column_names, labels_as_columns
-from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
-from cvxreg.io.dataset import Dataset, Roles, conventions_of, read_outcomes, row_labels, training_table
+from cvxreg.io.conventions import NO_CONVENTIONS, Conventions, conventions_of
+from cvxreg.io.dataset import Dataset, Roles, read_outcomes, row_labels, training_table
 from cvxreg.io.formats import Selection, read_rows
 from cvxreg.io.lines import format_suffix
 from cvxreg.io.names import Names, by_column, listing, lookalikes, name_key, note

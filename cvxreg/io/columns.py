@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cvxreg.base.arrays import Array, Mask
+from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
 from cvxreg.io.names import Names, counted, listing, tidy
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.table import Marks, Numbers, Table
@@ -98,13 +99,18 @@ def coded_cells(frame: pd.DataFrame, missing: MissingCodes) -> Mask:
 
 
 def as_numbers(
-    frame: pd.DataFrame, missing: MissingCodes = NO_CODES, *, advice: str = "", decimal: str | None = None
+    frame: pd.DataFrame,
+    missing: MissingCodes = NO_CODES,
+    *,
+    advice: str = "",
+    conventions: Conventions = NO_CONVENTIONS,
 ) -> pd.DataFrame:
     """The frame as floats, with NaN for missing values. `advice` says what to do about a column of text.
 
-    `decimal` is the mark to expect in text that leaves it open. Columns that are floats already are not copied, unless
+    `conventions` settle a decimal mark that text leaves open. Columns that are floats already are not copied, unless
     there are `missing` codes to replace.
     """
+    decimal = conventions.mark_for(marks_of(frame).delimiter)
     coded = coded_cells(frame, missing) if missing.numbers else None
     dtypes = frame.dtypes.tolist()
     written = [place for place, dtype in enumerate(dtypes) if dtype.kind not in "iuf"]

@@ -3,6 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
+from cvxreg.io.names import lookalikes
+from cvxreg.io.table import Marks
+
 
 @dataclass(frozen=True)
 class Conventions:
@@ -20,3 +25,12 @@ class Conventions:
 
 
 NO_CONVENTIONS = Conventions()
+
+
+def conventions_of(table: pd.DataFrame) -> Conventions:
+    """What a training table shows, for the model to keep."""
+    marks = Marks(**table.attrs.get("marks", {}))
+    exact = lookalikes(table.columns)
+    if marks.given or not (marks.known and marks.delimiter):  # the numbers of a typed format show no mark
+        return Conventions(marks.given, exact_names=exact)
+    return Conventions(marks.known, marks.delimiter, exact)

@@ -15,13 +15,12 @@ from cvxreg.io.columns import (
     cell_name,
     column_names,
     labels_as_columns,
-    marks_of,
 )
-from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
+from cvxreg.io.conventions import NO_CONVENTIONS, Conventions, conventions_of
 from cvxreg.io.levels import learn_levels
 from cvxreg.io.limits import SINGLE_PRECISION_FROM
 from cvxreg.io.missing import note_missing_calls, usable_rows
-from cvxreg.io.names import counted, listing, lookalikes, note, repeated
+from cvxreg.io.names import counted, listing, note, repeated
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.order import ranks
 
@@ -172,15 +171,6 @@ def training_table(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Da
 
 def row_labels(table: pd.DataFrame, roles: Roles) -> np.ndarray | None:
     return None if roles.id is None else np.array(as_text(table[roles.id]), dtype=object)
-
-
-def conventions_of(table: pd.DataFrame) -> Conventions:
-    """What a training table shows, for the model to keep."""
-    marks = marks_of(table)
-    exact = lookalikes(table.columns)
-    if marks.given or not (marks.known and marks.delimiter):  # the numbers of a typed format show no mark
-        return Conventions(marks.given, exact_names=exact)
-    return Conventions(marks.known, marks.delimiter, exact)
 
 
 def read_features(table: pd.DataFrame, categorical: Sequence[str], codes: MissingCodes) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from cvxreg.io.columns import as_numbers, as_text, cell_name, column_names, labels_as_columns, marks_of
+from cvxreg.io.columns import as_numbers, as_text, cell_name, column_names, labels_as_columns
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.missing import usable_rows
 from cvxreg.io.names import counted, listing, name_key, note
@@ -23,8 +23,8 @@ def measurements(
             f"It lacks {counted(len(absent), 'feature')} of {len(features):,}: {listing(absent)}. Spell the columns "
             "as in the training data, or name those that have no error in `exact`."
         )
-    decimal = data.conventions.mark_for(marks_of(frame).delimiter)
-    values = as_numbers(table.iloc[:, list(places.values())], codes, decimal=decimal).set_axis(list(places), axis=1)
+    values = as_numbers(table.iloc[:, list(places.values())], codes, conventions=data.conventions)
+    values = values.set_axis(list(places), axis=1)
     if missing == "refuse":
         usable_rows(values.isna(), missing)
     if data.roles.id is None:
