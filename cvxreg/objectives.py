@@ -1,7 +1,7 @@
 """What each method minimises: its value, its dual, and its CVXPY problem.
 
 Throughout, r = Xw + b - y are the residuals, c the sample weights (summing to 1) and t = gamma |w|_q the reach of
-the attacker. Every objective is sum_i c_i phi(r_i, t) + price(t), and never decreases in t.
+the attacker. Every objective is sum_i c_i phi(r_i, t) + penalty(t), and never decreases in t.
 
 Each dual takes slopes u that are orthogonal to the unpenalised columns, and the gauge |X'(c u)|_p / gamma. It
 shrinks u until it is feasible, and returns the dual objective there: a lower bound on the optimum. Bounds on w
@@ -29,14 +29,14 @@ from cvxreg.uncertainty.region import Region
 
 @dataclass(frozen=True)
 class Objective(ABC):
-    """sum_i c_i L(r_i) + price(t), unless a subclass lets the attacker into the loss."""
+    """sum_i c_i L(r_i) + penalty(t), unless a subclass lets the attacker into the loss."""
 
     loss: Loss
     attacks_rows: ClassVar[bool] = False
 
     @property
-    def price(self) -> tuple[float, float]:
-        """(a, b) such that price(t) = a t + b t^2."""
+    def penalty_weights(self) -> tuple[float, float]:
+        """(a, b) such that penalty(t) = a t + b t^2."""
         return 0.0, 0.0
 
     @property
@@ -46,10 +46,14 @@ class Objective(ABC):
 
     @property
     def depends_on_reach(self) -> bool:
-        return self.attacks_rows or any(self.price) or self.limit < math.inf
+        return self.attacks_rows or any(self.penalty_weights) or self.limit < math.inf
+
+    def shift(self, t: float) -> float:
+        """How far the attacker moves each residual inside the loss."""
+        return t if self.attacks_rows else 0.0
 
     def value(self, r: Array, t: float, c: Array) -> float:
-        linear, quadratic = self.price
+        linear, quadratic = self.penalty_weights
         return weighted_sum(c, lambda r: evaluate(self.loss, r), r) + (linear + quadratic * t) * t
 
     @abstractmethod
@@ -108,7 +112,7 @@ class Smooth(Objective):
     tau: float
 
     @property
-    def price(self) -> tuple[float, float]:
+    def penalty_weights(self) -> tuple[float, float]:
         return self.tau, 0.0
 
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
@@ -165,7 +169,7 @@ class Penalized(Objective):
     alpha: float
 
     @property
-    def price(self) -> tuple[float, float]:
+    def penalty_weights(self) -> tuple[float, float]:
         return 0.0, self.alpha
 
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
@@ -250,39 +254,36 @@ class Conditions:
 
 
 class Units(NamedTuple):
-    """What 1 stands for in each variable of `cvxpy_problem`, and in its equation for r."""
+    """What 1 stands for in the variable w of `cvxpy_problem`, and in b, r and t."""
 
     w: float | Array = 1.0
-    b: float = 1.0
-    r: float = 1.0
-    t: float = 1.0
-    equation: float = 1.0
+    y: float = 1.0
 
 
 def cvxpy_problem(
     objective: Objective,
     X: Matrix,
-    free: Array,
+    Q: Array,
     y: Array,
     c: Array,
     region: Region,
     conditions: Conditions,
     units: Units,
 ) -> cp.Problem:
-    """Minimise objective(r, t) + penalty(w), subject to r = X w + free b - y, t >= reach(w) and constraints(w).
+    """Minimise objective(r, t) + penalty(w), subject to r = X w + Q b - y, t >= reach(w) and constraints(w).
 
-    `free` holds the columns that have no price. If it is a vector, such as ones for an intercept, b is a scalar.
+    `Q` holds the columns that have no penalty. If it is a vector, such as ones for an intercept, b is a scalar.
     With r and t as variables, X and the reach appear once, instead of once in every row's term.
     """
     w = _variable("w", X.shape[1:], units.w)
-    b = _variable("b", free.shape[1:], units.b)
-    r = _variable("r", y.shape, units.r)
-    t = _variable("t", (), units.t)
-    prediction = X @ w + (free @ b if free.ndim == 2 else free * b)
-    reach, cones = region.scaled(1 / units.t).support(w)
-    cost, epigraph = objective.formulation(r, t, c, units.r)
+    b = _variable("b", Q.shape[1:], units.y)
+    r = _variable("r", y.shape, units.y)
+    t = _variable("t", (), units.y)
+    prediction = X @ w + (Q @ b if Q.ndim == 2 else Q * b)
+    reach, cones = region.scaled(1 / units.y).support(w)
+    cost, epigraph = objective.formulation(r, t, c, units.y)
     penalty, constraints = conditions.formulation(w)
-    definitions = [r / units.equation == (prediction - y) / units.equation, t / units.t >= reach]
+    definitions = [r / units.y == (prediction - y) / units.y, t / units.y >= reach]
     return cp.Problem(cp.Minimize(cost + penalty), [*definitions, *epigraph, *cones, *constraints])
 
 

@@ -12,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.parameters import check_choice, normalised_weights
+from cvxreg.estimators.exposure import Exposure
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss
-from cvxreg.solvers.driver import Settings
-from cvxreg.solvers.problem import Fit
+from cvxreg.solvers.result import Fit
+from cvxreg.solvers.task import Settings
 from cvxreg.uncertainty import UncertaintySet
 
 
@@ -73,6 +74,10 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
         if norm is None:
             norm = math.inf if isinstance(budget, UncertaintySet) else kept.get("norm")
         return kept.get("gamma") if gamma is None else gamma, norm, kept.get("budget") if budget is None else budget
+
+    def _exposure(self, X: Any, gamma: float | None, norm: float | None, budget: Any) -> Exposure:
+        """The rows X under the model's attack, but for the arguments given."""
+        raise NotImplementedError
 
     def _keep_attack(self, attack: dict[str, Any] | None, X: Matrix, y: Array, weights: Array) -> None:
         """Remember the attack that the user has named, if any, for a model that was fitted to these rows."""

@@ -205,7 +205,7 @@ class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
     loss : str or Loss
         The convex loss L, or the name of a built-in one, such as "huber".
     tau : float
-        The price of a unit of t, the most that the attacker can move a prediction.
+        The penalty weight of t, the most that the attacker can move a prediction.
     gammas, norm, cv, scoring, n_jobs, progress : optional
         The candidates and how they are scored, as in `AdversarialRegressorCV`.
     budget, bounds, constraints, penalty, fit_intercept, solver, tol, max_iter : optional

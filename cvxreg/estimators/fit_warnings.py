@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from cvxreg.base.arrays import Mask, times
-from cvxreg.solvers.problem import Fit
+from cvxreg.base.arrays import times
+from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Task
+from cvxreg.uncertainty.ellipsoid import EllipsoidRegion
 
 _INTERPOLATES = 1e-6  # residuals within this share of the range of y are a solver's rounding
 
@@ -30,8 +31,8 @@ class FitWarnings:
         if not fit.gap <= tol:
             advice = "Raise max_iter" if fit.status == "limit reached" else fit.advice
             fit_warnings.missed.append((fit.gap, tol, fit.solver, advice))
-        if task is not None and _exact_columns_interpolate(task, fit):
-            fit_warnings.n_exact = int(np.count_nonzero(_exact_columns(task)))
+        if task is not None:
+            fit_warnings.n_exact = _interpolating_exact_columns(task, fit)
         return fit_warnings
 
     def __add__(self, other: "FitWarnings") -> "FitWarnings":
@@ -73,19 +74,14 @@ def warn_of_unsettled_end(parameter: str, last: float) -> None:
     warn(f"The default grid ended at {parameter}={last:.3g} with the fit still changing. Try standardised features.")
 
 
-def _exact_columns_interpolate(task: Task, fit: Fit) -> bool:
-    """Whether the columns of budget 0 are as many as the rows, and `fit` passes through y with those alone."""
-    exact = _exact_columns(task)
-    rows = task.weights > 0
-    n_exact = np.count_nonzero(exact)
-    if not n_exact or n_exact + task.fit_intercept < np.count_nonzero(rows):
-        return False
-    residuals = (times(task.X, fit.coef) - task.y)[rows]
-    return bool(np.ptp(residuals) + task.region.reach(fit.coef) < _INTERPOLATES * np.ptp(task.y[rows]))
-
-
-def _exact_columns(task: Task) -> Mask:
-    """Those of an ellipsoid are the directions outside its span."""
-    if task.substitution is not None:
-        task = task.substitution.task
-    return task.region.radii == 0
+def _interpolating_exact_columns(task: Task, fit: Fit) -> int:
+    """The number of exact columns, if they are as many as the rows and `fit` passes through y with those alone."""
+    data = task.data
+    region = task.region
+    n_exact = int(np.count_nonzero(region.radii == 0))
+    if isinstance(region, EllipsoidRegion):  # the directions outside its span are exact too
+        n_exact += int(np.count_nonzero(region.axes == 0))
+    if not n_exact or n_exact + data.fit_intercept < len(data.c):
+        return 0
+    residuals = (times(data.X, fit.coef) - task.y)[data.rows]
+    return n_exact if np.ptp(residuals) + region.reach(fit.coef) < _INTERPOLATES * np.ptp(task.y[data.rows]) else 0

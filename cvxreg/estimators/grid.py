@@ -1,6 +1,6 @@
 """The radii of a path: where they start, and when a smaller one could no longer change the fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -9,21 +9,25 @@ import numpy as np
 
 from cvxreg.base.arrays import Array, times
 from cvxreg.base.parameters import check_count, check_number
-from cvxreg.solvers.problem import Fit, SolverError
+from cvxreg.solvers.fit import fit
+from cvxreg.solvers.gamma_max import gamma_max
+from cvxreg.solvers.prepare import Prepared
+from cvxreg.solvers.problem import SolverError
+from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Task
 
 FULL = "full"  # the grid that goes on until the fit stops changing
 COUNT = 30  # the radii of a default path
 DEPTH = 1e-3  # the smallest of a count of radii, over the largest
 RATIO = DEPTH ** (1 / (COUNT - 1))  # of neighbouring radii in the full grid, as in a default path
-_MARGIN = 1e-6  # covers the rounding of the zero threshold
+_MARGIN = 1e-6  # covers the rounding of gamma_max
 
 _NEAR = 0.01  # a fit this close to its limit, as a share of its error, has a squared error within 1e-4 of the limit's
 _BEHIND = 0.25  # a fit that can make up only this share of what its held-out error has risen by has lost
 _ROUNDING = 1e-6  # residuals within this share of the spread of y are zero to a solver
 _LEAST_ERROR = 0.1  # the share of that spread that new rows are taken to be off by, if there are none to judge by
 _LOSS_ROUNDING = 1e-7  # losses this close, as a share of what the features can explain, are equal to a solver
-_NOT_BEGUN = 0.1  # a fold's own zero threshold may be as small as this share of that of all rows
+_NOT_BEGUN = 0.1  # a fold's own gamma_max may be as small as this share of that of all rows
 
 
 def is_full(grid: Any) -> bool:
@@ -41,9 +45,9 @@ def checked_grid(name: str, grid: Any) -> str | int | Array:
     return np.array([check_number(f"each of {name}", value) for value in grid])
 
 
-def first_radius(task: Task) -> float:
-    """The radius at which w vanishes. If that is 0, every radius gives the same fit and 1 will do."""
-    return task.zero_threshold() * (1 + _MARGIN) or 1.0
+def largest_gamma(prepared: Prepared) -> float:
+    """Where a path starts: just above gamma_max. If that is 0, every radius gives the same fit and 1 will do."""
+    return gamma_max(prepared) * (1 + _MARGIN) or 1.0
 
 
 @dataclass
@@ -69,7 +73,7 @@ class Settling:
         if self._first is None:
             self._first = radius, fit
         previous_radius, previous_residuals, previous_misfit = self._previous
-        training = self._training_residuals(fit), self.task.weights
+        training = self._training_residuals(fit), self.task.data.weights
         residuals, weights = held_out or training
         misfit = _root_mean_square(*training)
         self._previous = radius, residuals, misfit
@@ -95,7 +99,7 @@ class Settling:
         """Whether `fit` passes through y. It then has the least reach that does, and serves at every smaller radius."""
         if self.task.conditions.penalty is not None or self.task.pose is not None:  # more than the reach decides then
             return False
-        residuals = self._training_residuals(fit)[self.task.weights > 0]
+        residuals = self._training_residuals(fit)[self.task.data.weights > 0]
         return bool(np.abs(residuals).max() <= _ROUNDING * self._spread)
 
     def _near_the_limit(self, fit: Fit, distance: float, first: Fit) -> bool:
@@ -103,7 +107,7 @@ class Settling:
         residuals = self._training_residuals(fit)
         if self._unregularised is None:  # the small step is all the evidence that there can be
             return True
-        if _root_mean_square(residuals - self._unregularised, self.task.weights) <= distance:
+        if _root_mean_square(residuals - self._unregularised, self.task.data.weights) <= distance:
             return True
         least = self._loss(self._unregularised)  # a loss with straight parts may have other minimisers than that one
         explained = self._loss(self._training_residuals(first)) - least
@@ -113,23 +117,22 @@ class Settling:
     def _unregularised(self) -> Array | None:
         """The residuals at radius 0, or None if that fit is refused, as it is for very large sparse X."""
         try:
-            fit = replace(self.task).fit_quietly(0)  # by a copy, so that the path keeps its warm start
+            return self._training_residuals(fit(Prepared(self.task), 0))
         except (ValueError, SolverError):
             return None
-        return self._training_residuals(fit)
 
     @cached_property
     def _spread(self) -> float:
         """The median deviation of the distinct values of y, which neither ties nor a gross outlier can upset."""
-        values = np.unique(self.task.y[self.task.weights > 0])
+        values = np.unique(self.task.y[self.task.data.weights > 0])
         return float(np.median(np.abs(values - np.median(values))))
 
     def _training_residuals(self, fit: Fit) -> Array:
-        return times(self.task.X, fit.coef) + (fit.intercept - self.task.y)
+        return times(self.task.data.X, fit.coef) + (fit.intercept - self.task.y)
 
     def _loss(self, residuals: Array) -> float:
-        rows = self.task.weights > 0
-        return float(self.task.weights[rows] @ self.task.objective.loss.value(residuals[rows]))
+        rows = self.task.data.weights > 0
+        return float(self.task.data.weights[rows] @ self.task.objective.loss.value(residuals[rows]))
 
 
 def _root_mean_square(values: Array, weights: Array) -> float:

@@ -262,7 +262,7 @@ class SmoothAdversarialKernelRegressor(_AttackedKernelRegressor):
     gamma : float
         How far each feature vector may move, in the RKHS norm. The RBF kernel's own gamma belongs in `kernel_params`.
     tau : float
-        The price of a unit of t, the most that the attacker can move a prediction.
+        The penalty weight of t, the most that the attacker can move a prediction.
     kernel, kernel_params, n_components, random_state : optional
         The kernel and its approximation, as in `PenalizedKernelRegressor`, whose attributes a fit sets too.
     fit_intercept, solver, tol, max_iter : optional

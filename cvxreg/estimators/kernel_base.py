@@ -1,5 +1,6 @@
 """What the kernel estimators share: the kernel, predictions, and their range under attack."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
@@ -11,13 +12,17 @@ from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.memory import available_memory
 from cvxreg.base.parameters import check_choice, check_count, check_number
 from cvxreg.estimators.base import ConvexRegressor
+from cvxreg.estimators.exposure import AffineExposure, Exposure, RBFExposure
 from cvxreg.estimators.fit_warnings import FitWarnings
-from cvxreg.estimators.grid import first_radius
-from cvxreg.estimators.kernel_matrix import BATCH, Kernel, kernel_matrix, nystroem
+from cvxreg.estimators.grid import largest_gamma
+from cvxreg.estimators.kernel_matrix import BATCH, Kernel, canonical_rows, kernel_matrix, nystroem
 from cvxreg.estimators.kernel_task import ExactTask, KernelTask, NystroemTask
-from cvxreg.estimators.rbf_kernel import default_gamma
+from cvxreg.estimators.rbf_attack import RBFFunction
+from cvxreg.estimators.rbf_kernel import default_gamma, rbf_gamma
 from cvxreg.objectives import Objective
-from cvxreg.solvers.problem import Fit
+from cvxreg.solvers.result import Fit
+from cvxreg.uncertainty.ball import Ball
+from cvxreg.uncertainty.budget import region_of
 
 _COPIES = 6  # arrays as large as the kernel matrix that a fit holds at once
 
@@ -56,7 +61,7 @@ class KernelRegressor(ConvexRegressor, ABC):
             The fitted estimator.
         """
         task = self._kernel_task(*self._training_data(X, y, sample_weight))
-        fit, norm = task.fit_quietly(self._own_gamma())
+        fit, norm = task.fit(self._own_gamma())
         FitWarnings.of(fit, self.tol).warn()
         return self._adopt(fit, norm)
 
@@ -105,12 +110,10 @@ class KernelRegressor(ConvexRegressor, ABC):
         upper : array of shape (m,)
             No move takes it above this.
         """
-        from cvxreg.metrics.exposure import expose  # attacks build on the estimators, so not at the top
-
         if input_radius is not None:
             check_number("input_radius", input_radius)
         if input_radius is not None or self.attack_:
-            exposure = expose(self, X, gamma=input_radius, norm=norm, budget=budget)
+            exposure = self._exposure(X, input_radius, norm, budget)
             return exposure.prediction - exposure.reach, exposure.prediction + exposure.reach
         if budget is not None:
             raise ValueError("budget is a factor on the radius of a move of the input; pass input_radius.")
@@ -143,6 +146,26 @@ class KernelRegressor(ConvexRegressor, ABC):
     @abstractmethod
     def _objective(self) -> Objective: ...
 
+    def _exposure(self, X: Any, gamma: float | None, norm: float | None, budget: Any) -> Exposure:
+        prediction = self.predict(X)
+        gamma, norm, budget = self._attack(gamma, norm, budget)
+        if gamma is None:  # an adversarial kernel estimator's own gamma moves feature vectors, not inputs
+            raise ValueError(f"{type(self).__name__} has no attack radius in the units of X; pass gamma.")
+        if norm is None:
+            norm = 2 if budget is None else math.inf  # a budget bounds each column by itself
+        ball = region_of(gamma, norm, budget, self.n_features_in_, self._column_names())
+        if not ball.radii.any():
+            return AffineExposure(prediction, ball, np.zeros((1, self.n_features_in_)))
+        if self.kernel == "linear":
+            return AffineExposure(prediction, ball, (self.X_fit_.T @ self.dual_coef_)[None])
+        if self.kernel != "rbf":
+            raise ValueError(f"Bounds for input moves need the 'linear' or 'rbf' kernel, not {self.kernel!r}.")
+        if not isinstance(ball, Ball):
+            raise ValueError(f"The bounds of an RBF kernel need an lp ball, not {ball}.")
+        g = rbf_gamma(self._fitted_params(), self.n_features_in_)
+        function = RBFFunction(canonical_rows(self.X_fit_), self.dual_coef_, g, self.rkhs_norm_)
+        return RBFExposure(prediction, ball, function, self._new_rows(X))
+
     def _adopt(self, fit: Fit, norm: float) -> Self:
         self.dual_coef_ = fit.coef
         self.rkhs_norm_ = norm
@@ -154,7 +177,7 @@ class KernelRegressor(ConvexRegressor, ABC):
 
     def _path_values(self, task: KernelTask, factors: Array) -> Array:
         """The values of the estimator's parameter whose gammas are these factors of the one where a path begins."""
-        return first_radius(task.linear) * factors
+        return largest_gamma(task.linear) * factors
 
     def _path_gamma(self, value: float) -> float:
         """The gamma that makes the objective at a parameter of 1 the objective at this value."""

@@ -12,14 +12,16 @@ from functools import cached_property
 import numpy as np
 
 from cvxreg.base.arrays import Array, Indices, weighted_squares
-from cvxreg.estimators.grid import first_radius
+from cvxreg.estimators.grid import largest_gamma
 from cvxreg.losses import Squared
 from cvxreg.objectives import Objective, Penalized, Smooth
 from cvxreg.solvers.certify.gram import certified_on_gram, factorise, kernel_ridge
-from cvxreg.solvers.driver import Settings
+from cvxreg.solvers.data import Data
+from cvxreg.solvers.fit import fit as fit_linear
+from cvxreg.solvers.prepare import Prepared
 from cvxreg.solvers.prepare.factor import row_weights
-from cvxreg.solvers.problem import Fit
-from cvxreg.solvers.task import Task
+from cvxreg.solvers.result import Fit
+from cvxreg.solvers.task import Settings, Task
 from cvxreg.uncertainty.ball import Ball
 
 _SLACK = 0.999  # a fit within this share of the largest norm allowed is not held back by the constraint
@@ -28,7 +30,7 @@ _SMALL = 0.1  # a function that explains at most this share of the spread of y i
 
 @dataclass
 class KernelTask(ABC):
-    """One objective on one kernel matrix. The weights c sum to 1, and each fit starts from the one before."""
+    """One objective on one kernel matrix. The weights c sum to 1."""
 
     y: Array
     c: Array
@@ -38,23 +40,23 @@ class KernelTask(ABC):
 
     @property
     @abstractmethod
-    def linear(self) -> Task:
+    def linear(self) -> Prepared:
         """The problem in v."""
 
     @abstractmethod
     def _in_kernel_terms(self, fit: Fit, gamma: float) -> Fit:
         """A fit of `linear`, with the coefficients a of f = sum_i a_i k(., x_i) in place of v."""
 
-    def fit_quietly(self, gamma: float) -> tuple[Fit, float]:
+    def fit(self, gamma: float) -> tuple[Fit, float]:
         """The fit at t = gamma |f|, and |f|."""
-        return self.lift(self.linear.fit_quietly(gamma), gamma)
+        return self.lift(fit_linear(self.linear, gamma), gamma)
 
     def lift(self, fit: Fit, gamma: float) -> tuple[Fit, float]:
         """A fit of `linear` as a function f, and |f|."""
         limit = self.objective.limit
         # A slack constraint leaves many minimisers. The unconstrained fit picks the one of least norm.
         if gamma * np.linalg.norm(fit.coef) < _SLACK * limit < math.inf:
-            unconstrained = self.linear.fit_quietly(0)
+            unconstrained = fit_linear(self.linear, 0)
             fit = unconstrained if gamma * np.linalg.norm(unconstrained.coef) <= limit else fit
         return self._in_kernel_terms(fit, gamma), float(np.linalg.norm(fit.coef))
 
@@ -62,15 +64,16 @@ class KernelTask(ABC):
         """An |f| at which f is still small beside y, since |f(x)| <= |f| sqrt(k(x, x))."""
         centre = self.c @ self.y if self.fit_intercept else 0.0
         spread = float(self.c @ np.abs(self.y - centre))
-        feature_size = math.sqrt(weighted_squares(self.linear.X, self.linear.weights).sum())
+        feature_size = math.sqrt(weighted_squares(self.linear.task.data.X, self.linear.task.data.weights).sum())
         return _SMALL * spread / feature_size if spread and feature_size else 1.0
 
     def slope_at_zero(self) -> float:
-        """How fast the mean loss can fall with |f| at f = 0, which is the price of |f| that keeps f there."""
-        return first_radius(replace(self.linear, objective=Smooth(self.objective.loss, 1.0)))
+        """How fast the mean loss can fall with |f| at f = 0, which is the penalty weight of |f| that keeps f there."""
+        return largest_gamma(Prepared(replace(self.linear.task, objective=Smooth(self.objective.loss, 1.0))))
 
-    def _on_features(self, F: Array, y: Array, c: Array) -> Task:
-        return Task(F, y, c, self.objective, Ball.of(np.ones(F.shape[1]), 2), self.fit_intercept, self.settings)
+    def _on_features(self, F: Array, y: Array, c: Array) -> Prepared:
+        ball = Ball.of(np.ones(F.shape[1]), 2)
+        return Prepared(Task(Data(F, c, self.fit_intercept), y, self.objective, ball, self.settings))
 
 
 @dataclass
@@ -88,12 +91,12 @@ class ExactTask(KernelTask):
             self.c = self.c[self._rows]
 
     @cached_property
-    def linear(self) -> Task:
+    def linear(self) -> Prepared:
         F, _ = self._factor
         return self._on_features(F, self.y, self.c)
 
-    def fit_quietly(self, gamma: float) -> tuple[Fit, float]:
-        return self._closed_form(gamma) or super().fit_quietly(gamma)
+    def fit(self, gamma: float) -> tuple[Fit, float]:
+        return self._closed_form(gamma) or super().fit(gamma)
 
     def _closed_form(self, gamma: float) -> tuple[Fit, float] | None:
         """Kernel ridge regression as one linear system, if that is the problem and the answer can be certified."""
@@ -133,7 +136,7 @@ class NystroemTask(KernelTask):
     normalization: Array
 
     @cached_property
-    def linear(self) -> Task:
+    def linear(self) -> Prepared:
         return self._on_features(self.F, self.y, self.c)
 
     def _in_kernel_terms(self, fit: Fit, gamma: float) -> Fit:

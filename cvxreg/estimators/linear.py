@@ -4,6 +4,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, Self
@@ -18,12 +19,18 @@ from cvxreg.base.moments import complete_moments
 from cvxreg.base.parameters import check_number
 from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.estimators.conditions import checked_conditions
+from cvxreg.estimators.exposure import AffineExposure
 from cvxreg.estimators.fit_warnings import FitWarnings
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Objective, Smooth, Units, cvxpy_problem
-from cvxreg.solvers.problem import Fit
+from cvxreg.solvers.data import Data
+from cvxreg.solvers.fit import fit
+from cvxreg.solvers.gamma_max import noise_gamma
+from cvxreg.solvers.prepare import Prepared
+from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Task
+from cvxreg.solvers.warm_start import COLD
 from cvxreg.uncertainty import Ellipsoid
 from cvxreg.uncertainty.budget import check_saved, region_of
 from cvxreg.uncertainty.ellipsoid import EllipsoidRegion
@@ -99,6 +106,9 @@ class LinearRegressor(ConvexRegressor, ABC):
         norm = self._fitted_norm() if norm is None else norm
         return region_of(gamma, norm, budget, self.n_features_in_, self._column_names())
 
+    def _exposure(self, X: Any, gamma: float | None, norm: float | None, budget: Any) -> AffineExposure:
+        return AffineExposure(self.predict(X), self._region(gamma, norm, budget), self.coef_[None])
+
     def _unit_region(self) -> Region:
         """What the model trains against at gamma 1."""
         budget = self.scales_ if self.budget is None else self.budget
@@ -110,7 +120,8 @@ class LinearRegressor(ConvexRegressor, ABC):
         check_saved("penalty", self.penalty)
         region = self._unit_region()
         conditions = checked_conditions(self.bounds, self.constraints, self.penalty, X.shape[1], self._column_names())
-        return Task(X, y, weights, self._objective(), region, self.fit_intercept, self._settings(), conditions)
+        settings = self._settings()
+        return Task(Data(X, weights, self.fit_intercept), y, self._objective(), region, settings, conditions)
 
     def _keep_attack(self, attack: dict[str, Any] | None, X: Matrix, y: Array, weights: Array) -> None:
         """An ellipsoid that was learned, and then trained against, is attacked at the size that new errors show."""
@@ -126,7 +137,7 @@ class LinearRegressor(ConvexRegressor, ABC):
         moves = []
         for others, held_out in trained.folds():
             model = copy.copy(self).set_params(budget=others)
-            moves += list(held_out @ model._task(X, y, weights).fit_quietly(self.gamma_, gap=self.tol).coef)
+            moves += list(held_out @ fit(Prepared(model._task(X, y, weights)), self.gamma_, polish=False).coef)
         if moves:
             gamma = attack["gamma"] if attack else self.gamma_
             size = math.sqrt(np.mean(np.square(moves)))
@@ -176,19 +187,18 @@ class FixedRadiusRegressor(LinearRegressor):
         rows = self._training_data(X, y, sample_weight)
         task = self._task(*rows)
         if task.pose is not None:
-            task.pose = partial(self._problem_at, X, y, sample_weight)  # just as the user gave them
+            task = replace(task, pose=partial(self._problem_at, X, y, sample_weight))  # just as the user gave them
         gamma = self._radius(task)
-        fit = task.fit_quietly(gamma)
-        FitWarnings.of(fit, self.tol, task).warn()
-        del task  # and any copy of X in it, before further fits make theirs
+        result = replace(fit(Prepared(task), gamma), warm_start=COLD)  # which may hold a copy of X
+        FitWarnings.of(result, self.tol, task).warn()
         by_rule = isinstance(self.gamma, str)
-        self._adopt(fit, gamma)._keep_attack(self._named_attack() if by_rule else None, *rows)
+        self._adopt(result, gamma)._keep_attack(self._named_attack() if by_rule else None, *rows)
         return self
 
     def problem(self, X: Any, y: Any, sample_weight: Any = None) -> cp.Problem:
         """The CVXPY problem that `fit` solves, in the units of X and y, to read, extend or hand to another solver.
 
-        If a subclass overrides this, `fit` and paths solve what it returns. The gap is then Clarabel's own.
+        If a subclass overrides this, `fit` and paths solve what it returns. The gap is then an estimate.
 
         Parameters
         ----------
@@ -231,7 +241,7 @@ class FixedRadiusRegressor(LinearRegressor):
                 raise ValueError(f"solver={self.solver!r} cannot fit a subclass's own `problem`. Use solver='auto'.")
             names = self._column_names()
             table = X if names is None else pd.DataFrame(dense(X), columns=names)
-            task.pose = partial(self._problem_at, table, y, weights)
+            return replace(task, pose=partial(self._problem_at, table, y, weights))
         return task
 
     def _problem_at(self, X: Any, y: Any, sample_weight: Any, gamma: float) -> cp.Problem:
@@ -248,7 +258,7 @@ class FixedRadiusRegressor(LinearRegressor):
         if self.gamma is None:
             return 1.0 if isinstance(self.budget, Ellipsoid) else _DEFAULT_GAMMA
         automatic = isinstance(self.gamma, str) and self.gamma == "auto"
-        return task.noise_radius() if automatic else check_number("gamma", self.gamma)
+        return noise_gamma(task) if automatic else check_number("gamma", self.gamma)
 
 
 class AdversarialRegressor(FixedRadiusRegressor):
@@ -302,7 +312,8 @@ class AdversarialRegressor(FixedRadiusRegressor):
     objective_ : float
         The objective at the fit.
     duality_gap_ : float
-        A proven bound on (objective_ - optimum) / objective_.
+        A bound on (objective_ - optimum) / objective_. It is proven, unless CVXPY had to take conditions or a user's
+        set: then it is an estimate from Clarabel's dual point.
     solver_ : str
         The solver that gave the answer.
     n_iter_ : int
@@ -367,7 +378,7 @@ class SmoothAdversarialRegressor(FixedRadiusRegressor):
         The attack radius, in the units of X. "auto" takes the radius at which pure noise would be fitted by w = 0.
         By default it is 1% of each column's standard deviation; with a `budget` 0.01, and with an `Ellipsoid` 1.
     tau : float
-        The price of a unit of t, the most that the attacker can move a prediction.
+        The penalty weight of t, the most that the attacker can move a prediction.
     norm : float
         The attacker's norm p >= 1.
     budget : array of shape (n_features,), dict, Series or UncertaintySet, optional

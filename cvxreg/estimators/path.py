@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,14 @@ from tqdm.auto import tqdm
 
 from cvxreg.base.arrays import Array, Indices, Matrix
 from cvxreg.estimators.fit_warnings import FitWarnings, warn_of_unsettled_end
-from cvxreg.estimators.grid import COUNT, DEPTH, RATIO, Settling, checked_grid, first_radius, is_full
+from cvxreg.estimators.grid import COUNT, DEPTH, RATIO, Settling, checked_grid, is_full, largest_gamma
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import LinearRegressor
-from cvxreg.solvers.problem import Fit
-from cvxreg.solvers.task import Task
+from cvxreg.solvers.fit import fit
+from cvxreg.solvers.prepare import Prepared
+from cvxreg.solvers.result import Fit
 from cvxreg.solvers.threads import blas_threads
+from cvxreg.solvers.warm_start import COLD
 
 Sample = tuple[Matrix, Array, Array]  # checked X, y and weights
 
@@ -37,7 +39,7 @@ class Path(ABC):
         """The model at this value. Without `polish` it is certified, but lacks the digits that show exact zeros."""
 
     def values_at(self, factors: Array) -> Array:
-        """The values that hold the fit down by these factors of what makes it vanish."""
+        """The values that stand for gamma_max * factors."""
         raise NotImplementedError
 
     def settled(self) -> bool:
@@ -76,20 +78,24 @@ class Path(ABC):
 class TaskPath(Path):
     """The path of one of this package's estimators. Each value of its parameter stands for a radius of one `Task`.
 
-    The smooth objective sees only the product tau gamma, so a value of tau is the radius tau gamma at a price of 1.
+    The smooth objective sees only the product tau gamma, so a value of tau is the radius tau gamma at a tau of 1.
     A fold's path has `held_out` rows, which tell when the fit has settled.
     """
 
     _latest: tuple[float, Fit, Any]  # the radius, the task's fit and the model
 
-    def __init__(self, model: Any, parameter: str, task: Task, held_out: Sample | None, radius_of_one: float) -> None:
+    def __init__(
+        self, model: Any, parameter: str, prepared: Prepared, held_out: Sample | None, radius_of_one: float
+    ) -> None:
         if radius_of_one == 0:
             raise ValueError("At gamma=0 tau has no effect. To tune tau, give the estimator a positive gamma.")
         self.model = model
         self.parameter = parameter
-        self.task = task
+        self.prepared = prepared
+        self.task = prepared.task
+        self._warm_start = COLD
         self._held_out = held_out
-        self._settling = Settling(task)
+        self._settling = Settling(self.task)
         self._radius_of_one = radius_of_one
 
     def settled(self) -> bool:
@@ -100,17 +106,19 @@ class TaskPath(Path):
         return self._settling.settled(radius, fit, (model.predict(X) - y, weights))
 
     def threads(self) -> AbstractContextManager[None]:
-        return blas_threads(*self.task.X.shape)
+        return blas_threads(*self.task.data.X.shape)
 
     def _solve(self, radius: float, polish: bool) -> Fit:
-        return self.task.fit_quietly(radius, gap=None if polish else self.model.tol)
+        result = fit(self.prepared, radius, polish, self._warm_start)
+        self._warm_start = result.warm_start
+        return replace(result, warm_start=COLD)  # so that the fits that are kept do not hold a solver's state
 
 
 class LinearPath(TaskPath):
     def __init__(self, model: Any, parameter: str, train: Sample, held_out: Sample | None = None) -> None:
         model = _at(model, parameter, 1.0)
         task = model._task(*train)
-        super().__init__(model, parameter, task, held_out, model._radius(task) if parameter == "tau" else 1.0)
+        super().__init__(model, parameter, Prepared(task), held_out, model._radius(task) if parameter == "tau" else 1.0)
         self._interpolant: tuple[float, Fit] | None = None
 
     def fit(self, value: float, polish: bool = True) -> tuple[Any, FitWarnings]:
@@ -128,7 +136,7 @@ class LinearPath(TaskPath):
         return model, FitWarnings.of(fit, model.tol, self.task)
 
     def values_at(self, factors: Array) -> Array:
-        return first_radius(self.task) * factors / self._radius_of_one
+        return largest_gamma(self.prepared) * factors / self._radius_of_one
 
 
 class KernelPath(TaskPath):

@@ -55,7 +55,7 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         It is not changed. To preprocess, make the search the last step of a pipeline.
     parameter : str, optional
         What the path varies: by default the estimator's own `gamma`, `alpha` or `radius`. "tau" tunes a smooth
-        estimator's price of reach, and leaves its gamma as it is.
+        estimator's penalty weight, and leaves its gamma as it is.
     values : "full", int or list of float
         "full" goes from where the fit vanishes to where it stops changing, by about a fifth of the radius at a time. It
         scores every eighth value, and then those between that could win. A count spaces that many values down to a

@@ -82,7 +82,7 @@ class Survey:
         """L(bottom), from which heights are measured."""
         return float(self.values[np.searchsorted(self.points, self.bottom)])
 
-    def blur(self, deviations: Array, c: Array) -> float:
+    def loss_rounding_error(self, deviations: Array, c: Array) -> float:
         """The formula's rounding at its minimum, as a share of its mean rise over these deviations from there."""
         rounding = float(self.scatter.min())
         rise = float(c @ evaluate(self.loss, self.centre + deviations)) - self.base

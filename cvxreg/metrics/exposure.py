@@ -1,73 +1,23 @@
 """What an attacker can do to a fitted model on given rows. Attacks, robust errors and intervals all start here."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.parameters import check_choice
-from cvxreg.estimators.kernel_base import KernelRegressor
-from cvxreg.estimators.kernel_matrix import canonical_rows
+from cvxreg.estimators.base import ConvexRegressor
+from cvxreg.estimators.exposure import AffineExposure, Exposure
 from cvxreg.estimators.linear import LinearRegressor
-from cvxreg.estimators.rbf_kernel import rbf_gamma
 from cvxreg.metrics.affine import input_slopes, own_slopes, predictions
 from cvxreg.metrics.frames import as_table, column_names, numeric_columns
-from cvxreg.metrics.rbf import RBFFunction
 from cvxreg.metrics.wrappers import final_estimator, last_step, unwrapped
-from cvxreg.uncertainty.ball import Ball
 from cvxreg.uncertainty.budget import region_of
 from cvxreg.uncertainty.region import Region
 
 PLACES = (None, "features", "input")  # the values of `on`
-
-
-@dataclass(frozen=True)
-class AffineExposure:
-    """Predictions that change by slopes' d under a move d. `slopes` is one row for all, or one for each prediction."""
-
-    prediction: Array
-    ball: Region
-    slopes: Array
-
-    @property
-    def reach(self) -> Array:
-        """t_i = |radii * slopes_i|_q, the most that prediction i can move either way."""
-        return np.broadcast_to(self.ball.reaches(self.slopes), self.prediction.shape)
-
-    def worst_moves(self, y: Array) -> Array:
-        """For each row, a move within the ball that takes its prediction furthest from y."""
-        direction = np.where(self.prediction < y, -1.0, 1.0)
-        return direction[:, None] * self.ball.worst_moves(self.slopes)
-
-
-@dataclass(frozen=True)
-class RBFExposure:
-    """Predictions f(x) + b at the rows X. The worst case lies between that of `worst_moves` and that of `reach`."""
-
-    prediction: Array
-    ball: Ball
-    function: RBFFunction
-    X: Matrix
-
-    @cached_property
-    def reach(self) -> Array:
-        """A bound on how far each prediction can move."""
-        return self.function.reach(self.X, self.ball)
-
-    def worst_moves(self, y: Array) -> Array:
-        """For each row, the worse of the moves that ascent and descent on f find."""
-        up, rise = self.function.climb(self.X, self.ball, 1)
-        down, fall = self.function.climb(self.X, self.ball, -1)
-        residuals = self.prediction - y
-        return np.where((np.abs(residuals + rise) >= np.abs(residuals - fall))[:, None], up, down)
-
-
-Exposure = AffineExposure | RBFExposure
 
 
 def place_of(model: Any, gamma: float | None, on: str | None) -> str:
@@ -96,10 +46,8 @@ def expose(
     on = place_of(model, gamma, on)
     if on == "features":
         model, X = last_step(model, X)
-    if isinstance(model, LinearRegressor):
-        return AffineExposure(model.predict(X), model._region(gamma, norm, budget), model.coef_[None])
-    if isinstance(model, KernelRegressor):
-        return _expose_kernel(model, X, gamma, norm, budget)
+    if isinstance(model, ConvexRegressor):
+        return model._exposure(X, gamma, norm, budget)
     if on == "features" and not hasattr(model, "coef_"):
         check_is_fitted(model)
         raise ValueError(
@@ -134,27 +82,6 @@ def _norm_of_last_step(estimator: Any, norm: float | None, budget: Any) -> float
             'on="features" to attack the last step.'
         )
     return estimator._fitted_norm() if norm is None else norm
-
-
-def _expose_kernel(model: KernelRegressor, X: Any, gamma: float | None, norm: float | None, budget: Any) -> Exposure:
-    prediction = model.predict(X)
-    gamma, norm, budget = model._attack(gamma, norm, budget)
-    if gamma is None:  # an adversarial kernel estimator's own gamma moves feature vectors, not inputs
-        raise ValueError(f"{type(model).__name__} has no attack radius in the units of X; pass gamma.")
-    if norm is None:
-        norm = 2 if budget is None else math.inf  # a budget bounds each column by itself
-    ball = region_of(gamma, norm, budget, model.n_features_in_, model._column_names())
-    if not ball.radii.any():
-        return AffineExposure(prediction, ball, np.zeros((1, model.n_features_in_)))
-    if model.kernel == "linear":
-        return AffineExposure(prediction, ball, (model.X_fit_.T @ model.dual_coef_)[None])
-    if model.kernel != "rbf":
-        raise ValueError(f"Bounds for input moves need the 'linear' or 'rbf' kernel, not {model.kernel!r}.")
-    if not isinstance(ball, Ball):
-        raise ValueError(f"The bounds of an RBF kernel need an lp ball, not {ball}.")
-    g = rbf_gamma(model._fitted_params(), model.n_features_in_)
-    function = RBFFunction(canonical_rows(model.X_fit_), model.dual_coef_, g, model.rkhs_norm_)
-    return RBFExposure(prediction, ball, function, model._new_rows(X))
 
 
 def _ball_on_table(table: Any, gamma: float, norm: float, budget: Any) -> Region:

@@ -1,1 +1,1 @@
-"""From data and an objective to a certified fit. `Task` is the way in."""
+"""From a `Task` to a certified `Fit`: prepare, solve, certify. `fit.py` is the way in."""

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from cvxreg.solvers.admm.iteration import ITERATIONS_IN_A_STEP
-from cvxreg.solvers.native import has_short_cut
+from cvxreg.solvers.native import has_shortcut
 from cvxreg.solvers.problem import Problem, Solution
 
 _NATIVE_STEPS = 12  # in a typical round
 _FEWEST_ADMM_STEPS = 3
-_TALL = 300  # rows for each column, from which on the native solver's short cuts beat ADMM in time and in memory
+_TALL = 300  # rows for each column, from which on the native solver's shortcuts beat ADMM in time and in memory
 _ADMM_SET_UP = 1e7  # the loss's spline, the scaled copy of X and the first certificate
 _FLOP = 0.05  # in a product or a factorisation of dense matrices
 _DENSE_ENTRY = 0.7  # in a product of a matrix and a vector, in double precision; half of that in single
@@ -24,7 +24,7 @@ _SPARSE_FLOP = 10.0
 def admm_allowance(problem: Problem, start: Solution | None) -> int:
     """The ADMM steps that a round of the interior-point method would pay for, or 0 if they are unlikely to do."""
     n, k = problem.X.shape
-    if n >= _TALL * k and not sparse.issparse(problem.X) and has_short_cut(problem):
+    if n >= _TALL * k and not sparse.issparse(problem.X) and has_shortcut(problem):
         return 0
     allowance = int((_NATIVE_STEPS * interior_point_step(problem) - _ADMM_SET_UP) / admm_step(problem))
     possible = k and allowance >= 2 * _FEWEST_ADMM_STEPS  # which spares small problems the spline
@@ -33,7 +33,7 @@ def admm_allowance(problem: Problem, start: Solution | None) -> int:
 
 def _likely_admm_steps(problem: Problem, start: Solution | None) -> float:
     """A few; but ever more as the support nears the number of rows, and its columns become nearly dependent."""
-    if not problem.region.separable:
+    if not problem.ball.separable:
         return _FEWEST_ADMM_STEPS
     support = 0 if start is None else np.count_nonzero(start.coef)
     odds = support / max(len(problem.y) - support, 1)
@@ -48,7 +48,7 @@ def interior_point_step(problem: Problem) -> float:
     if sparse.issparse(problem.X):
         gram = _SPARSE_FLOP * problem.X.nnz**2 / max(n, k)
     else:  # under an l2 attack, the Gram matrix of a wide X is formed once in about ten steps
-        gram = _FLOP * n * k * small * (0.1 if problem.region.euclidean and k > 0.6 * n else 1)
+        gram = _FLOP * n * k * small * (0.1 if problem.ball.euclidean and k > 0.6 * n else 1)
     return gram + _FLOP * small**3 / 3 + 10 * _product(problem) + 1.5e6 + 700 * n
 
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from cvxreg.base.parameters import check_choice, check_count, check_number
 from cvxreg.solvers.admm import solve_admm
 from cvxreg.solvers.certify.bound import gap_of
-from cvxreg.solvers.conic import solve_conic, solve_rescaled
+from cvxreg.solvers.conic import solve_conic
 from cvxreg.solvers.costs import admm_allowance
 from cvxreg.solvers.native import solve_carefully, solve_native
-from cvxreg.solvers.problem import MARGIN, Problem, Solution, Solve
+from cvxreg.solvers.native.cones import supports_interior_point
+from cvxreg.solvers.problem import Problem, Solution, Solve
+from cvxreg.solvers.task import Settings
 from cvxreg.solvers.working_set import solve_on_working_set
 from cvxreg.solvers.zeros import with_exact_zeros
 
@@ -29,6 +30,7 @@ class Solver:
     name: str
     solve: Solve
     needs_expression: bool = False
+    takes_conditions: bool = False
     first_order: bool = False  # then it needs the region's prox, has exact zeros, and pays for each digit alike
 
     def obstacle(self, problem: Problem) -> str | None:
@@ -36,66 +38,50 @@ class Solver:
         loss = problem.objective.loss
         if self.needs_expression and not loss.offers("expression"):
             return f"it needs the loss's `expression` method, which {loss!r} does not define"
-        if problem.conditions is not None and not self.needs_expression:
+        if problem.conditions is not None and not self.takes_conditions:
             return "only CVXPY takes this uncertainty set with these conditions on the coefficients"
-        if self.first_order and not problem.region.has_prox:
+        if self.first_order and not problem.ball.has_prox:
             return f"it takes norm=inf or 2, not {problem.region}"
         return None
 
 
-# Under each name, the first is the solver and any others are its second attempts.
 SOLVERS = {
-    "native": [Solver("native", solve_native), Solver("native", solve_carefully)],
-    "admm": [Solver("admm", solve_admm, first_order=True)],
-    "cvxpy": [Solver("cvxpy", solve, needs_expression=True) for solve in (solve_conic, solve_rescaled)],
+    "native": Solver("native", solve_native),
+    "admm": Solver("admm", solve_admm, first_order=True),
+    "cvxpy": Solver("cvxpy", solve_conic, needs_expression=True, takes_conditions=True),
 }
-
-
-@dataclass(frozen=True)
-class Settings:
-    solver: str
-    tol: float
-    max_iter: int
-    polish: bool = True  # whether to go on to the digits that tell zeros from small numbers
-
-    def __post_init__(self) -> None:
-        check_choice("solver", self.solver, ("auto", *SOLVERS))
-        check_number("tol", self.tol, 0, 1, ends="()")
-        check_count("max_iter", self.max_iter)
-
-    @property
-    def aim(self) -> float:
-        """The gap that the solvers go for. Near the end digits are cheap."""
-        return self.finest if self.polish else self.tol / 2
-
-    @property
-    def finest(self) -> float:
-        """The aim of a polished fit, and of any whose bound is Clarabel's, since that needs the further digits."""
-        return self.tol / MARGIN
+CAREFUL = Solver("native", solve_carefully)
 
 
 def ranked(problem: Problem, choice: str) -> list[Solver]:
-    """The solvers to try, in order. Under "auto", ADMM takes its turns within the native solver's."""
+    """The solvers to try, in order. Under "auto", `run` may give rounds of the native solver to ADMM."""
     if choice != "auto":
-        reason = SOLVERS[choice][0].obstacle(problem)
+        reason = SOLVERS[choice].obstacle(problem)
         if reason:
             raise ValueError(f"solver={choice!r} cannot fit this model: {reason}. Use solver='auto'.")
-        return SOLVERS[choice]
-    order = SOLVERS["native"] + SOLVERS["cvxpy"]
-    if not problem.region.has_sound_cone or (_too_large_to_factorise(problem) and not problem.region.has_prox):
-        order = SOLVERS["cvxpy"] + SOLVERS["native"]
-    elif _too_large_to_factorise(problem):  # which rules out a careful solve, since that never uses ADMM
-        order = SOLVERS["native"][:1] + SOLVERS["cvxpy"]
-    able = [solver for solver in order if not solver.obstacle(problem)]
+        return [SOLVERS[choice]]
+    able = [solver for solver in (SOLVERS["native"], SOLVERS["cvxpy"]) if not solver.obstacle(problem)]
     if not able:
-        raise ValueError(f"Only CVXPY can fit this model, and {SOLVERS['cvxpy'][0].obstacle(problem)}.")
+        raise ValueError(f"Only CVXPY can fit this model, and {SOLVERS['cvxpy'].obstacle(problem)}.")
+    if len(able) > 1 and not _suits_native(problem):
+        able.reverse()
     return able
 
 
-def solve(problem: Problem, solver: Solver, settings: Settings, start: Solution | None = None) -> Solution:
+def careful_solvers(problem: Problem, choice: str) -> list[Solver]:
+    """The careful solver, if the native one is allowed. It never uses ADMM, so it must be able to factorise."""
+    too_large = choice == "auto" and _too_large_to_factorise(problem)
+    return [CAREFUL] if SOLVERS["native"] in ranked(problem, choice) and not too_large else []
+
+
+def _suits_native(problem: Problem) -> bool:
+    return supports_interior_point(problem.ball) and (problem.ball.has_prox or not _too_large_to_factorise(problem))
+
+
+def run(solver: Solver, problem: Problem, settings: Settings, start: Solution | None = None) -> Solution:
     """Solve on a working set, and then find the exact zeros. `start` solves a similar problem on the same data."""
     # If y is already fitted, as a constant is by the intercept, no solver could improve on w = 0 in relative terms.
-    zero = Solution(np.zeros(problem.X.shape[1]), np.zeros(problem.free.shape[1]), np.zeros_like(problem.y), 0.0)
+    zero = Solution(np.zeros(problem.X.shape[1]), np.zeros(problem.Q.shape[1]), np.zeros_like(problem.y), 0.0)
     zero = replace(zero, solver=solver.name, bound=problem.objective.least)
     room = gap_of(problem, zero)
     if room == 0:
@@ -116,13 +102,13 @@ class _Rounds:
     def __init__(self, solver: Solver, settings: Settings) -> None:
         self.last = self._solver = solver
         self._first_order_tol = settings.tol / 2
-        self._may_use_admm = settings.solver == "auto" and solver is SOLVERS["native"][0]
+        self._may_use_admm = settings.solver == "auto" and solver is SOLVERS["native"]
 
     def __call__(self, problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
         spent = 0
-        steps = admm_allowance(problem, start) if self._may_use_admm and problem.region.has_prox else 0
+        steps = admm_allowance(problem, start) if self._may_use_admm and problem.ball.has_prox else 0
         if steps:
-            self.last = SOLVERS["admm"][0]
+            self.last = SOLVERS["admm"]
             start = self.last.solve(problem, max(tol, self._first_order_tol), min(steps, max_iter), start)
             if start.status == "solved" or _too_large_to_factorise(problem):
                 return start

@@ -1,19 +1,19 @@
-"""The problem that every solver takes, the solution that it returns, and the fit that the user gets."""
+"""The problem that every solver takes, and the solution that it returns."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
-from cvxreg.base.arrays import Array, Indices, Mask, Matrix, take_columns, times, transposed_times, weighted_squares
+from cvxreg.base.arrays import Array, Indices, Matrix, take_columns, times, transposed_times, weighted_squares
 from cvxreg.objectives import Conditions, Objective
+from cvxreg.uncertainty.ball import Ball
 from cvxreg.uncertainty.region import Region
 
 Status = Literal["solved", "stalled", "limit reached"]
 MARGIN = 1000  # the user's tolerance, over the one that a solver is given
 NO_COLUMNS: Indices = np.zeros(0, dtype=np.intp)
-_POINT = ("coef", "free_coef", "slopes", "multiplier")
+_POINT = ("coef", "v", "slopes", "multiplier")
 
 
 class SolverError(RuntimeError):
@@ -36,14 +36,14 @@ class SolverError(RuntimeError):
 
 @dataclass(frozen=True)
 class Solution:
-    """A primal point (coef, free_coef) and a dual point (slopes, multiplier).
+    """A primal point (coef, v) and a dual point (slopes, multiplier).
 
-    The slope u_i is a subgradient of row i's loss, and the multiplier is that of t >= |radii * w|_q: what a unit of
-    reach t costs. At the optimum |X'(c u) / radii|_p <= multiplier.
+    The slope u_i is a subgradient of row i's loss, and the multiplier is that of t >= |radii * w|_q: the penalty
+    weight of the reach t. At the optimum |X'(c u) / radii|_p <= multiplier.
     """
 
     coef: Array
-    free_coef: Array
+    v: Array
     slopes: Array
     multiplier: float
     n_iter: int = 0
@@ -59,38 +59,16 @@ class Solution:
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A model in the user's terms, and a dual point. A strategy proposes one, and `certify` fills in the rest.
-
-    The dual point proves `bound` on the problem in which just the columns `attacked` have a price. That holds for the
-    user's problem too, since freeing a column can only lower the optimum.
-    """
-
-    coef: Array
-    intercept: float
-    slopes: Array
-    multiplier: float
-    attacked: Mask | None
-    solver: str
-    n_iter: int = 0
-    status: Status = "solved"
-    bound: float | None = None
-    objective: float = math.inf
-    gap: float = math.inf
-    advice: str = "Try standardised features or a looser tol"
-
-
-@dataclass(frozen=True)
 class Problem:
-    """Minimise objective(r, t) over w and v, where r = X w + free v - y and t = region.reach(w).
+    """Minimise objective(r, t) over w and v, where r = X w + Q v - y and t = region.reach(w).
 
-    The weights c are positive and sum to 1, and the region's radii are positive. The columns of `free` span what the
+    The weights c are positive and sum to 1, and the region's radii are positive. The columns of `Q` span what the
     attacker cannot touch, the intercept included; they are orthonormal under c, and y is orthogonal to them.
     An objective below `negligible` is zero up to rounding.
     """
 
     X: Matrix
-    free: Array
+    Q: Array
     y: Array
     weights: Array
     region: Region
@@ -100,6 +78,12 @@ class Problem:
     conditions: Conditions | None = None  # for CVXPY alone, which then takes any region too
 
     @property
+    def ball(self) -> Ball:
+        """The region, for a problem without conditions."""
+        assert isinstance(self.region, Ball)
+        return self.region
+
+    @property
     def columns(self) -> Indices:
         return np.arange(self.X.shape[1]) if self.kept is None else self.kept
 
@@ -107,7 +91,7 @@ class Problem:
         """The same problem with w held at zero outside the sorted `columns`."""
         if len(columns) == self.X.shape[1]:
             return self
-        region = self.region.restricted(columns)
+        region = self.ball.restricted(columns)
         return replace(self, X=take_columns(self.X, columns), region=region, kept=self.columns[columns])
 
     def in_double_precision(self) -> Self:
@@ -121,7 +105,7 @@ class Problem:
         return replace(solution, coef=coef)
 
     def residuals(self, solution: Solution) -> Array:
-        return times(self.X, solution.coef) + self.free @ solution.free_coef - self.y
+        return times(self.X, solution.coef) + self.Q @ solution.v - self.y
 
     def value(self, solution: Solution) -> float:
         value = self.objective.value(self.residuals(solution), self.region.reach(solution.coef), self.weights)
@@ -131,16 +115,16 @@ class Problem:
         """X'(c u): how the fit term changes with w."""
         return transposed_times(self.X, self.weights * slopes)
 
-    def without_free(self, vector: Array) -> Array:
-        """The part of `vector` orthogonal to the free columns."""
-        return vector - self.free @ (self.free.T @ (self.weights * vector))
+    def project_out(self, vector: Array) -> Array:
+        """The part of `vector` orthogonal to the unpenalised columns."""
+        return vector - self.Q @ (self.Q.T @ (self.weights * vector))
 
-    def beyond_free(self) -> tuple[Array, Array]:
-        """free' diag(c) X, and the root mean square of what the free columns leave of each column of X."""
-        along_free = (self.free.T * self.weights) @ self.X
+    def beyond_Q(self) -> tuple[Array, Array]:
+        """Q' diag(c) X, and the root mean square of what the unpenalised columns leave of each column of X."""
+        along_Q = (self.Q.T * self.weights) @ self.X
         squares = weighted_squares(self.X, self.weights)
         # The floor is where the subtraction has only rounding left.
-        return along_free, np.sqrt(np.maximum(squares - np.sum(along_free**2, axis=0), 1e-12 * squares))
+        return along_Q, np.sqrt(np.maximum(squares - np.sum(along_Q**2, axis=0), 1e-12 * squares))
 
     @property
     def unit(self) -> float:

@@ -29,7 +29,7 @@ def solve_on_working_set(problem: Problem, solve: Solve, tol: float, max_iter: i
     """A solution of the full problem, with the bound that its slopes prove."""
     p = problem.X.shape[1]
     columns = np.arange(p)
-    if problem.region.separable and p > _FEWEST:
+    if problem.ball.separable and p > _FEWEST:
         columns = _first_set(problem, start)
     accuracy = tol if len(columns) == p else max(tol, _COLD_GAP if start is None else _WARM_GAP)
     dropped = np.zeros(p, dtype=bool)

@@ -36,19 +36,21 @@ def with_exact_zeros(problem: Problem, solution: Solution, solve: Solve, tol: fl
         except SolverError:  # too small a support can be far harder to solve on than the whole
             continue
         if part.value(part.widened(again, support)) <= value + allowance:
-            sparse = replace(dense, coef=again.coef, free_coef=again.free_coef, n_iter=dense.n_iter + again.n_iter)
+            sparse = replace(dense, coef=again.coef, v=again.v, n_iter=dense.n_iter + again.n_iter)
             return problem.widened(sparse, used[support])
     return solution
 
 
-def without_specks(problem: Problem, solution: Solution, violation: Callable[[Array], float], tol: float) -> Solution:
+def threshold_small_coefs(
+    problem: Problem, solution: Solution, violation: Callable[[Array], float], tol: float
+) -> Solution:
     """Under conditions on w no dual slack shows the support. So zero what has next to no effect, if harmless."""
     conditions = problem.conditions
     assert conditions is not None
-    specks = _effects(problem, solution) < _ALLOWANCE * tol
-    rounded = replace(solution, coef=conditions.clipped(np.where(specks, 0.0, solution.coef)))
+    small = _effects(problem, solution) < _ALLOWANCE * tol
+    rounded = replace(solution, coef=conditions.clipped(np.where(small, 0.0, solution.coef)))
     value = problem.value(solution)  # NaN just outside the penalty's domain
-    if not specks.any() or problem.value(rounded) > value + _ALLOWANCE * tol * abs(value):
+    if not small.any() or problem.value(rounded) > value + _ALLOWANCE * tol * abs(value):
         return solution
     if violation(rounded.coef) <= violation(solution.coef) + tol:
         return rounded
@@ -72,7 +74,7 @@ def _supports(problem: Problem, solution: Solution, as_good: float) -> Iterator[
     gradient = problem.gradient(solution.slopes)
     multiplier = solution.multiplier
     effects = _effects(problem, solution)
-    if problem.region.separable:
+    if problem.ball.separable:
         slacks = multiplier - problem.region.scores(gradient)
         for factor in _MAGNIFICATIONS:
             yield np.flatnonzero(factor * effects * multiplier >= slacks)

@@ -10,11 +10,12 @@ from sklearn.base import clone
 
 from cvxreg.base.arrays import Array, dense
 from cvxreg.estimators.fit_warnings import FitWarnings
-from cvxreg.estimators.grid import first_radius
+from cvxreg.estimators.grid import largest_gamma
 from cvxreg.estimators.linear import AdversarialRegressor
 from cvxreg.estimators.path import Path, Sample, TaskPath
 from cvxreg.losses import Squared
 from cvxreg.objectives import Penalized
+from cvxreg.solvers.prepare import Prepared
 from cvxreg.study.methods import PathPoint
 from cvxreg.study.routing import fitted
 from cvxreg.study.rows import Rows
@@ -75,8 +76,9 @@ class GeneralizedRidgePath(TaskPath):
 
     def __init__(self, model: AdversarialRegressor, W: float, train: Sample, held_out: Sample | None) -> None:
         self._W = W
-        self._adversarial = model._task(*train)
-        super().__init__(model, "alpha", replace(self._adversarial, objective=Penalized(Squared(), 1.0)), held_out, 1.0)
+        task = model._task(*train)
+        self._adversarial = Prepared(task)
+        super().__init__(model, "alpha", Prepared(replace(task, objective=Penalized(Squared(), 1.0))), held_out, 1.0)
 
     def fit(self, value: float, polish: bool = True) -> tuple[AdversarialRegressor, FitWarnings]:
         radius = math.sqrt(value / self._W)
@@ -87,7 +89,7 @@ class GeneralizedRidgePath(TaskPath):
 
     def values_at(self, factors: Array) -> Array:
         """At k times the radius where ADV-SQ vanishes, ridge explains at most 2 / k^2 of the variance."""
-        return self._W * first_radius(self._adversarial) ** 2 * _RIDGE_MARGIN * factors
+        return self._W * largest_gamma(self._adversarial) ** 2 * _RIDGE_MARGIN * factors
 
 
 def _singular_triplets(X: Array) -> tuple[Array, Array, Array]:

@@ -1,18 +1,17 @@
-"""The lp ball: the set that the solvers take. What differs between norms is all here, and in the cones."""
+"""The lp ball: the set that our own solvers take."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.base.arrays import Array, Indices
-from cvxreg.uncertainty.cones import BoxCone, Cone, L1Cone, L2Cone
-from cvxreg.uncertainty.power_cone import PowerCone
-from cvxreg.uncertainty.region import Region, Shrinker
+from cvxreg.base.arrays import Array, Indices, Mask
+from cvxreg.uncertainty.region import Region
 
-_ROUNDEST = 4  # beyond this norm |w|_q is nearly kinked at 0, and on wide data steps in the power cone often diverge
+Shrinker = Callable[[float], tuple[Array, float]]
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,9 @@ class Ball(Region):
 
     radii: Array
     norm: float
+    separable: ClassVar[bool] = False  # the reach is a sum over columns, so a column whose score is low has w_j = 0
+    euclidean: ClassVar[bool] = False  # the reach is |radii * w|_2, which a rotation of radii * w leaves as it is
+    has_prox: ClassVar[bool] = False
 
     @staticmethod
     def of(radii: Array, norm: float) -> "Ball":
@@ -31,6 +33,7 @@ class Ball(Region):
         return replace(self, radii=factor * self.radii)
 
     def restricted(self, columns: Indices) -> "Ball":
+        """The ball for a w that is 0 outside these columns."""
         if not len(columns):  # then every norm is the l2 norm
             return L2Ball(np.zeros(0), 2)
         return replace(self, radii=self.radii[columns])
@@ -83,14 +86,22 @@ class Ball(Region):
         """|g / radii|_p. The radii must be positive."""
         return _norm(self.scores(gradient), self.norm)
 
-    def cone(self, t: float, lam: float) -> Cone:
-        if self.norm == 1:
-            return BoxCone(self.radii, t, lam)
-        return PowerCone(self.radii, t, lam, self.dual_norm)
-
     @property
-    def has_sound_cone(self) -> bool:
-        return self.norm <= _ROUNDEST or self.norm == math.inf
+    def bounded(self) -> Mask:
+        """The columns whose coefficients are confined, so that they cannot be solved for as unpenalised."""
+        return np.zeros(len(self.radii), dtype=bool)
+
+    def prox(self, b: Array, m: Array) -> Shrinker:
+        """lam -> the w that minimises lam reach(w) + sum_j m_j (w_j - b_j)^2 / 2, and its reach; for ADMM."""
+        raise NotImplementedError
+
+    def prox_scales(self, spreads: Array) -> Array:
+        """Scales near `spreads` such that `prox` takes any multiple of their squares for m."""
+        return spreads
+
+    def projected(self, gradient: Array, multiplier: float) -> Array:
+        """A gradient near this one that the multiplier can balance, for ADMM."""
+        return self.clipped(gradient, multiplier)
 
 
 class LinfBall(Ball):
@@ -98,9 +109,6 @@ class LinfBall(Ball):
 
     separable = True
     has_prox = True
-
-    def cone(self, t: float, lam: float) -> Cone:
-        return L1Cone(self.radii, t, lam)
 
     def prox(self, b: Array, m: Array) -> Shrinker:
         sizes = np.abs(b)
@@ -112,9 +120,6 @@ class LinfBall(Ball):
 
         return soft_threshold
 
-    def projected(self, gradient: Array, multiplier: float) -> Array:
-        return self.clipped(gradient, multiplier)
-
     def optimal_gradient(self, coef: Array, gradient: Array, multiplier: float) -> Array:
         return np.where(coef == 0, self.clipped(gradient, multiplier), -multiplier * self.radii * np.sign(coef))
 
@@ -124,10 +129,6 @@ class L2Ball(Ball):
 
     euclidean = True
     has_prox = True
-    degree = 1.0
-
-    def cone(self, t: float, lam: float) -> Cone:
-        return L2Cone(self.radii, t, lam)
 
     def prox(self, b: Array, m: Array) -> Shrinker:
         reach = float(np.linalg.norm(self.radii * b))

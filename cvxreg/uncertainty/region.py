@@ -1,29 +1,21 @@
 """All that a fit or an attack knows of the attacker: a convex set U of moves of a row, symmetric about 0."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import ClassVar, Self
+from typing import Self
 
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.base.arrays import Array, Indices, Mask
-from cvxreg.uncertainty.cones import Cone
-
-Shrinker = Callable[[float], tuple[Array, float]]
+from cvxreg.base.arrays import Array
 
 
 class Region(ABC):
     """U for given columns and a given gamma. `radii` says how far each column can move, and is 0 if it is exact.
 
-    The abstract methods serve attacks, the certificate and CVXPY. Our own solvers also need those from `restricted` on.
+    This is what attacks, the certificate and CVXPY need. Our own solvers take a `Ball`.
     """
 
     radii: Array
-    separable: ClassVar[bool] = False  # the reach is a sum over columns, so a column whose score is low has w_j = 0
-    euclidean: ClassVar[bool] = False  # the reach is |radii * w|_2, which a rotation of radii * w leaves as it is
-    has_prox: ClassVar[bool] = False
-    degree: ClassVar[float] = 2.0  # of its cone
 
     @abstractmethod
     def scaled(self, factor: float) -> Self:
@@ -68,36 +60,3 @@ class Region(ABC):
     def effects(self, spreads: Array, t_unit: float = 1.0) -> Array:
         """How far a unit of each coefficient moves r and t together, given that it moves r by `spreads`."""
         return np.hypot(spreads, self.radii / t_unit)
-
-    def restricted(self, columns: Indices) -> "Region":
-        """The region for a w that is 0 outside these columns."""
-        raise NotImplementedError
-
-    def with_radii(self, radii: Array) -> Self:
-        raise NotImplementedError
-
-    @property
-    def bounded(self) -> Mask:
-        """The columns whose coefficients are confined, so that they cannot be solved for as if they were free."""
-        return np.zeros(len(self.radii), dtype=bool)
-
-    def cone(self, t: float, lam: float) -> Cone:
-        """The central point of t >= reach(w) that has w = 0 and the multiplier lam, for the interior-point method."""
-        raise NotImplementedError
-
-    @property
-    def has_sound_cone(self) -> bool:
-        """Whether the interior-point method can be relied on in `cone`."""
-        return False
-
-    def prox(self, b: Array, m: Array) -> Shrinker:
-        """lam -> the w that minimises lam reach(w) + sum_j m_j (w_j - b_j)^2 / 2, and its reach; for ADMM."""
-        raise NotImplementedError
-
-    def prox_scales(self, spreads: Array) -> Array:
-        """Scales near `spreads` such that `prox` takes any multiple of their squares for m."""
-        return spreads
-
-    def projected(self, gradient: Array, multiplier: float) -> Array:
-        """A gradient near this one that the multiplier can balance, for ADMM."""
-        raise NotImplementedError

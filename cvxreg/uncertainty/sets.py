@@ -22,7 +22,7 @@ class UncertaintySet(ABC):
 
         t = gamma support(w),    support(w) = max over U of w'd.
 
-    A subclass defines `support`. Fits go through CVXPY, and their gap is Clarabel's own.
+    A subclass defines `support`. Fits go through CVXPY, and their gap is an estimate from Clarabel's dual point.
 
     Examples
     --------

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from experiments.bench.oracle import LOSSES
+from experiments.bench.formulas import LOSSES
 
 # Each hazard's chance. A problem has two or three of them on average.
 HAZARDS = {

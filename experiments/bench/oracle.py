@@ -5,61 +5,25 @@ Any point bounds the optimum from above, so a fit whose gap does not reach down 
 """
 
 import warnings
-from collections.abc import Callable
 from decimal import Context, Decimal, localcontext
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
-if TYPE_CHECKING:
-    from experiments.bench.hard_problems import HardProblem
+from experiments.bench.formulas import LOSSES
+from experiments.bench.hard_problems import HardProblem
 
 _WIDE = Context(prec=80)  # holds the product of two doubles, and what cancels in a sum of them, with 30 digits to spare
 _EPS = np.finfo(float).eps
 _decimal = np.vectorize(Decimal, otypes=[object])
 
 
-class Formula(NamedTuple):
-    """A loss, in NumPy and in CVXPY."""
-
-    value: Callable[[Any], Any]
-    expression: Callable[[Any], Any]
-
-
-LOSSES = {
-    "squared": Formula(np.square, cp.square),
-    "absolute": Formula(np.abs, cp.abs),
-    "lp(1.5)": Formula(lambda r: np.abs(r) ** 1.5, lambda r: cp.abs(r) ** 1.5),
-    "lp(3)": Formula(lambda r: np.abs(r) ** 3, lambda r: cp.abs(r) ** 3),
-    "huber(0.2)": Formula(
-        lambda r: np.where(np.abs(r) < 0.2, r**2 / 2, 0.2 * (np.abs(r) - 0.1)), lambda r: cp.huber(r, 0.2) / 2
-    ),
-    "epsilon_insensitive(0.1)": Formula(lambda r: np.maximum(np.abs(r) - 0.1, 0), lambda r: cp.pos(cp.abs(r) - 0.1)),
-    "squared_epsilon_insensitive(0.25)": Formula(
-        lambda r: np.maximum(r**2 - 0.0625, 0), lambda r: cp.pos(cp.square(r) - 0.0625)
-    ),
-    "pinball(0.75)": Formula(lambda r: np.maximum(-0.75 * r, 0.25 * r), lambda r: cp.maximum(-0.75 * r, 0.25 * r)),
-    # The package has none of these built in. The sweep gives it one method of each, as a user would.
-    "pseudo-Huber": Formula(
-        lambda r: r**2 / (np.hypot(1, r) + 1), lambda r: cp.norm(cp.vstack([r, np.ones(r.shape)]), 2, axis=0) - 1
-    ),
-    "expectile": Formula(
-        lambda r: np.where(r > 0, 0.2, 0.8) * r**2, lambda r: 0.2 * cp.square(cp.pos(r)) + 0.8 * cp.square(cp.neg(r))
-    ),
-    "Berhu": Formula(
-        lambda r: np.abs(r) + np.maximum(np.abs(r) - 1, 0) ** 2 / 2,
-        lambda r: cp.abs(r) + cp.square(cp.pos(cp.abs(r) - 1)) / 2,
-    ),
-}
-
-
-def objective(problem: "HardProblem", coef: np.ndarray, intercept: float) -> float:
+def objective(problem: HardProblem, coef: np.ndarray, intercept: float) -> float:
     """The objective at a point. Nothing cancels once the residuals are known, so only they need 80 digits."""
     return _from_residuals(problem, _residuals(problem, coef, intercept), coef)
 
 
-def rounding(problem: "HardProblem", coef: np.ndarray, intercept: float) -> float:
+def rounding(problem: HardProblem, coef: np.ndarray, intercept: float) -> float:
     """How far the objective rises if each residual is off in the last digits of the terms that it is summed from.
 
     Terms count only up to a million times the targets' mean size, so that wild coefficients earn no excuse.
@@ -73,7 +37,7 @@ def rounding(problem: "HardProblem", coef: np.ndarray, intercept: float) -> floa
     return _from_residuals(problem, moved, coef, slack) - value + 1e-13 * value
 
 
-def rival(problem: "HardProblem") -> tuple[np.ndarray, float] | None:
+def rival(problem: HardProblem) -> tuple[np.ndarray, float] | None:
     """A point near the optimum, from Clarabel in coordinates that make the columns orthonormal; None if that fails."""
     c = problem.weights / problem.weights.sum()
     F, q = _reach(problem)
@@ -110,24 +74,24 @@ def rival(problem: "HardProblem") -> tuple[np.ndarray, float] | None:
     return point[:-1], float(point[-1]) * problem.fit_intercept
 
 
-def _residuals(problem: "HardProblem", coef: np.ndarray, intercept: float) -> np.ndarray:
+def _residuals(problem: HardProblem, coef: np.ndarray, intercept: float) -> np.ndarray:
     with localcontext(_WIDE):
         exact = _decimal(problem.X) @ _decimal(coef) + Decimal(intercept) - _decimal(problem.y)
     return exact.astype(float).astype(np.longdouble)
 
 
-def _from_residuals(problem: "HardProblem", r: np.ndarray, coef: np.ndarray, slack: float = 0.0) -> float:
+def _from_residuals(problem: HardProblem, r: np.ndarray, coef: np.ndarray, slack: float = 0.0) -> float:
     return float(np.average(_costs(problem, r, coef, slack), weights=problem.weights))
 
 
-def _costs(problem: "HardProblem", r: np.ndarray, coef: np.ndarray, slack: float = 0.0) -> np.ndarray:
+def _costs(problem: HardProblem, r: np.ndarray, coef: np.ndarray, slack: float = 0.0) -> np.ndarray:
     L = LOSSES[problem.loss].value
     F, q = _reach(problem)
     t = np.linalg.norm(F @ coef.astype(np.longdouble), q) + slack
     return np.maximum(L(r + t), L(r - t)) if problem.tau is None else L(r) + problem.tau * t
 
 
-def _reach(problem: "HardProblem") -> tuple[np.ndarray, float]:
+def _reach(problem: HardProblem) -> tuple[np.ndarray, float]:
     """F and q with t = |F w|_q."""
     if problem.errors is not None:
         return np.longdouble(problem.gamma) * problem.errors, 2.0

@@ -18,6 +18,7 @@ from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor
 from cvxreg.losses import Loss, load_loss
 from cvxreg.uncertainty import Ellipsoid
 from experiments.bench import oracle
+from experiments.bench.formulas import LOSSES
 from experiments.bench.hard_problems import FORMS, HAZARDS, HardProblem, hard_problem
 
 
@@ -28,7 +29,7 @@ class ByValue(Loss):
         self.name = name
 
     def value(self, residual: Any) -> Any:
-        return oracle.LOSSES[self.name].value(residual)
+        return LOSSES[self.name].value(residual)
 
 
 class ByExpression(Loss):
@@ -38,7 +39,7 @@ class ByExpression(Loss):
         self.name = name
 
     def expression(self, residual: Any) -> Any:
-        return oracle.LOSSES[self.name].expression(residual)
+        return LOSSES[self.name].expression(residual)
 
 
 _REFUSALS = ("cannot fit this model", "Only CVXPY can fit this model")

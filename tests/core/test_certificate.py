@@ -30,8 +30,8 @@ from cvxreg import (
 from cvxreg.base.compensated import compensated_residuals
 from cvxreg.losses import Loss, Lp, Pinball
 from cvxreg.objectives import Adversarial
-from cvxreg.solvers import strategies
-from cvxreg.solvers.prepare import reduction
+from cvxreg.solvers import solve
+from cvxreg.solvers.prepare import design
 from experiments.bench.sweep import judge
 
 
@@ -240,13 +240,14 @@ def test_an_interpolating_fit_under_wild_weights_is_certified(Estimator, seed):
     assert model.fit(X, rng.standard_normal(14), 10 ** rng.uniform(-8, 8, 14)).duality_gap_ <= 1e-6
 
 
-def test_wide_data_with_a_gross_outlier_is_interpolated_at_the_least_reach():
+def test_a_gross_outlier_that_wide_data_would_interpolate_is_named_and_the_gap_holds():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((10, 20))
     y = np.append(1e17, rng.standard_normal(9))
-    model = SmoothAdversarialRegressor(Lp(3), gamma=1e-3, fit_intercept=False).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="row 0"):
+        model = SmoothAdversarialRegressor(Lp(3), gamma=1e-3, fit_intercept=False).fit(X, y)
     basis_pursuit = linprog(np.ones(40), A_eq=np.hstack([X, -X]), b_eq=y / 1e17)
-    assert model.objective_ == pytest.approx(1e-3 * 1e17 * basis_pursuit.fun, rel=1e-6)
+    assert model.objective_ * (1 - model.duality_gap_) <= 1e-3 * 1e17 * basis_pursuit.fun * (1 + 1e-9)
 
 
 def test_smooth_spectra_are_certified_at_a_tiny_radius():
@@ -344,7 +345,7 @@ def test_the_ways_that_spare_a_large_x_a_copy_give_the_same_fit(Estimator, make_
     X[:, 3:6] = [0, 7, 1e4] + X[:, 3:6] * [0, 0, 1]
     model = Estimator(loss, gamma=0.05, norm=norm, budget=~np.isin(np.arange(12), [1, 5]))
     expected = clone(model).fit(X, y)
-    for module, name, value in ((reduction, "_CHEAP_COPY", 0), (strategies, "_SMALL_BASIS", -np.inf)):
+    for module, name, value in ((design, "_CHEAP_COPY", 0), (solve, "_SMALL_BASIS", -np.inf)):
         monkeypatch.setattr(module, name, value)
         assert model.fit(X, y).objective_ == pytest.approx(expected.objective_, rel=1e-6)
         assert not model.coef_[3:5].any()

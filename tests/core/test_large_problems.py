@@ -92,7 +92,7 @@ def test_auto_gives_a_large_support_to_admm_and_a_small_problem_not(make_data):
 def test_a_stalled_admm_hands_its_point_over(make_data, monkeypatch, loss):
     X, y = make_data(120, 60)
     cold = AdversarialRegressor(loss, gamma=0.03).fit(X, y)
-    admm, interior = driver.SOLVERS["admm"][0], driver.SOLVERS["native"][0]
+    admm, interior = driver.SOLVERS["admm"], driver.SOLVERS["native"]
     steps = []
 
     def stalling(problem, tol, max_iter, start):
@@ -103,15 +103,15 @@ def test_a_stalled_admm_hands_its_point_over(make_data, monkeypatch, loss):
         return steps[-1]
 
     monkeypatch.setattr(driver, "admm_allowance", lambda problem, start: 10)
-    monkeypatch.setitem(driver.SOLVERS, "admm", [replace(admm, solve=stalling)])
-    monkeypatch.setitem(driver.SOLVERS, "native", [replace(interior, solve=counting)])
+    monkeypatch.setitem(driver.SOLVERS, "admm", replace(admm, solve=stalling))
+    monkeypatch.setitem(driver.SOLVERS, "native", replace(interior, solve=counting))
     warm = AdversarialRegressor(loss, gamma=0.03).fit(X, y)
     assert warm.solver_ == "native" and warm.objective_ == pytest.approx(cold.objective_, rel=1e-8)
     assert steps[0].n_iter < cold.n_iter_
 
 
 def test_one_high_score_of_a_rough_solve_leaves_the_support_in_the_working_set(make_data, monkeypatch):
-    interior, rounds = driver.SOLVERS["native"][0], []
+    interior, rounds = driver.SOLVERS["native"], []
 
     def rough_at_first(problem, tol, max_iter, start):
         solution = interior.solve(problem, min(tol, 1e-6), max_iter, start)
@@ -120,10 +120,10 @@ def test_one_high_score_of_a_rough_solve_leaves_the_support_in_the_working_set(m
         if len(rounds) > 1:
             return solution
         # Moves the first column's score, and no other in the working set.
-        push = np.linalg.pinv(np.column_stack([problem.X, problem.free]))[0] / problem.weights
+        push = np.linalg.pinv(np.column_stack([problem.X, problem.Q]))[0] / problem.weights
         return replace(solution, slopes=solution.slopes + 3 * solution.multiplier * problem.region.radii[0] * push)
 
-    monkeypatch.setitem(driver.SOLVERS, "native", [replace(interior, solve=rough_at_first)])
+    monkeypatch.setitem(driver.SOLVERS, "native", replace(interior, solve=rough_at_first))
     SmoothAdversarialRegressor(gamma=0.005, solver="native").fit(*make_data(700, 900))
     (_, support), (second_set, _) = rounds[:2]
     assert len(support) > 200 and support <= second_set

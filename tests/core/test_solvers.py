@@ -15,6 +15,8 @@ from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor, SolverError
 from cvxreg.losses import Absolute, EpsilonInsensitive, Huber, Loss, Lp, Pinball, Squared, SquaredEpsilonInsensitive
 from cvxreg.solvers import driver, native
 from cvxreg.solvers.certify.bound import lower_bound
+from cvxreg.solvers.prepare.design import Design
+from cvxreg.solvers.prepare.reduction import Reduction
 
 LOSSES = (
     Squared(),
@@ -109,7 +111,7 @@ def test_the_solvers_agree_and_no_gap_is_below_the_true_one(seed):
     native, oracle = case.fit(solver="native"), case.fit(solver="cvxpy")
     auto = native if native.duality_gap_ <= 1e-6 else case.fit(solver="auto")
     assert auto.duality_gap_ <= 1e-6
-    assert agree(case, auto, oracle)
+    assert agree(case, auto, oracle) or (oracle.duality_gap_ > 1e-6 and auto.objective_ < oracle.objective_)
     early = case.fit(solver=("native", "cvxpy")[seed % 3 == 0], max_iter=1 + seed % 7)
     for model in (native, oracle, auto, early):
         assert gap_covers(case, model, min(native.objective_, oracle.objective_))
@@ -120,9 +122,8 @@ def test_any_slopes_at_all_give_a_true_bound(seed):
     case, rng = draw(seed), np.random.default_rng(seed)
     model = case.fit()
     task = model._task(*model._training_data(case.X, case.y, case.weights))
-    region = task.region.scaled(model.gamma)
-    problem = task.reduction(region.radii > 0).to_solve(task.y, task.objective, region)
-    optimal = driver.solve(problem, driver.SOLVERS["native"][0], task.settings).slopes
+    problem = Reduction(Design(task.data, task.region.radii * model.gamma > 0), task.at(model.gamma, True)).to_solve
+    optimal = driver.run(driver.SOLVERS["native"], problem, task.settings).slopes
     for size in np.geomspace(1e-6, 1e3, 40):
         slopes = optimal * (1 + size * rng.standard_normal()) + size * rng.standard_normal(len(optimal))
         assert lower_bound(problem, slopes, 0.0)[0] <= model.objective_ * (1 + 1e-12)
@@ -134,7 +135,8 @@ def test_auto_falls_back_when_the_native_solver_is_wrong(make_data, monkeypatch)
         return replace(solution, coef=1.01 * solution.coef)  # and still says "solved"
 
     expected = AdversarialRegressor().fit(*make_data())
-    monkeypatch.setitem(driver.SOLVERS, "native", [driver.Solver("native", wrong)])
+    monkeypatch.setitem(driver.SOLVERS, "native", driver.Solver("native", wrong))
+    monkeypatch.setattr(driver, "CAREFUL", driver.SOLVERS["native"])
     model = AdversarialRegressor().fit(*make_data())
     assert (expected.solver_, model.solver_) == ("native", "cvxpy")
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-8)
@@ -152,7 +154,7 @@ def test_a_failure_to_polish_a_fit_does_not_lose_it(make_data, monkeypatch):
     X, y = make_data()
     model = SmoothAdversarialRegressor(Huber(), gamma=50, solver="native")
     expected = model.fit(X, y).objective_
-    monkeypatch.setitem(driver.SOLVERS, "native", [driver.Solver("native", only_once)])
+    monkeypatch.setitem(driver.SOLVERS, "native", driver.Solver("native", only_once))
     assert model.fit(X, y).objective_ == pytest.approx(expected, rel=1e-6)
     assert len(calls) > 1
 

@@ -17,7 +17,7 @@ from cvxreg import (
     regularization_path,
     robust_mse,
 )
-from cvxreg.solvers.task import Task
+from cvxreg.solvers import fit as fitting
 from cvxreg.study import Tuned
 
 
@@ -25,8 +25,10 @@ from cvxreg.study import Tuned
 def fitted_radii(monkeypatch):
     """The radius of every fit made."""
     radii = []
-    fit = Task.fit_quietly
-    monkeypatch.setattr(Task, "fit_quietly", lambda task, gamma, gap=None: radii.append(gamma) or fit(task, gamma, gap))
+    fit = fitting._fit
+    monkeypatch.setattr(
+        fitting, "_fit", lambda prepared, gamma, *rest: radii.append(gamma) or fit(prepared, gamma, *rest)
+    )
     return radii
 
 

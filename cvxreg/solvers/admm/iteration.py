@@ -1,4 +1,4 @@
-"""ADMM in Douglas-Rachford form, between the objective and the graph r = X w + free v - y.
+"""ADMM in Douglas-Rachford form, between the objective and the graph r = X w + Q v - y.
 
 From a point (a, b), one iteration takes the objective's proximal point (r, w), reflects (a, b) in it, projects the
 reflection on the graph, and moves (a, b) by the difference between that projection and (r, w). Distances are
@@ -58,8 +58,8 @@ def _is_hopeless(gaps: list[float], tol: float, max_iter: int) -> bool:
 
 def _cold_start(problem: Problem) -> Solution:
     slopes = problem.objective.spline.derivatives(-problem.y)[1]
-    multiplier = problem.objective.price[0] or float(problem.weights @ np.abs(slopes))
-    return Solution(np.zeros(problem.X.shape[1]), np.zeros(problem.free.shape[1]), slopes, multiplier)
+    multiplier = problem.objective.penalty_weights[0] or float(problem.weights @ np.abs(slopes))
+    return Solution(np.zeros(problem.X.shape[1]), np.zeros(problem.Q.shape[1]), slopes, multiplier)
 
 
 class _Certified:
@@ -92,12 +92,12 @@ class _Splitting:
         projection = self._projection
         self._retune(point)
         # Products are taken of the small difference from this pair, which keeps single precision's errors small too.
-        anchor = projection.root * problem.without_free(point.solution.slopes) / self._sigma
+        anchor = projection.root * problem.project_out(point.solution.slopes) / self._sigma
         anchor_product = point.gradient / (projection.scales * self._sigma)
         for _ in range(ITERATIONS_IN_A_STEP):
             proximal = self._iterate(anchor, anchor_product)
-        free = problem.free.T @ (problem.weights * proximal.r) - projection.along_free @ proximal.w
-        return Solution(proximal.w, free, proximal.slopes, proximal.multiplier, state=projection)
+        v = problem.Q.T @ (problem.weights * proximal.r) - projection.along_Q @ proximal.w
+        return Solution(proximal.w, v, proximal.slopes, proximal.multiplier, state=projection)
 
     def _iterate(self, anchor: Array, anchor_product: Array) -> ProximalPoint:
         projection = self._projection
@@ -110,7 +110,7 @@ class _Splitting:
         w = projection.scales * proximal.w
 
         # One preconditioned step on  min_v |misfit|^2 + rho |v - (2 w - b)|^2,  the projection of the reflection.
-        misfit = projection.without_free(2 * r - a + root * self._problem.y - Av)
+        misfit = projection.project_out(2 * r - a + root * self._problem.y - Av)
         descent = projection.transposed_times(misfit + anchor) - anchor_product + self._rho * (2 * w - b - v)
         dv = projection.solve(descent)
         dAv = projection.times(dv)
@@ -126,10 +126,10 @@ class _Splitting:
         solution = point.solution
         c = problem.weights
         u = solution.slopes
-        g = problem.region.projected(point.gradient, solution.multiplier)  # a subgradient of the reach's price
+        g = problem.ball.projected(point.gradient, solution.multiplier)  # a subgradient of the reach's penalty
 
         size = math.sqrt(c @ point.r**2)
-        stiffest = _STIFFEST_L2 if problem.region.euclidean else _STIFFEST
+        stiffest = _STIFFEST_L2 if problem.ball.euclidean else _STIFFEST
         sigma = math.sqrt(c @ u**2) / (max(size, math.hypot(size, point.t) / stiffest) or 1.0) or 1.0
         used = solution.coef != 0
         dual_size = np.linalg.norm((g / projection.scales)[used])
@@ -148,7 +148,7 @@ class _Splitting:
         self._proximal = Proximal(problem, sigma, m, solution.multiplier)
         a = projection.root * (point.r + u / sigma)
         b = projection.scales * (solution.coef - g / m)
-        Av = projection.without_free(projection.root * (point.r + problem.y))
+        Av = projection.project_out(projection.root * (point.r + problem.y))
         self._x = np.concatenate([a, b, projection.scales * solution.coef, Av])
         weights = [np.ones_like(a), np.full_like(b, math.sqrt(self._rho))]
         self._anderson = Anderson(np.concatenate(weights + [np.ones_like(b)] * (not projection.is_exact)), len(self._x))

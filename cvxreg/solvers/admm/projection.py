@@ -1,7 +1,7 @@
 """The linear algebra of ADMM: products with a matrix A, and an approximate inverse of A'A + rho I.
 
-A is X with its rows weighted by sqrt(c), the free columns projected out, and its columns divided by `scales`. Each
-projection corrects the one before, so an error in the inverse costs iterations but no accuracy. That allows single
+A is X with its rows weighted by sqrt(c), the unpenalised columns projected out, and its columns divided by `scales`.
+Each projection corrects the one before, so an error in the inverse costs iterations but no accuracy. That allows single
 precision for dense X, and no factor at all for sparse X.
 """
 
@@ -29,13 +29,13 @@ class Projection(ABC):
     def __init__(self, problem: Problem) -> None:
         self.columns = problem.columns
         self.root = np.sqrt(problem.weights)
-        self.free = problem.free * self.root[:, None]
-        self.along_free, spreads = problem.beyond_free()
+        self.Q = problem.Q * self.root[:, None]
+        self.along_Q, spreads = problem.beyond_Q()
         spreads[spreads == 0] = 1
-        self.scales = problem.region.prox_scales(spreads)
+        self.scales = problem.ball.prox_scales(spreads)
 
-    def without_free(self, v: Array) -> Array:
-        return v - self.free @ (v @ self.free) if self.free.size else v
+    def project_out(self, v: Array) -> Array:
+        return v - self.Q @ (v @ self.Q) if self.Q.size else v
 
     @abstractmethod
     def times(self, x: Array) -> Array:
@@ -68,8 +68,8 @@ class DenseProjection(Projection):
         for part in blocks(*(X.shape if by_row else X.shape[::-1])):
             rows, columns = (part, slice(None)) if by_row else (slice(None), part)
             block = X[rows, columns] * self.root[rows, None]
-            if self.free.size:
-                block -= np.matmul(self.free[rows], self.along_free[:, columns], out=np.empty_like(block))
+            if self.Q.size:
+                block -= np.matmul(self.Q[rows], self.along_Q[:, columns], out=np.empty_like(block))
             np.multiply(block, 1 / self.scales[columns], out=self._A[rows, columns], casting="same_kind")
         self._wide = k > n
         self._gram = self._A @ self._A.T if self._wide else self._column_products(before)
@@ -135,10 +135,10 @@ class SparseProjection(Projection):
         self._values = (1 + _EIGENVALUE_ERROR) * values
 
     def times(self, x: Array) -> Array:
-        return self.without_free(self.root * (self._X @ (x / self.scales)))
+        return self.project_out(self.root * (self._X @ (x / self.scales)))
 
     def transposed_times(self, v: Array) -> Array:
-        return self._transposed @ (self.root * self.without_free(v)) / self.scales
+        return self._transposed @ (self.root * self.project_out(v)) / self.scales
 
     def factorise(self, rho: float) -> None:
         self._inverses = 1 / (self._values + rho)

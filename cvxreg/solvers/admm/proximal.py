@@ -40,8 +40,8 @@ class Proximal:
 
     def at(self, a: Array, b: Array) -> ProximalPoint:
         objective = self._problem.objective
-        linear, quadratic = objective.price
-        shrunk = self._problem.region.prox(b, self._m)
+        linear, quadratic = objective.penalty_weights
+        shrunk = self._problem.ball.prox(b, self._m)
         r = None if objective.attacks_rows else self._of_loss(a)
         w = b
 

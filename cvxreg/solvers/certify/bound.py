@@ -9,17 +9,17 @@ from cvxreg.solvers.problem import Problem, Solution
 def lower_bound(problem: Problem, slopes: Array, multiplier: float) -> tuple[float, Array]:
     """A lower bound on the optimum from any slopes u whatever, and the gradient X'(c u) that it rests on.
 
-    Shrinking cannot make u orthogonal to the free columns, so it is projected first; the objective's dual then
+    Shrinking cannot make u orthogonal to the unpenalised columns, so it is projected first; the objective's dual then
     shrinks it into the remaining constraints.
     """
     # The second projection removes the first one's rounding, which dominates when u is nearly all in that span.
-    u = problem.without_free(problem.without_free(slopes))
+    u = problem.project_out(problem.project_out(slopes))
     gradient = problem.gradient(u)
     return dual_objective(problem, u, gradient, multiplier), gradient
 
 
 def dual_objective(problem: Problem, u: Array, gradient: Array, multiplier: float) -> float:
-    """The bound from slopes that are orthogonal to the free columns, and whose gradient is known."""
+    """The bound from slopes that are orthogonal to the unpenalised columns, and whose gradient is known."""
     objective = problem.objective
     gauge, gain = problem.region.dual(gradient, multiplier)
     bound = objective.dual(u, gauge, problem.y, problem.weights, gain)

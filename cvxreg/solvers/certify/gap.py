@@ -2,41 +2,27 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cvxreg.base.arrays import EPS, Array
 from cvxreg.objectives import Objective
 from cvxreg.solvers.certify.bound import lower_bound, relative_gap
-from cvxreg.solvers.certify.repair import repaired_bound
 from cvxreg.solvers.prepare.outliers import tail_slopes
-from cvxreg.solvers.problem import Fit
-
-if TYPE_CHECKING:
-    from cvxreg.solvers.task import Task
+from cvxreg.solvers.result import Fit
+from cvxreg.solvers.task import Task
 
 _TIE = 1e-9  # the gap that solvers aim at, below which their points cannot be ranked
 
 
-def certified(task: "Task", fit: Fit) -> Fit:
-    """`fit` with its objective, the best bound that its dual point leads to, and their gap."""
-    tol = task.settings.tol
-    fit = replace(fit, objective=task.value(fit.coef, fit.intercept))
-    if fit.attacked is None:  # it has no dual point
-        return _with_gap(task, fit)
-    reduction = task.reduction(fit.attacked)
-    proof = reduction.to_certify(task.y, task.objective, task.region)
-    if fit.bound is None:
-        fit = replace(fit, bound=lower_bound(proof, fit.slopes, fit.multiplier)[0])
-    fit = _with_gap(task, fit)
-    if fit.gap <= tol or fit.status == "limit reached":
-        return fit
-    repaired = repaired_bound(proof, fit, fit.coef[reduction.columns], tol)  # often only the dual point is poor
-    return _with_gap(task, replace(fit, bound=max(_bound(fit), repaired)))
+def certify(task: Task, fit: Fit) -> Fit:
+    """`fit` with its objective, the bound that its dual point proves, and their gap."""
+    if fit.bound is None and fit.reduction is not None:
+        fit = replace(fit, bound=lower_bound(fit.reduction.to_certify, fit.slopes, fit.multiplier)[0])
+    return _with_gap(task, replace(fit, objective=task.value(fit.coef, fit.intercept)))
 
 
-def best_of(task: "Task", old: Fit, new: Fit) -> Fit:
+def best_of(task: Task, old: Fit, new: Fit) -> Fit:
     """The better point of two certified fits, with the better bound. A tie goes to the new one."""
     point = new if relative_gap(new.objective, old.objective, 0.0) <= _TIE else old
     solver = old.solver if point is old and old.n_iter else new.solver
@@ -49,7 +35,7 @@ def best_of(task: "Task", old: Fit, new: Fit) -> Fit:
     best = proved_by(stronger)
     if is_above(_bound(stronger), point.objective):
         best = min(best, proved_by(weaker), key=lambda fit: fit.gap)
-    return replace(best, solver=solver, status=new.status, n_iter=old.n_iter + new.n_iter)
+    return replace(best, solver=solver, status=new.status, n_iter=old.n_iter + new.n_iter, warm_start=new.warm_start)
 
 
 def is_above(bound: float, value: float) -> bool:
@@ -79,7 +65,7 @@ def _bound(fit: Fit) -> float:
     return -math.inf if fit.bound is None else fit.bound
 
 
-def _with_gap(task: "Task", fit: Fit) -> Fit:
+def _with_gap(task: Task, fit: Fit) -> Fit:
     above = is_above(_bound(fit), fit.objective)
     gap = math.inf if above else relative_gap(fit.objective, _bound(fit), 0.0)
     if (above or task.settings.tol < gap < math.inf) and task.conditions.penalty is None:

@@ -11,7 +11,7 @@ from cvxreg.solvers.certify.bound import relative_gap
 from cvxreg.solvers.certify.gap import gap_beyond_rounding, is_above
 from cvxreg.solvers.prepare.factor import cholesky_factor
 from cvxreg.solvers.prepare.reduction import origin_of
-from cvxreg.solvers.problem import Fit
+from cvxreg.solvers.result import Fit
 
 _ROUNDING = 1e-5  # what a Gram matrix computed in single precision may be off by, relative to its diagonal
 _HALF_DIGITS = 1e-8  # the square root of the precision
@@ -43,7 +43,7 @@ def kernel_ridge(K: Array, y: Array, c: Array, alpha: float, fit_intercept: bool
     a, ones = linalg.cho_solve(factor, np.column_stack([y - origin, np.ones_like(y)]), check_finite=False).T
     b = a.sum() / ones.sum() if fit_intercept else 0.0
     a = a - b * ones
-    return Fit(a, float(origin + b), -2 * alpha * a / c, 0.0, None, "closed form", 1, objective=np.nan, gap=0.0)
+    return Fit(a, float(origin + b), "closed form", 1, slopes=-2 * alpha * a / c, objective=np.nan, gap=0.0)
 
 
 def certified_on_gram(
@@ -52,7 +52,7 @@ def certified_on_gram(
     """`fit`, whose coefficients a weigh K's columns, with its objective and gap worked out from K itself.
 
     The gauge of slopes u is sqrt((c u)' K (c u)) / gamma. It includes the directions that a factor of K leaves out, and
-    an allowance for those that K's own rounding hides. Where the norm has no price, that allowance ruins the
+    an allowance for those that K's own rounding hides. Where the norm has no penalty, that allowance ruins the
     bound. Then the bound of the fit on the factor is used, but only if the factor clearly spans all of K.
     """
     origin = origin_of(y, c, fit_intercept)

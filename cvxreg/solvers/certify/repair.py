@@ -13,7 +13,9 @@ from cvxreg.base.arrays import EPS, Array, Indices, dense, take_columns, weighte
 from cvxreg.base.compensated import compensated_product
 from cvxreg.solvers.certify.bound import dual_objective
 from cvxreg.solvers.prepare.outliers import tail_slopes
-from cvxreg.solvers.problem import Fit, Problem
+from cvxreg.solvers.prepare.reduction import Reduction
+from cvxreg.solvers.problem import Problem
+from cvxreg.solvers.result import Fit
 
 _LARGEST = 4e6  # entries of the columns that are corrected, of which an SVD takes about a second
 _REFINEMENTS = 4  # each gains the digits that the columns' condition leaves: three or more
@@ -21,30 +23,33 @@ _COMPENSATED_EPS = 1e-10 * EPS
 _ERRORS = (1e-9, 1e-6, 1e-3)  # guesses at the relative error of a solver's slopes
 
 
-def repaired_bound(problem: Problem, fit: Fit, coef: Array, tol: float) -> float:
+def repaired_bound(reduction: Reduction, fit: Fit) -> float:
     """A lower bound on the optimum from slopes near the fit's, or -inf if there is nothing to try.
 
-    `coef` is the fit on the problem's columns. The search ends at the first bound that certifies it to `tol`.
+    The search ends at the first bound that certifies the fit.
     """
-    if not isinstance(problem.free, np.ndarray):
+    problem = reduction.to_certify
+    coef = fit.coef[reduction.design.columns]
+    if not isinstance(problem.Q, np.ndarray):
         return -np.inf
     c = problem.weights
-    n, k = problem.free.shape
+    n, k = problem.Q.shape
     u = np.clip(fit.slopes, *problem.objective.slope_range)
     if not np.isfinite(u).all():
         return -np.inf
+    value = reduction.task.value(fit.coef, fit.intercept)
     best = -np.inf
     for columns, target in _targets(problem, coef, fit.multiplier, u):
         if not 0 < n * (len(columns) + k) <= _LARGEST:
             continue
-        A = np.column_stack([dense(take_columns(problem.X, columns)), problem.free])
+        A = np.column_stack([dense(take_columns(problem.X, columns)), problem.Q])
         for metric in _metrics(problem, u):
             slopes, reached = _corrected(A, c, metric, u, np.append(target, np.zeros(k)))
             if np.all(np.abs(reached[len(columns) :]) <= 4 * EPS * np.sqrt(c @ slopes**2)):  # else it proves nothing
                 gradient = problem.gradient(slopes)
                 gradient[columns] = reached[: len(columns)]
                 best = max(best, dual_objective(problem, slopes, gradient, fit.multiplier))
-            if fit.objective - best <= tol * abs(fit.objective):
+            if value - best <= reduction.task.settings.tol * abs(value):
                 return float(best)
     return float(best)
 

@@ -1,6 +1,7 @@
 """One call of Clarabel on a CVXPY problem."""
 
 import math
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,15 +22,22 @@ class InfeasibleError(SolverError, ValueError):
     """Of a user's constraints this is bad input. Of a problem that has none, it is a failure of the solver."""
 
 
-def run_clarabel(program: cp.Problem, tol: float, size: float, max_iter: int) -> tuple[Status, int, float]:
-    """Call Clarabel by name, since CVXPY would hand a quadratic program to the less accurate OSQP.
+def run_clarabel(program: cp.Problem, tol: float, max_iter: int) -> tuple[Status, int, float]:
+    """The status, the steps, and a bound from the dual objective if Clarabel found its dual point feasible."""
+    status, n_iter, bound = _run(program, tol, 1.0, max_iter)
+    size = abs(program.value)
+    if status == "solved" and 0 < size < 1 and program.value - bound > MARGIN / 10 * tol * size:
+        with suppress(SolverError):  # below 1, Clarabel's tolerances are absolute
+            return _run(program, tol, size, max_iter)
+    return status, n_iter, bound
 
-    The gap is measured against `size`, the optimum's expected size if that is below 1. Returns the status, the
-    steps, and a bound from the dual objective if Clarabel found its dual point feasible.
-    """
+
+def _run(program: cp.Problem, tol: float, size: float, max_iter: int) -> tuple[Status, int, float]:
+    """Call Clarabel by name, since CVXPY would hand a quadratic program to the less accurate OSQP."""
     enough = min(MARGIN * tol, 0.1)  # the user's tolerance, which an "almost solved" has to meet
     options = {
-        **dict.fromkeys(("reduced_tol_gap_abs", "reduced_tol_gap_rel", "reduced_tol_feas"), enough),
+        **dict.fromkeys(("reduced_tol_gap_abs", "reduced_tol_gap_rel"), enough * size),
+        "reduced_tol_feas": enough,
         "min_switch_step_length": 1e-3,  # at the default, power cones can stall far from the optimum
         "tol_infeas_rel": 1e-16,  # at the default, constraints that hold only far from 0 pass for infeasible
         "max_iter": max_iter,

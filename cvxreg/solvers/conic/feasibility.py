@@ -44,7 +44,7 @@ def violation_at(conditions: Conditions, coef: Array, units: Array) -> float:
         # Any values of a user's own variables that meet the constraints will do. Try those of the nearest feasible w.
         nearest = cp.Problem(cp.Minimize(cp.norm_inf(v - point)), [*map(balanced_constraint, constraints)])
         try:
-            run_clarabel(nearest, _TOL, 1.0, _MAX_ITER)
+            run_clarabel(nearest, _TOL, _MAX_ITER)
         except SolverError:
             return math.inf
     v.value = point

@@ -8,7 +8,7 @@ from cvxreg.solvers.certify.bound import relative_gap
 from cvxreg.solvers.conic.clarabel import run_clarabel
 from cvxreg.solvers.conic.feasibility import FEASIBLE, coefficient_sizes, no_feasible_point, violation, with_domains
 from cvxreg.solvers.conic.scaling import balanced, balanced_constraint, own_units
-from cvxreg.solvers.problem import Fit
+from cvxreg.solvers.result import Fit
 
 
 def solve_posed(program: cp.Problem, w_units: Array, y_unit: float, tol: float, max_iter: int) -> Fit:
@@ -50,15 +50,11 @@ def _solve(given: cp.Problem, units: dict[cp.Variable, float | Array], tol: floa
     constraints = [balanced_constraint(constraint.tree_copy(scaled)) for constraint in given.constraints]
     program = cp.Problem(cp.Minimize(cost), constraints)
 
-    status, n_iter, bound = run_clarabel(program, tol, 1.0, max_iter)
-    if 0 < abs(program.value) < 1 and relative_gap(program.value, bound, 0.0) > 10 * tol:
-        status, n_iter, bound = run_clarabel(program, tol, abs(program.value), max_iter)
+    status, n_iter, bound = run_clarabel(program, tol, max_iter)
     value = scale * float(program.value)
     for x in units:
         x.save_value(x.tree_copy(scaled).value)
     variables = given.var_dict
     intercept = np.asarray(variables["b"].value).item() if "b" in variables else 0.0
     gap = relative_gap(value, scale * bound, 0.0)
-    return Fit(
-        variables["w"].value, intercept, np.zeros(0), 0.0, None, "cvxpy", n_iter, status, scale * bound, value, gap
-    )
+    return Fit(variables["w"].value, intercept, "cvxpy", n_iter, status, bound=scale * bound, objective=value, gap=gap)

@@ -5,10 +5,10 @@ from cvxreg.solvers.native.merging import mergeable, solve_merged
 from cvxreg.solvers.native.tall import compressible, solve_compressed
 from cvxreg.solvers.problem import Problem, Solution
 
-__all__ = ["has_short_cut", "solve_carefully", "solve_native"]
+__all__ = ["has_shortcut", "solve_carefully", "solve_native"]
 
 
-def has_short_cut(problem: Problem) -> bool:
+def has_shortcut(problem: Problem) -> bool:
     """Whether the rows are so many that a few will stand in for them."""
     return compressible(problem) or mergeable(problem)
 

@@ -1,7 +1,7 @@
-"""A short cut for many rows and a loss made of a few lines and parabolas, after Portnoy and Koenker (1997).
+"""A shortcut for many rows and a loss made of a few lines and parabolas, after Portnoy and Koenker (1997).
 
 A fit to a sample shows, for most rows, which piece of the loss they will end up on. On one piece the rows' cost depends
-only on the mean and the covariance of their (free, x, y), so a few made-up rows with the same two can stand in for
+only on the mean and the covariance of their (Q, x, y), so a few made-up rows with the same two can stand in for
 them. Only the rows near the end of a piece are kept as they are. The certificate shows whether the guess was right.
 """
 
@@ -31,7 +31,7 @@ def mergeable(problem: Problem) -> bool:
 def _kept_rows(problem: Problem) -> int:
     """A fit to m rows is off by about sqrt(d / m), which puts that share of the rows in doubt. These two balance."""
     n, p = problem.X.shape
-    d = p + problem.free.shape[1]
+    d = p + problem.Q.shape[1]
     return int(max(2000, 30 * d, n ** (2 / 3) * d ** (1 / 3)))
 
 
@@ -47,16 +47,16 @@ def solve_merged(problem: Problem, tol: float, max_iter: int) -> Solution | None
         kept = guess.nearest_an_end(count)
         merged = guess.merged(kept)
         del guess  # its vectors are as long as the data
-        inner = interior_point(merged, tol / 2, max_iter, careful=True)  # a stand-in outweighs a kept row by far
+        inner = interior_point(merged, tol / 2, max_iter, careful=True)  # a pseudo-row outweighs a kept row by far
         n_iter += inner.n_iter
         slopes = _Guess(problem, inner).slopes()
         slopes[kept] = inner.slopes[: len(kept)]
-        solution = Solution(inner.coef, inner.free_coef, slopes, inner.multiplier, n_iter)
+        solution = Solution(inner.coef, inner.v, slopes, inner.multiplier, n_iter)
         if gap_of(problem, solution) <= tol:
             return solution
         if inner.status == "limit reached":
             return None
-        # The stand-ins hide the rows that would have changed piece, so the step may have gone too far.
+        # The pseudo-rows hide the rows that would have changed piece, so the step may have gone too far.
         best, length = _best_between(problem, best, inner)
         count *= 2 if length < 0.5 else 1
     return None
@@ -72,24 +72,24 @@ def _best_between(problem: Problem, first: Solution, second: Solution) -> tuple[
         return problem.objective.value(r + length * dr, problem.region.reach(first.coef + length * dw), problem.weights)
 
     length = minimize_scalar(value, bounds=(0, 1), options={"xatol": 0.02}).x
-    free_coef = first.free_coef + length * (second.free_coef - first.free_coef)
-    return replace(first, coef=first.coef + length * dw, free_coef=free_coef), length
+    v = first.v + length * (second.v - first.v)
+    return replace(first, coef=first.coef + length * dw, v=v), length
 
 
 def _fit_to_sample(problem: Problem, count: int, max_iter: int) -> Solution | None:
-    """A rough fit to rows drawn by weight, or None if they do not determine the free coefficients."""
+    """A rough fit to rows drawn by weight, or None if they do not determine the unpenalised coefficients."""
     drawn = np.random.default_rng(0).choice(len(problem.y), count, p=problem.weights)
     rows, times_drawn = np.unique(drawn, return_counts=True)
     c = times_drawn / count
-    free = problem.free[rows]
+    Q = problem.Q[rows]
     try:
-        to_orthonormal = linalg.inv(linalg.cholesky((free.T * c) @ free)) if free.size else np.zeros((0, 0))
+        to_orthonormal = linalg.inv(linalg.cholesky((Q.T * c) @ Q)) if Q.size else np.zeros((0, 0))
     except linalg.LinAlgError:
         return None
-    sample = replace(problem, X=problem.X[rows], free=free @ to_orthonormal, y=problem.y[rows], weights=c)
-    fitted = sample.free.T @ (c * sample.y)
-    solution = interior_point(replace(sample, y=sample.y - sample.free @ fitted), _SAMPLE_GAP, max_iter)
-    return replace(solution, free_coef=to_orthonormal @ (solution.free_coef + fitted))
+    sample = replace(problem, X=problem.X[rows], Q=Q @ to_orthonormal, y=problem.y[rows], weights=c)
+    fitted = sample.Q.T @ (c * sample.y)
+    solution = interior_point(replace(sample, y=sample.y - sample.Q @ fitted), _SAMPLE_GAP, max_iter)
+    return replace(solution, v=to_orthonormal @ (solution.v + fitted))
 
 
 class _Guess:
@@ -98,9 +98,9 @@ class _Guess:
     def __init__(self, problem: Problem, solution: Solution) -> None:
         objective = problem.objective
         self._problem = problem
-        self._model = np.r_[solution.free_coef, solution.coef]
+        self._model = np.r_[solution.v, solution.coef]
         self._r = problem.residuals(solution)
-        self._t = problem.region.reach(solution.coef) * objective.attacks_rows
+        self._t = objective.shift(problem.region.reach(solution.coef))
         self._crossing = objective.crossing(self._t)
         breaks = objective.spline.breaks
         if objective.attacks_rows:  # the attacker cuts the middle out of the loss, and closes it up at the crossing
@@ -123,7 +123,7 @@ class _Guess:
         return slopes
 
     def merged(self, kept: Indices) -> Problem:
-        """The problem on the rows `kept`, followed by the stand-ins for all the others."""
+        """The problem on the rows `kept`, followed by the pseudo-rows for all the others."""
         problem = self._problem
         others = np.ones(len(self._r), dtype=bool)
         others[kept] = False
@@ -131,18 +131,18 @@ class _Guess:
         for piece in range(len(self._ends) - 1):
             rows = np.flatnonzero(others & (self.pieces == piece))
             if len(rows):
-                parts.append(self._stand_ins(rows))
+                parts.append(self._pseudo_rows(rows))
         table, weights = map(np.concatenate, zip(*parts, strict=True))
-        k = problem.free.shape[1]
+        k = problem.Q.shape[1]
         y = table[:, 1:] @ self._model - table[:, 0]
         y[: len(kept)] = problem.y[kept]
-        return replace(problem, X=np.asfortranarray(table[:, 1 + k :]), free=table[:, 1 : 1 + k], y=y, weights=weights)
+        return replace(problem, X=np.asfortranarray(table[:, 1 + k :]), Q=table[:, 1 : 1 + k], y=y, weights=weights)
 
     def _table(self, rows: Indices) -> Array:
-        """The columns (r, free, X). With the residual in place of y, the stand-ins can be held to their piece."""
-        return np.column_stack([self._r[rows], self._problem.free[rows], dense(self._problem.X[rows])])
+        """The columns (r, Q, X). With the residual in place of y, the pseudo-rows can be held to their piece."""
+        return np.column_stack([self._r[rows], self._problem.Q[rows], dense(self._problem.X[rows])])
 
-    def _stand_ins(self, rows: Indices) -> tuple[Array, Array]:
+    def _pseudo_rows(self, rows: Indices) -> tuple[Array, Array]:
         """A table and weights with the mass, mean and covariance of `rows`, and with residuals within their range."""
         c = self._problem.weights
         mass = c[rows].sum()

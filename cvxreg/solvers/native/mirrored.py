@@ -14,13 +14,13 @@ from dataclasses import replace
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.solvers.native.rows import Rows, RowStep
+from cvxreg.solvers.native.rows import RowStep, RowTerms
 from cvxreg.solvers.problem import Problem
 
 _MARGIN = 3.0  # the starting slacks, in typical residuals: enough that the first steps are not cut short
 
 
-class MirroredRows(Rows):
+class MirroredRows(RowTerms):
     def __init__(self, problem: Problem) -> None:
         """Start at w = 0, well inside the inequalities."""
         super().__init__(problem)

@@ -17,7 +17,7 @@ import numpy as np
 from cvxreg.base.arrays import Array
 from cvxreg.losses.spline import Spline
 from cvxreg.losses.survey import evaluate
-from cvxreg.solvers.native.rows import Rows, RowStep
+from cvxreg.solvers.native.rows import RowStep, RowTerms
 from cvxreg.solvers.problem import Problem
 
 _MARGIN = 3.0  # the least starting slack, over the mean cost of a row: enough that the first steps are not cut short
@@ -66,9 +66,9 @@ class _Pieces:
         return _Tangents(value, slope, curvature)
 
 
-class PiecewiseRows(Rows):
+class PiecewiseRows(RowTerms):
     def __init__(self, problem: Problem) -> None:
-        """Start at w = 0, with the best constant prediction that the free columns allow."""
+        """Start at w = 0, with the best constant prediction that the unpenalised columns allow."""
         super().__init__(problem)
         self.r, self.t, start_height = _start(problem)
         self._pieces = _Pieces(problem.objective.spline, start_height)
@@ -161,7 +161,7 @@ def _start(problem: Problem) -> tuple[Array, float, float]:
     """
     objective = problem.objective
     c = problem.weights
-    constant = 1 - problem.without_free(np.ones_like(problem.y))  # 1 with an intercept, and 0 with no free column
+    constant = 1 - problem.project_out(np.ones_like(problem.y))  # 1 with an intercept, and 0 with no unpenalised column
     survey = objective.spline.survey
     targets = np.quantile(problem.y, [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
     shifts = np.union1d(survey.centre + targets, survey.bottom + targets)

@@ -8,12 +8,13 @@ import numpy as np
 
 from cvxreg.base.arrays import Array
 from cvxreg.solvers.certify.bound import lower_bound
+from cvxreg.solvers.native.cones import central_point, degree
+from cvxreg.solvers.native.cones.base import Cone, ConeStep
 from cvxreg.solvers.native.mirrored import MirroredRows
 from cvxreg.solvers.native.piecewise import PiecewiseRows
-from cvxreg.solvers.native.rows import Rows, RowStep
+from cvxreg.solvers.native.rows import RowStep, RowTerms
 from cvxreg.solvers.native.system import NewtonSystem, PivotedSystem
 from cvxreg.solvers.problem import Problem, Solution
-from cvxreg.uncertainty.cones import Cone, ConeStep
 
 _TO_BOUNDARY = 0.995  # the share of the longest step that is taken
 _ERROR_GROWTH = 2.0  # how much a step may raise the linearisation's error. Allowing none jams the method.
@@ -28,7 +29,7 @@ _LARGEST_PIVOTED = 1200  # rows plus columns, at which a solve with pivoting tak
 
 def can_pivot(problem: Problem) -> bool:
     """Whether the Newton system is small enough to be solved whole."""
-    return sum(problem.X.shape) + problem.free.shape[1] <= _LARGEST_PIVOTED
+    return sum(problem.X.shape) + problem.Q.shape[1] <= _LARGEST_PIVOTED
 
 
 def _sized_for(problem: Problem, start: Solution) -> Problem:
@@ -46,7 +47,7 @@ def _sized_for(problem: Problem, start: Solution) -> Problem:
 class _Step(NamedTuple):
     rows: RowStep
     cone: ConeStep
-    free_coef: Array
+    v: Array
 
 
 class Point:
@@ -60,11 +61,11 @@ class Point:
         """A `careful` point takes more and costlier steps, and gets through where an ordinary one stalls."""
         self.careful = careful
         self.problem = problem
-        if start is not None and not (start.multiplier > 0 and problem.region.separable):
+        if start is not None and not (start.multiplier > 0 and problem.ball.separable):
             start = None  # only a separable ball's cone can lean toward a solution
         sized = problem if start is None else _sized_for(problem, start)
-        self.rows: Rows = (MirroredRows if problem.objective.loss.offers("derivatives") else PiecewiseRows)(sized)
-        self.free_coef = problem.free.T @ (problem.weights * (self.rows.r + sized.y))
+        self.rows: RowTerms = (MirroredRows if problem.objective.loss.offers("derivatives") else PiecewiseRows)(sized)
+        self.v = problem.Q.T @ (problem.weights * (self.rows.r + sized.y))
         self.cone = self._central_cone()
         # Ordinarily a row's barrier is weighted as the row is, and a very light row then lies so near its boundary
         # that it cuts every step short. A careful point gives all rows the same barrier.
@@ -73,8 +74,8 @@ class Point:
             self._shares = shares = 1 / (len(problem.weights) * problem.weights)
             self.rows.even_out(shares)
         if start is not None:
-            self._lean_toward(start)
-        self.system: NewtonSystem | PivotedSystem = NewtonSystem(problem.X, proportional=problem.region.euclidean)
+            self._warm_start(start)
+        self.system: NewtonSystem | PivotedSystem = NewtonSystem(problem.X, proportional=problem.ball.euclidean)
         if careful and can_pivot(problem):
             self.system = PivotedSystem(problem.X)
         self.complementarity = self.rows.complementarity() + self.cone.complementarity()
@@ -84,17 +85,17 @@ class Point:
     def _central_cone(self) -> Cone:
         """A cone at w = 0 that matches the rows' complementarity, with lam the slope of the objective in t."""
         objective = self.problem.objective
-        region = self.problem.region
+        ball = self.problem.ball
         if objective.attacks_rows:
-            return region.cone(self.rows.t, self.rows.t_slope)
-        product = region.degree * self.rows.mu
-        a, b = objective.price
+            return central_point(ball, self.rows.t, self.rows.t_slope)
+        product = degree(ball) * self.rows.mu
+        a, b = objective.penalty_weights
         t = objective.limit
         if t == math.inf:
             t = 2 * product / (a + math.sqrt(a**2 + 8 * b * product))  # which solves t (a + 2 b t) = product
-        return region.cone(t, product / t)
+        return central_point(ball, t, product / t)
 
-    def _lean_toward(self, start: Solution) -> None:
+    def _warm_start(self, start: Solution) -> None:
         """Warm start. A solution lies near the boundary, where steps are short, so go only a share of the way to it."""
         problem = self.problem
         t = problem.region.reach(start.coef)
@@ -115,13 +116,13 @@ class Point:
             if not distance < 1:
                 return
             point = self.rows.boundary(problem.residuals(start), t, start.slopes)
-        self.rows.lean_toward(point, 1 - distance)
-        self.cone.lean_toward(start.coef, start.multiplier, gradient, 1 - distance)
-        self.free_coef = start.free_coef + distance * (self.free_coef - start.free_coef)
+        self.rows.move_toward(point, 1 - distance)
+        self.cone.move_toward(start.coef, start.multiplier, gradient, 1 - distance)
+        self.v = start.v + distance * (self.v - start.v)
 
     def solution(self) -> Solution:
         coef = self.cone.primal()[1] / self.cone.radii
-        return Solution(coef, self.free_coef, self.rows.slopes, self.cone.dual()[0], state=self.rows.point())
+        return Solution(coef, self.v, self.rows.slopes, self.cone.dual()[0], state=self.rows.point())
 
     def value(self) -> float:
         with np.errstate(all="ignore"):
@@ -148,13 +149,13 @@ class Point:
         if self.careful and length < _SHORT:  # the second-order term of a step that cannot be taken would mislead
             predictor.rows.s = length * predictor.rows.s
             predictor.cone.s = length * predictor.cone.s
-        return self._direction(target / (self.rows.degree + self.problem.region.degree), predictor)
+        return self._direction(target / (self.rows.degree + degree(self.problem.ball)), predictor)
 
     def _move(self, step: _Step) -> None:
         length = self._trusted(step, self._length(step, _TO_BOUNDARY))
         self.rows.move(step.rows, length)
         self.cone.move(step.cone, length)
-        self.free_coef = self.free_coef + length * step.free_coef
+        self.v = self.v + length * step.v
         self.complementarity = self.rows.complementarity() + self.cone.complementarity()
         # Scaling the misses spares two passes over a tall X, but it hides the rounding made while the point was large.
         if self.system.refinements or self.system.wide or self.complementarity < self._measured_at / 100:
@@ -177,7 +178,7 @@ class Point:
         return length
 
     def _measure_misses(self) -> None:
-        """By how much r = X w + free v - y and radii * g = X'(c u) fail."""
+        """By how much r = X w + Q v - y and radii * g = X'(c u) fail."""
         problem = self.problem
         self._miss_r = problem.residuals(self.solution()) - self.rows.r
         self._miss_w = self.cone.point()[1] - problem.gradient(self.rows.slopes)
@@ -188,17 +189,17 @@ class Point:
         rows = self.rows
         cone = self.cone
         c = problem.weights
-        linear, quadratic = problem.objective.price
+        linear, quadratic = problem.objective.penalty_weights
         rows.linearise()
         theta, rho, shear = cone.blocks()
-        self._miss_free = -(c * rows.slopes) @ problem.free
+        self._miss_v = -(c * rows.slopes) @ problem.Q
         self._miss_t = cone.dual()[0] - rows.t_slope - linear - 2 * quadratic * cone.primal()[0]
 
-        size = len(self.free_coef) + 2  # the border is (free, t, xi)
+        size = len(self.v) + 2  # the border is (v, t, xi)
         B_w = np.zeros((size, len(rho)))
         B_w[-1] = rho
         B_r = np.zeros((size, len(c)))
-        B_r[:-2] = problem.free.T
+        B_r[:-2] = problem.Q.T
         C = np.zeros((size, size))
         C[-2:, -2:] = [[rows.G + 2 * quadratic - cone.tilt, -cone.lead], [-cone.lead, -cone.slack]]
         if problem.objective.limit < math.inf:  # t stays at its limit, so its equation is dt = 0
@@ -217,7 +218,7 @@ class Point:
         du, dt_slope = rows.aim(mu * self._shares, predictor.rows if predictor else None)
         p_w, p_lam, p_xi = cone.right_sides(mu, predictor.cone if predictor else None)
         along_t = self._miss_t + p_lam - dt_slope + c @ (rows.h * du)
-        border = np.concatenate([self._miss_free, [along_t * (self.problem.objective.limit == math.inf), p_xi]])
+        border = np.concatenate([self._miss_v, [along_t * (self.problem.objective.limit == math.inf), p_xi]])
         dw, nu, dz = self.system.solve(self._miss_w + p_w, -self._miss_r - du / rows.D, border)
 
         dt, xi = dz[-2:]

@@ -19,7 +19,7 @@ from cvxreg.solvers.problem import Problem
 
 @dataclass
 class RowStep:
-    """A point of the rows, or a step. `own` is the one further variable that each kind of `Rows` has for a row."""
+    """A point of the rows, or a step. `own` is the one further variable that each kind of `RowTerms` has for a row."""
 
     r: Array
     t: float
@@ -28,7 +28,7 @@ class RowStep:
     z: Array
 
 
-class Rows(ABC):
+class RowTerms(ABC):
     """A point (r, t, own, s, z) with s, z > 0. At the start s z is about `mu` in every inequality."""
 
     r: Array
@@ -43,7 +43,7 @@ class Rows(ABC):
 
     def __init__(self, problem: Problem) -> None:
         self.c = problem.weights
-        self.attacked = float(problem.objective.attacks_rows)  # how much of t enters a row
+        self.attacked = problem.objective.shift(1.0)  # how much of t enters a row
 
     @property
     @abstractmethod
@@ -86,7 +86,7 @@ class Rows(ABC):
     def point(self) -> RowStep:
         return RowStep(self.r, self.t, self.own, self.s, self.z)
 
-    def lean_toward(self, point: RowStep, share: float) -> None:
+    def move_toward(self, point: RowStep, share: float) -> None:
         """Go `share` of the way to `point`."""
         step = RowStep(point.r - self.r, point.t - self.t, point.own - self.own, point.s - self.s, point.z - self.z)
         self.move(step, share)

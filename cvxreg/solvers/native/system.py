@@ -4,7 +4,7 @@
     [ X        -1/D    B_r' ] [ nu ] = [ b ]
     [ B_w       B_r    C    ] [ dz ]   [ e ]
 
-theta and D are positive diagonals. The border dz is short: the free coefficients, t, and the cone's extra unknown.
+theta and D are positive diagonals. The border dz is short: the coefficients v, t, and the cone's extra unknown.
 Tall X eliminates nu. For wide X, the unknowns (nu, -dw, -dz) solve a system of the same form in X', which is tall.
 """
 

@@ -1,4 +1,4 @@
-"""A short cut for many rows and a differentiable loss: replace the rows by their second-order model.
+"""A shortcut for many rows and a differentiable loss: replace the rows by their second-order model.
 
 Around z0 = (v0, w0), with g the gradient and H = R'R the Hessian of sum_i c_i L(r_i), that model is
 
@@ -31,7 +31,7 @@ def compressible(problem: Problem) -> bool:
     (n, p) = problem.X.shape
     if objective.attacks_rows or not objective.loss.offers("derivatives") or objective.loss.dead_zone:
         return False
-    if n < max(_FEWEST_ROWS, _ROWS_PER_COLUMN * (p + problem.free.shape[1])):
+    if n < max(_FEWEST_ROWS, _ROWS_PER_COLUMN * (p + problem.Q.shape[1])):
         return False
     with np.errstate(all="ignore"):
         slope, curvature = objective.loss.derivatives(np.zeros(1))
@@ -40,7 +40,7 @@ def compressible(problem: Problem) -> bool:
 
 def solve_compressed(problem: Problem, tol: float, max_iter: int) -> Solution | None:
     """A solution with a certified gap of at most `tol`, or None if a few steps do not reach one."""
-    k = problem.free.shape[1]
+    k = problem.Q.shape[1]
     z = np.zeros(k + problem.X.shape[1])
     r = -problem.y
     gap = 1.0
@@ -84,7 +84,7 @@ def _derivatives(problem: Problem, r: Array) -> tuple[Array, Array]:
         curved[rows] = first < cap
         slopes[rows] = side * np.minimum(first, cap)
         curvature[rows] = side**2 * second * curved[rows]
-    if np.count_nonzero(curved) < 5 * (problem.X.shape[1] + problem.free.shape[1]):
+    if np.count_nonzero(curved) < 5 * (problem.X.shape[1] + problem.Q.shape[1]):
         # Too few rows bend to show the curvature. L'(r) / r, as in reweighted least squares, gives a safe step.
         np.divide(slopes, r, out=curvature, where=~curved)
     return slopes, curvature
@@ -93,35 +93,35 @@ def _derivatives(problem: Problem, r: Array) -> tuple[Array, Array]:
 def _model(problem: Problem, z: Array, slopes: Array, curvature: Array) -> tuple[Array, Array]:
     """R and b."""
     X = problem.X
-    free = problem.free
+    Q = problem.Q
     c = problem.weights
-    k = free.shape[1]
+    k = Q.shape[1]
     D = c * curvature
     H = np.zeros((len(z), len(z)), order="F")
-    H[:k, :k] = gram_matrix(free, D)
+    H[:k, :k] = gram_matrix(Q, D)
     if X.shape[1]:
-        H[k:, k:], mixed = products(X, D, free.T * D)
+        H[k:, k:], mixed = products(X, D, Q.T * D)
         H[k:, :k] = mixed.T
     R = np.tril(cholesky(H, np.zeros(len(z)))).T
-    g = np.append((c * slopes) @ free, problem.gradient(slopes))
+    g = np.append((c * slopes) @ Q, problem.gradient(slopes))
     return R, R @ z - linalg.solve_triangular(R, g, trans="T")
 
 
 def _least_squares(problem: Problem, R: Array, b: Array, tol: float, max_iter: int) -> Solution:
-    """Minimise |R w - b|^2 / 2 + price(t), written as a mean of squares."""
+    """Minimise |R w - b|^2 / 2 + penalty(t), written as a mean of squares."""
     size = len(b)
-    if not size:  # all columns are free, and this is Newton's method
-        return Solution(b, b, b, problem.objective.price[0], n_iter=1)
+    if not size:  # all columns are unpenalised, and this is Newton's method
+        return Solution(b, b, b, problem.objective.penalty_weights[0], n_iter=1)
     root = np.sqrt(size / 2)
     objective = replace(problem.objective, loss=Squared())
     weights = np.full(size, 1 / size)
-    small = replace(problem, X=root * R, y=root * b, free=R[:, :0], weights=weights, objective=objective)
+    small = replace(problem, X=root * R, y=root * b, Q=R[:, :0], weights=weights, objective=objective)
     return interior_point(small, tol, max_iter)
 
 
 def _backtrack(problem: Problem, z: Array, r: Array, dz: Array, tol: float) -> tuple[Array, Array, float] | None:
     """z, r and the objective after the longest of the steps dz, dz / 2, ... that does not raise the objective."""
-    k = problem.free.shape[1]
+    k = problem.Q.shape[1]
     dr = _apply(problem, dz)
 
     def value(length: float) -> float:
@@ -135,5 +135,5 @@ def _backtrack(problem: Problem, z: Array, r: Array, dz: Array, tol: float) -> t
 
 
 def _apply(problem: Problem, z: Array) -> Array:
-    k = problem.free.shape[1]
-    return problem.free @ z[:k] + problem.X @ z[k:]
+    k = problem.Q.shape[1]
+    return problem.Q @ z[:k] + problem.X @ z[k:]

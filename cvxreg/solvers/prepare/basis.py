@@ -1,4 +1,4 @@
-"""An orthonormal basis of the free columns: those that the attacker cannot touch, and the intercept's.
+"""An orthonormal basis of the unpenalised columns: those that the attacker cannot touch, and the intercept's.
 
 The certificate projects onto this basis, so its span must be that of the user's columns. There are three ways to it:
 

@@ -29,7 +29,7 @@ def tail_slopes(objective: Objective) -> tuple[float, float]:
 
 
 def pulled_in(y: Array, weights: Array, objective: Objective) -> Iterator[Array]:
-    """Targets to try in turn: y with its outliers pulled in less and less, and at last y itself."""
+    """Targets to try in turn: y with its outliers pulled in less and less. Without outliers there are none."""
     lowest, highest = tail_slopes(objective)  # a target far above the fit has a residual far below zero
     if math.isfinite(lowest) or math.isfinite(highest):
         centre, spread = _centre_and_spread(y[weights > 0])
@@ -40,7 +40,6 @@ def pulled_in(y: Array, weights: Array, objective: Objective) -> Iterator[Array]
             if np.array_equal(target[weights > 0], y[weights > 0]):
                 break
             yield target
-    yield y
 
 
 def in_the_tails(residuals: Array, target: Array, y: Array, reach: float, objective: Objective, tol: float) -> bool:

@@ -10,25 +10,25 @@ import numpy as np
 from scipy import sparse
 
 from cvxreg.base.arrays import Array, gram_matrix, transposed_times
+from cvxreg.solvers.prepare.design import Design
 from cvxreg.solvers.prepare.factor import cholesky_factor, row_weights
 from cvxreg.solvers.problem import Problem
 from cvxreg.uncertainty.ball import Ball
 
-_WIDE = 4  # columns for each row, from which on F saves one fit more than it costs
-_WIDE_ON_A_PATH = 2
+_WIDE = 2  # columns for each row, from which on F saves more than it costs
 _SMALLEST = 100_000  # entries of X; with fewer, a solve is mostly overhead
 
 
-def row_space_pays(problem: Problem, on_a_path: bool) -> bool:
+def row_space_pays(problem: Problem) -> bool:
     n, k = problem.X.shape
-    width = _WIDE_ON_A_PATH if on_a_path else _WIDE
-    return problem.region.euclidean and not sparse.issparse(problem.X) and k >= width * n and n * k >= _SMALLEST
+    return problem.ball.euclidean and not sparse.issparse(problem.X) and k >= _WIDE * n and n * k >= _SMALLEST
 
 
 class RowSpace:
     """F F' = X diag(shares) X', where shares = (least radius / radii)^2. So one F serves every gamma of a path."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, design: Design, problem: Problem) -> None:
+        self.design = design
         self._X = problem.X
         self._shares = (problem.region.radii.min() / problem.region.radii) ** 2
         K = gram_matrix(problem.X.T, self._shares)

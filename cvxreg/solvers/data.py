@@ -24,6 +24,7 @@ class Data:
 
     def __init__(self, X: Matrix, weights: Array, fit_intercept: bool) -> None:
         self.X = X
+        self.weights = weights
         self.fit_intercept = fit_intercept
         self.rows: slice | Indices = slice(None) if weights.all() else np.flatnonzero(weights)
         self.c = weights[self.rows]
@@ -53,22 +54,22 @@ class Data:
             return X
         rows = np.arange(X.shape[0])[self.rows]
         if sparse.issparse(X):  # a column with an offset is nearly full, so X stays sparse
-            shift = sparse.csc_array(np.ones((len(rows), 1))) @ sparse.csr_array(offsets[None])
-            return sparse.csc_array(X[:, columns][rows] - shift)
+            columns_of_offsets = sparse.csc_array(np.ones((len(rows), 1))) @ sparse.csr_array(offsets[None])
+            return sparse.csc_array(X[:, columns][rows] - columns_of_offsets)
         # By Sterbenz's lemma, the subtraction is then exact in X's own precision.
         exact = np.all((offsets == 0) | (self.spreads[columns] <= np.abs(offsets) / 2))
         block = X[np.ix_(rows, columns)].astype(X.dtype if exact else np.float64, copy=False)
         block -= offsets.astype(block.dtype)
         return block
 
-    def residuals(self, coef: Array, intercept: float, y: Array, push: float) -> Array:
+    def residuals(self, coef: Array, intercept: float, y: Array, shift: float) -> Array:
         """X w + b - y on the rows that count, by a compensated sum if its terms cancel.
 
-        The objective adds `push` to the size of each, so errors far below that do not matter.
+        The objective adds `shift` to the size of each, so errors far below that do not matter.
         """
         residuals = (times(self.X, coef) + (intercept - y))[self.rows]
         terms = self.sizes @ np.abs(coef) + abs(intercept)
-        if terms > _CANCELLATION * (self.c @ np.abs(residuals) + push):
+        if terms > _CANCELLATION * (self.c @ np.abs(residuals) + shift):
             return compensated_residuals(self.X, coef, intercept, y)[self.rows]
         return residuals
 

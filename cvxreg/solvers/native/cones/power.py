@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.uncertainty.cones import Aim, Cone, ConeStep, NewtonStep
+from cvxreg.solvers.native.cones.base import Aim, Cone, ConeStep, NewtonStep
 
 
 @dataclass

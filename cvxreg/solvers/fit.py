@@ -1,0 +1,72 @@
+"""A whole fit: prepare, solve, certify, and rescue it until the best point and the best bound meet."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from cvxreg.solvers.advice import with_advice
+from cvxreg.solvers.certify.gap import best_of, certify
+from cvxreg.solvers.conic.posed import solve_posed
+from cvxreg.solvers.constant import constant_model
+from cvxreg.solvers.prepare import Prepared
+from cvxreg.solvers.prepare.reduction import Reduction
+from cvxreg.solvers.problem import SolverError
+from cvxreg.solvers.rescues import RESCUES, Attempt, repair_dual_point
+from cvxreg.solvers.result import Fit
+from cvxreg.solvers.solve import solve
+from cvxreg.solvers.threads import blas_threads
+from cvxreg.solvers.warm_start import COLD, WarmStart
+
+
+def fit(prepared: Prepared, gamma: float, polish: bool = True, warm_start: WarmStart = COLD) -> Fit:
+    """The best model found at radius gamma, with a gap that is about the task as it was given. It does not warn."""
+    if gamma == 0 or not prepared.task.is_attacked:
+        prepared = Prepared(prepared.task.without_attack())
+    task = prepared.task.at(gamma, polish)
+    if task.pose is not None:
+        return solve_posed(task.pose(gamma), *task.units, task.settings.finest, task.settings.max_iter)
+    # Wild data can overflow on the way. What counts is the result, and whether it is certified.
+    with blas_threads(*task.data.X.shape), np.errstate(all="ignore"):
+        best = with_advice(task, _fit(prepared, gamma, polish, warm_start))
+    return replace(best, reduction=None)  # which may hold a copy of X
+
+
+def _fit(prepared: Prepared, gamma: float, polish: bool, warm_start: WarmStart) -> Fit:
+    task = prepared.task.at(gamma, polish)
+
+    # 1. If a simpler task can stand for this one, fit that, and certify its answer here.
+    for simpler, substitution in prepared.substitutions:
+        with suppress(SolverError):  # without its constraints, a task may have no optimum
+            inner = _fit(simpler, gamma, polish, warm_start)
+            warm_start = inner.warm_start
+            proposal = substitution.undo(task, inner)
+            if proposal is not None:
+                best = certify(task, proposal)
+                if best.reduction is not None and not _is_final(best, task.settings.tol):
+                    best = _improved(best.reduction, best, [repair_dual_point])
+                return replace(best, gap=max(best.gap, inner.gap))
+
+    # 2. Reduce the task to a well-conditioned problem, and solve that. No fit is worse than the best constant.
+    best = replace(constant_model(task), warm_start=warm_start)
+    return _improved(prepared.reduction(task), best, [solve, *RESCUES])
+
+
+def _improved(reduction: Reduction, best: Fit, attempts: list[Attempt]) -> Fit:
+    """Certify what each attempt proposes, keep the best point and the best bound, and stop when they meet."""
+    task = reduction.task
+    for attempt in attempts:
+        try:
+            for proposal in attempt(reduction, best):
+                best = best_of(task, best, certify(task, proposal))
+                if _is_final(best, task.settings.tol):
+                    return best
+        except SolverError:
+            if best.bound == -math.inf:  # nothing shows that there is an optimum at all
+                raise
+    return best
+
+
+def _is_final(best: Fit, tol: float) -> bool:
+    return best.gap <= tol or best.status == "limit reached"

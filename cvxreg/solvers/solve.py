@@ -1,0 +1,110 @@
+"""From a reduced task to proposals: by a shortcut if one applies, and then on the problem as it is."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from cvxreg.base.arrays import Array, n_bytes
+from cvxreg.solvers.certify.bound import lower_bound, relative_gap
+from cvxreg.solvers.conic import solve_conic
+from cvxreg.solvers.driver import Solver, ranked, run
+from cvxreg.solvers.prepare.design import Design
+from cvxreg.solvers.prepare.reduction import Reduction
+from cvxreg.solvers.prepare.row_space import RowSpace, row_space_pays
+from cvxreg.solvers.prepare.weak import unit_radii
+from cvxreg.solvers.problem import Problem, Solution
+from cvxreg.solvers.result import Fit
+from cvxreg.solvers.task import Settings
+from cvxreg.solvers.warm_start import COLD, WarmStart
+from cvxreg.solvers.zeros import threshold_small_coefs
+from cvxreg.uncertainty.ball import Ball
+
+_log = logging.getLogger("cvxreg.solvers")
+_SMALL_BASIS = 8e6  # bytes
+_TINY = 1e-9  # a strength that moves the optimum by far less than 1e-6, and is still far above rounding
+_TINY_TOL = 1e-4  # rounding hides the last digits of so small a penalty, and a solver would spend many steps on them
+
+
+def solve(reduction: Reduction, best: Fit) -> Iterator[Fit]:
+    """The first attempt, from the warm start of `best`. Each proposal is made only if the one before has failed."""
+    task = reduction.task
+    solver = ranked(reduction.problem, task.settings.solver)[0]
+    if not task.is_plain:
+        yield solve_under_conditions(reduction)
+        return
+    if not reduction.design.penalised.any() and task.settings.solver != "cvxpy":
+        yield from _least_squares(reduction, best.warm_start)
+    yield from solve_with(solver, reduction, best.warm_start)
+
+
+def solve_with(solver: Solver, reduction: Reduction, warm_start: WarmStart) -> Iterator[Fit]:
+    """The proposals of one solver for a task with a ball and no conditions."""
+    task = reduction.task
+    design = reduction.design
+    if _has_large_basis(design) and (units := unit_radii(task)).any():
+        yield _with_tiny_penalty(solver, reduction, _TINY * units, warm_start)
+        if sparse.issparse(task.data.X):
+            return
+    problem = reduction.to_solve
+    if row_space_pays(problem):
+        space = warm_start.space
+        if not (isinstance(space, RowSpace) and space.design is design):
+            space = RowSpace(design, problem)
+        narrow, after = _warm_started(solver, space, space.narrowed(problem), task.settings, warm_start)
+        yield Fit.of(reduction, replace(narrow, coef=space.coef(narrow.coef), bound=None), after)
+        _log.info("the Gram matrix of the rows has lost too many digits; solving on all columns")
+    yield Fit.of(reduction, *_warm_started(solver, design, problem, task.settings, warm_start))
+
+
+def solve_under_conditions(reduction: Reduction, start: Solution | None = None) -> Fit:
+    """For any region and any conditions, through CVXPY. The bound is then the objective of Clarabel's dual point."""
+    task = reduction.task
+    problem = reduction.to_solve
+    solution = solve_conic(problem, task.settings.finest, task.settings.max_iter, start)
+    warm_start = COLD.after(reduction.design, problem, solution, keep=False)
+    solution = replace(solution, coef=task.conditions.clipped(solution.coef))
+    solution = threshold_small_coefs(problem, solution, task.violation, task.settings.finest)
+    return replace(Fit.of(reduction, solution, warm_start), reduction=None)
+
+
+def _warm_started(
+    solver: Solver, space: object, problem: Problem, settings: Settings, warm_start: WarmStart
+) -> tuple[Solution, WarmStart]:
+    solution = run(solver, problem, settings, warm_start.near(space, problem))
+    return solution, warm_start.after(space, problem, solution, keep=not settings.polish)
+
+
+def _least_squares(reduction: Reduction, warm_start: WarmStart) -> Iterator[Fit]:
+    """The least-squares fit, if it is optimal. Central differences are exact for a quadratic loss."""
+    problem = reduction.to_certify
+    L = problem.objective.loss.value
+    step = problem.unit
+    slopes = (L(step - problem.y) - L(-step - problem.y)) / (2 * step)
+    bound = lower_bound(problem, slopes, 0.0)[0]
+    value = problem.objective.value(-problem.y, 0.0, problem.weights)
+    if relative_gap(value, bound, 0.0) <= reduction.task.settings.aim:
+        v = np.zeros(reduction.problem.Q.shape[1])
+        yield Fit.of(reduction, Solution(np.zeros(0), v, slopes, 0.0, n_iter=1, bound=bound), warm_start)
+
+
+def _with_tiny_penalty(solver: Solver, reduction: Reduction, tiny: Array, warm_start: WarmStart) -> Fit:
+    """Leave the unpenalised columns in X, with a penalty too small to matter, and certify without it."""
+    task = reduction.task
+    penalised = reduction.design.penalised
+    radii = np.where(penalised, task.region.radii, tiny)
+    # With no penalised column any norm will do, and 2 spares a dense fit the working sets.
+    region = task.region.with_radii(radii) if isinstance(task.region, Ball) and penalised.any() else Ball.of(radii, 2)
+    tol = task.settings.tol
+    settings = replace(task.settings, tol=max(tol, min(100 * tol, _TINY_TOL)))
+    whole = Reduction(Design(task.data, radii > 0), replace(task, region=region))
+    return replace(Fit.of(whole, run(solver, whole.to_solve, settings), warm_start), reduction=reduction, bound=None)
+
+
+def _has_large_basis(design: Design) -> bool:
+    """Whether the unpenalised columns, written out and copied by a solver, would take much more memory than X does."""
+    n, k = design.basis.vectors.shape
+    written_out = isinstance(design.basis.vectors, np.ndarray)
+    return not written_out and 8 * n * k > _SMALL_BASIS + n_bytes(design.data.X) / 4
