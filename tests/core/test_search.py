@@ -201,6 +201,7 @@ class Box(UncertaintySet):
         return cp.norm1(w)
 
 
+@pytest.mark.filterwarnings("ignore:1 of .* fits stopped")  # the last, at a ten-billionth of the first objective
 def test_the_grid_of_a_users_set_ends_on_wide_folds_though_the_solver_never_reaches_y(monkeypatch):
     rng = np.random.default_rng(0)
     wide = rng.standard_normal((24, 20))
