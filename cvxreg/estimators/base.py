@@ -2,7 +2,8 @@
 
 import copy
 import math
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -20,17 +21,22 @@ from cvxreg.solvers.task import Settings
 from cvxreg.uncertainty import UncertaintySet
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ConvexRegressor(RegressorMixin, BaseEstimator):
-    loss: str | Loss
-    fit_intercept: bool
-    solver: str
-    tol: float
-    max_iter: int
-    attack_: dict[str, Any] | None = None  # "gamma", "norm" and "budget", where they are not those of the training
-    _fold_names: Any = None
-    _labels_: list[Any] | None = None
+    """The estimators are dataclasses, so that each parameter and its default are stated once."""
+
+    loss: str | Loss = field(default="squared", kw_only=False)
+    fit_intercept: bool = True
+    solver: str = "auto"
+    tol: float = 1e-6
+    max_iter: int = 500
+
+    # "gamma", "norm" and "budget", where they are not those of the training.
+    attack_: dict[str, Any] | None = field(default=None, init=False)
+    _fold_names: Any = field(default=None, init=False)
+    _labels_: list[Any] | None = field(default=None, init=False)
     # X stays in any of these, and other types become the first. The solvers convert single precision block by block.
-    _precisions: tuple[type, ...] = (np.float64, np.float32)
+    _precisions: ClassVar[tuple[type, ...]] = (np.float64, np.float32)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A loss's own can be set also when the loss is given by name.

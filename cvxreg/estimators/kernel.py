@@ -1,19 +1,18 @@
 """The four kernel estimators. Here r_i = f(x_i) + b - y_i, the weights c sum to 1, and |f| is the RKHS norm."""
 
 import math
-from typing import Any
+from dataclasses import dataclass
 
 from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.moments import target_scaling
 from cvxreg.base.parameters import check_number
 from cvxreg.estimators.kernel_base import KernelRegressor
-from cvxreg.estimators.kernel_matrix import Kernel
 from cvxreg.estimators.kernel_task import KernelTask
-from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Constrained, Objective, Penalized, Smooth
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PenalizedKernelRegressor(KernelRegressor):
     """Kernel regression with any convex loss and a ridge penalty.
 
@@ -80,31 +79,7 @@ class PenalizedKernelRegressor(KernelRegressor):
     """
 
     _path_parameter = "alpha"
-
-    def __init__(
-        self,
-        loss: str | Loss = "squared",
-        *,
-        alpha: float = 0.001,
-        kernel: Kernel = "rbf",
-        kernel_params: dict[str, Any] | None = None,
-        fit_intercept: bool = True,
-        n_components: int | None = None,
-        random_state: Any = 0,
-        solver: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int = 500,
-    ) -> None:
-        self.loss = loss
-        self.alpha = alpha
-        self.kernel = kernel
-        self.kernel_params = kernel_params
-        self.fit_intercept = fit_intercept
-        self.n_components = n_components
-        self.random_state = random_state
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
+    alpha: float = 0.001
 
     def _objective(self) -> Objective:
         return Penalized(checked_loss(self.loss), check_number("alpha", self.alpha, ends="()"))
@@ -117,6 +92,7 @@ class PenalizedKernelRegressor(KernelRegressor):
         return math.sqrt(check_number("each alpha of a path", value, ends="()"))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ConstrainedKernelRegressor(KernelRegressor):
     """Kernel regression with any convex loss, within a ball of functions.
 
@@ -144,31 +120,7 @@ class ConstrainedKernelRegressor(KernelRegressor):
     """
 
     _path_parameter = "radius"
-
-    def __init__(
-        self,
-        loss: str | Loss = "squared",
-        *,
-        radius: float | None = None,
-        kernel: Kernel = "rbf",
-        kernel_params: dict[str, Any] | None = None,
-        fit_intercept: bool = True,
-        n_components: int | None = None,
-        random_state: Any = 0,
-        solver: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int = 500,
-    ) -> None:
-        self.loss = loss
-        self.radius = radius
-        self.kernel = kernel
-        self.kernel_params = kernel_params
-        self.fit_intercept = fit_intercept
-        self.n_components = n_components
-        self.random_state = random_state
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
+    radius: float | None = None
 
     def _objective(self) -> Objective:
         radius = self._default_radius if self.radius is None else check_number("radius", self.radius, ends="()")
@@ -185,8 +137,9 @@ class ConstrainedKernelRegressor(KernelRegressor):
         return 1 / check_number("each radius of a path", value, ends="()")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _AttackedKernelRegressor(KernelRegressor):
-    gamma: float
+    gamma: float = 0.01
 
     def _own_gamma(self) -> float:
         return check_number("gamma", self.gamma)
@@ -221,35 +174,11 @@ class AdversarialKernelRegressor(_AttackedKernelRegressor):
     [-1.0, 1.0]
     """
 
-    def __init__(
-        self,
-        loss: str | Loss = "squared",
-        *,
-        gamma: float = 0.01,
-        kernel: Kernel = "rbf",
-        kernel_params: dict[str, Any] | None = None,
-        fit_intercept: bool = True,
-        n_components: int | None = None,
-        random_state: Any = 0,
-        solver: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int = 500,
-    ) -> None:
-        self.loss = loss
-        self.gamma = gamma
-        self.kernel = kernel
-        self.kernel_params = kernel_params
-        self.fit_intercept = fit_intercept
-        self.n_components = n_components
-        self.random_state = random_state
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-
     def _objective(self) -> Objective:
         return Adversarial(checked_loss(self.loss))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SmoothAdversarialKernelRegressor(_AttackedKernelRegressor):
     """Minimise the smooth adversarial loss of Mao, Mohri and Zhong, when each feature vector may move by gamma.
 
@@ -278,32 +207,7 @@ class SmoothAdversarialKernelRegressor(_AttackedKernelRegressor):
     [-1.0, 1.0]
     """
 
-    def __init__(
-        self,
-        loss: str | Loss = "squared",
-        *,
-        gamma: float = 0.01,
-        tau: float = 1.0,
-        kernel: Kernel = "rbf",
-        kernel_params: dict[str, Any] | None = None,
-        fit_intercept: bool = True,
-        n_components: int | None = None,
-        random_state: Any = 0,
-        solver: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int = 500,
-    ) -> None:
-        self.loss = loss
-        self.gamma = gamma
-        self.tau = tau
-        self.kernel = kernel
-        self.kernel_params = kernel_params
-        self.fit_intercept = fit_intercept
-        self.n_components = n_components
-        self.random_state = random_state
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
+    tau: float = 1.0
 
     def _objective(self) -> Objective:
         return Smooth(checked_loss(self.loss), check_number("tau", self.tau))

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ from cvxreg.uncertainty.budget import region_of
 _COPIES = 6  # arrays as large as the kernel matrix that a fit holds at once
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class KernelRegressor(ConvexRegressor, ABC):
     """f(x) + b, with f(x) = sum_i dual_coef_[i] k(x, X_fit_[i]).
 
@@ -34,12 +36,12 @@ class KernelRegressor(ConvexRegressor, ABC):
     stands for.
     """
 
-    kernel: Kernel
-    kernel_params: dict[str, Any] | None
-    n_components: int | None
-    random_state: Any
-    X_fit_: Matrix
-    kernel_params_: dict[str, Any] | None = None  # a model from version 0.3 or before has only `kernel_params`
+    kernel: Kernel = "rbf"
+    kernel_params: dict[str, Any] | None = None
+    n_components: int | None = None
+    random_state: Any = 0
+    X_fit_: Matrix = field(init=False)
+    kernel_params_: dict[str, Any] | None = field(default=None, init=False)  # None if stored by version 0.3 or before
     _path_parameter = "gamma"
     _precisions = (np.float64,)  # a kernel is computed in the precision of X
 

@@ -4,7 +4,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Real
 from typing import Any, Self
@@ -21,7 +21,6 @@ from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.estimators.conditions import checked_conditions
 from cvxreg.estimators.exposure import AffineExposure
 from cvxreg.estimators.fit_warnings import FitWarnings
-from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Objective, Smooth, Units, cvxpy_problem
 from cvxreg.solvers.data import Data
@@ -39,16 +38,16 @@ from cvxreg.uncertainty.region import Region
 _DEFAULT_GAMMA = 0.01
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinearRegressor(ConvexRegressor, ABC):
     """A model x -> w'x + b, and the attacker's set."""
 
-    norm: Any
-    budget: Any
-    scales_: Array | None = None
-    # With these defaults, an estimator that was pickled before they were parameters still works.
+    norm: Any = math.inf
+    budget: Any = None
     bounds: Any = None
-    constraints: Any = None
-    penalty: Any = None
+    constraints: Callable[[Any], list] | None = None
+    penalty: Callable[[Any], Any] | None = None
+    scales_: Array | None = field(default=None, init=False)
 
     def predict(self, X: Any) -> Array:
         """X w + b.
@@ -164,8 +163,9 @@ def _from_version_0_3(state: dict[str, Any]) -> dict[str, Any]:
     return state | {"budget": budget, "bounds": bounds, "attack_": None}
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class FixedRadiusRegressor(LinearRegressor):
-    gamma: float | str | None
+    gamma: float | str | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Minimise the objective.
@@ -331,37 +331,11 @@ class AdversarialRegressor(FixedRadiusRegressor):
     [0.0, 2.0]
     """
 
-    def __init__(
-        self,
-        loss: str | Loss = "squared",
-        *,
-        gamma: float | str | None = None,
-        norm: float = math.inf,
-        budget: Any = None,
-        bounds: Any = None,
-        constraints: Callable[[Any], list] | None = None,
-        penalty: Callable[[Any], Any] | None = None,
-        fit_intercept: bool = True,
-        solver: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int = 500,
-    ) -> None:
-        self.loss = loss
-        self.gamma = gamma
-        self.norm = norm
-        self.budget = budget
-        self.bounds = bounds
-        self.constraints = constraints
-        self.penalty = penalty
-        self.fit_intercept = fit_intercept
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-
     def _objective(self) -> Objective:
         return Adversarial(checked_loss(self.loss))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SmoothAdversarialRegressor(FixedRadiusRegressor):
     """Minimise the smooth adversarial loss, equation (2) of Mao, Mohri and Zhong.
 
@@ -398,34 +372,7 @@ class SmoothAdversarialRegressor(FixedRadiusRegressor):
     [2.0]
     """
 
-    def __init__(
-        self,
-        loss: str | Loss = "squared",
-        *,
-        gamma: float | str | None = None,
-        tau: float = 1.0,
-        norm: float = math.inf,
-        budget: Any = None,
-        bounds: Any = None,
-        constraints: Callable[[Any], list] | None = None,
-        penalty: Callable[[Any], Any] | None = None,
-        fit_intercept: bool = True,
-        solver: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int = 500,
-    ) -> None:
-        self.loss = loss
-        self.gamma = gamma
-        self.tau = tau
-        self.norm = norm
-        self.budget = budget
-        self.bounds = bounds
-        self.constraints = constraints
-        self.penalty = penalty
-        self.fit_intercept = fit_intercept
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
+    tau: float = 1.0
 
     def _objective(self) -> Objective:
         return Smooth(checked_loss(self.loss), check_number("tau", self.tau))

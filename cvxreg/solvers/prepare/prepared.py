@@ -1,0 +1,40 @@
+"""What the fits of one task share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cvxreg.solvers.prepare.design import Design
+from cvxreg.solvers.prepare.reduction import Reduction
+from cvxreg.solvers.prepare.substitution import Substitution, substitutions
+from cvxreg.solvers.prepare.weak import penalised_in_turn
+from cvxreg.solvers.task import Task
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A task at gamma 1, and what its fits need that does not depend on gamma > 0. A path makes it once."""
+
+    task: Task
+    may_substitute: bool = True
+
+    @cached_property
+    def substitutions(self) -> list[tuple["Prepared", Substitution]]:
+        """The simpler tasks to try first. Outliers, the last thing to go, are pulled in only once."""
+        found = substitutions(self.task) if self.may_substitute else []
+        return [(Prepared(each.task, may_substitute=not self.task.is_plain), each) for each in found]
+
+    @cached_property
+    def design(self) -> Design:
+        task = self.task
+        if task.is_plain:
+            return Design(task.data, task.region.radii > 0)
+        return Design(task.data, np.ones(task.data.X.shape[1], dtype=bool), keeps_all=True)
+
+    def reduction(self, task: Task) -> Reduction:
+        """The reduction of the task at some gamma. It has a design of its own only if a radius is lost in rounding."""
+        for penalised in penalised_in_turn(task)[:1]:
+            if not np.array_equal(penalised, self.task.region.radii > 0):
+                return Reduction(Design(task.data, penalised), task)
+        return Reduction(self.design, task)
