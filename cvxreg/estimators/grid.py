@@ -11,7 +11,7 @@ from cvxreg.base.arrays import Array, times
 from cvxreg.base.parameters import check_count, check_number
 from cvxreg.solvers.fit import fit
 from cvxreg.solvers.gamma_max import gamma_max
-from cvxreg.solvers.prepare import Prepared
+from cvxreg.solvers.prepare.prepared import Prepared
 from cvxreg.solvers.problem import SolverError
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Task

@@ -18,8 +18,8 @@ from cvxreg.objectives import Objective, Penalized, Smooth
 from cvxreg.solvers.certify.gram import certified_on_gram, factorise, kernel_ridge
 from cvxreg.solvers.data import Data
 from cvxreg.solvers.fit import fit as fit_linear
-from cvxreg.solvers.prepare import Prepared
 from cvxreg.solvers.prepare.factor import row_weights
+from cvxreg.solvers.prepare.prepared import Prepared
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Settings, Task
 from cvxreg.uncertainty.ball import Ball

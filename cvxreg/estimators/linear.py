@@ -26,7 +26,7 @@ from cvxreg.objectives import Adversarial, Objective, Smooth, Units, cvxpy_probl
 from cvxreg.solvers.data import Data
 from cvxreg.solvers.fit import fit
 from cvxreg.solvers.gamma_max import noise_gamma
-from cvxreg.solvers.prepare import Prepared
+from cvxreg.solvers.prepare.prepared import Prepared
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Task
 from cvxreg.solvers.warm_start import COLD

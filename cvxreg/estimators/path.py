@@ -18,7 +18,7 @@ from cvxreg.estimators.grid import COUNT, DEPTH, RATIO, Settling, checked_grid, 
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.solvers.fit import fit
-from cvxreg.solvers.prepare import Prepared
+from cvxreg.solvers.prepare.prepared import Prepared
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.threads import blas_threads
 from cvxreg.solvers.warm_start import COLD

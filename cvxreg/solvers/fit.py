@@ -10,7 +10,7 @@ from cvxreg.solvers.advice import with_advice
 from cvxreg.solvers.certify.gap import best_of, certify
 from cvxreg.solvers.conic.posed import solve_posed
 from cvxreg.solvers.constant import constant_model
-from cvxreg.solvers.prepare import Prepared
+from cvxreg.solvers.prepare.prepared import Prepared
 from cvxreg.solvers.prepare.reduction import Reduction
 from cvxreg.solvers.problem import SolverError
 from cvxreg.solvers.rescues import RESCUES, Attempt, repair_dual_point

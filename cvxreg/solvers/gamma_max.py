@@ -8,8 +8,8 @@ from cvxreg.base.arrays import transposed_times
 from cvxreg.objectives import Conditions
 from cvxreg.solvers.driver import ranked, run
 from cvxreg.solvers.fit import fit
-from cvxreg.solvers.prepare import Prepared
 from cvxreg.solvers.prepare.design import Design
+from cvxreg.solvers.prepare.prepared import Prepared
 from cvxreg.solvers.prepare.reduction import Reduction
 from cvxreg.solvers.problem import NO_COLUMNS
 from cvxreg.solvers.task import Task

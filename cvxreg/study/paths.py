@@ -15,7 +15,7 @@ from cvxreg.estimators.linear import AdversarialRegressor
 from cvxreg.estimators.path import Path, Sample, TaskPath
 from cvxreg.losses import Squared
 from cvxreg.objectives import Penalized
-from cvxreg.solvers.prepare import Prepared
+from cvxreg.solvers.prepare.prepared import Prepared
 from cvxreg.study.methods import PathPoint
 from cvxreg.study.routing import fitted
 from cvxreg.study.rows import Rows
