@@ -1,8 +1,17 @@
-# `make docs` builds this site into build/site. docs/site.py chooses its pages.
+# `make docs` builds this site into build/site. docs/site.py adds the tables and the API reference to `nav`.
 site_name: cvxreg
 site_dir: build/site
 use_directory_urls: false  # so that the site can be read from disk
 hooks: [docs/site.py]
+
+nav:
+  - README.md
+  - Reproduce the paper: [docs/protocol.md, docs/studies.md, docs/theory.md]
+  - Test a loss: [docs/losses.md]
+  - Your data, by command: [docs/tutorial.md, docs/command-line.md, docs/files.md, docs/model-files.md]
+  - Your data, in Python: [docs/estimators.md, docs/tuning.md, docs/attacks.md, docs/uncertainty.md, docs/kernels.md]
+  - Upgrading: [CHANGELOG.md]
+  - Internals: [docs/architecture.md, docs/solver.md, docs/certificate.md, docs/performance.md]
 
 theme:
   name: readthedocs
@@ -29,6 +38,7 @@ markdown_extensions:
 
 validation:
   anchors: warn
+  omitted_files: warn
 
 plugins:
   - search

@@ -45,13 +45,9 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     reference = {module: f"reference/{module}.md" for module in MODULES}
     for module, path in reference.items():
         files.append(File.generated(config, path, content=_reference(module)))
-    manual = [path for path in paths if path.startswith("docs/") and path.endswith(".md")]
-    config.nav = [
-        "README.md",
-        {"Results": [{title: path} for title, path in results.items()]},
-        {"Manual": manual},
-        {"Reference": list(reference.values())},
-    ]
+    *manual, internals = config.nav
+    tables = [{title: path} for title, path in results.items()]
+    config.nav = [*manual, {"Results": tables}, {"Reference": list(reference.values())}, internals]
     return files
 
 
@@ -86,12 +82,12 @@ def _results() -> dict[str, str]:
 
 
 def _reachable(starts: list[Path]) -> list[str]:
-    """The files that links lead to from `starts`. Those in the rows of a page's tables come first, in that order."""
+    """The files that links lead to from `starts`."""
     found = list(starts)
     for page in found:
         if page.suffix == ".md":
-            lines = sorted(page.read_text(encoding="utf-8").splitlines(), key=lambda line: not line.startswith("|"))
-            targets = (Path(os.path.normpath(page.parent / link)) for link in _LINK.findall("\n".join(lines)))
+            links = _LINK.findall(page.read_text(encoding="utf-8"))
+            targets = (Path(os.path.normpath(page.parent / link)) for link in links)
             found.extend(target for target in dict.fromkeys(targets) if target.is_file() and target not in found)
     return [path.relative_to(ROOT).as_posix() for path in found]
 

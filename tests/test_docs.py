@@ -67,23 +67,18 @@ def test_the_site_builds_without_warnings(tmp_path):
 
 def test_the_readmes_commands_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    load_diabetes(as_frame=True).frame[["bmi", "bp", "target"]].rename(columns={"target": "y"}).to_csv(
-        "data.csv", index=False
-    )
+    table = load_diabetes(as_frame=True).frame[["bmi", "bp", "target"]].rename(columns={"target": "y"})
+    table[:342].to_csv("train.csv", index=False)
+    table[342:].to_csv("test.csv", index=False)
     for command in re.findall(r"(?m)^cvxreg ((?:fit|evaluate|predict) .*)", README):
         assert main(shlex.split(command)) == 0
     assert "prediction,lower,upper" in capsys.readouterr().out
 
 
 def test_the_readmes_verdict_is_the_generated_one():
-    counts = re.findall(r"(?:\d+|none) of (?:the )?\d+ \w+", " ".join(README.split("## ")[0].split()))
+    counts = re.findall(r"(?:\d+|none) of (?:the )?\d+ \w+", " ".join(README.split("## Test a loss")[0].split()))
     conclusion = (ROOT / "tables" / "claims.md").read_text(encoding="utf-8").split("## Conclusion")[1]
     assert len(counts) == 3 and all(count in conclusion for count in counts)
-
-
-def test_the_readmes_equation_links_to_its_line():
-    path, line = re.search(r"\((\S+\.py)#L(\d+)\)", README).groups()
-    assert "loss.expression(r) + self.tau * t" in (ROOT / path).read_text(encoding="utf-8").splitlines()[int(line) - 1]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -92,6 +87,7 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
         linked = page.parent / target if target else page
         assert linked.exists()
-        if anchor and linked.suffix == ".md":
+        assert not anchor or linked.suffix == ".md", "a link to a line goes stale"
+        if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", linked.read_text(encoding="utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
