@@ -62,7 +62,7 @@ class PenalizedKernelRegressor(KernelRegressor):
     objective_ : float
         The objective at the fit.
     duality_gap_ : float
-        A proven bound on (objective_ - optimum) / objective_.
+        A proven bound on (objective_ - optimum) / objective_. With `n_components` it is about that smaller problem.
     solver_ : str
         The solver that gave the answer.
     n_iter_ : int

@@ -37,6 +37,7 @@ def _fit(prepared: Prepared, gamma: float, polish: bool, warm_start: WarmStart) 
     task = prepared.task.at(gamma, polish)
 
     # 1. If a simpler task can stand for this one, fit that, and certify its answer here.
+    relaxed = None
     for simpler, substitution in prepared.substitutions:
         with suppress(SolverError):  # without its constraints, a task may have no optimum
             inner = _fit(simpler, gamma, polish, warm_start)
@@ -47,10 +48,16 @@ def _fit(prepared: Prepared, gamma: float, polish: bool, warm_start: WarmStart) 
                 if best.reduction is not None and not _is_final(best, task.settings.tol):
                     best = _improved(best.reduction, best, [repair_dual_point])
                 return replace(best, gap=max(best.gap, inner.gap))
+            relaxed = inner if substitution.is_relaxation else None
 
     # 2. Reduce the task to a well-conditioned problem, and solve that. No fit is worse than the best constant.
     best = replace(constant_model(task), warm_start=warm_start)
-    return _improved(prepared.reduction(task), best, [solve, *RESCUES])
+    best = _improved(prepared.reduction(task), best, [solve, *RESCUES])
+
+    # 3. Conditions can only raise the optimum, so a bound without them holds too.
+    if relaxed is not None and best.gap > task.settings.tol:
+        best = best_of(task, best, certify(task, replace(best, bound=relaxed.bound, n_iter=0)))
+    return best
 
 
 def _improved(reduction: Reduction, best: Fit, attempts: list[Attempt]) -> Fit:

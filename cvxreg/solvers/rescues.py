@@ -50,9 +50,9 @@ def unpenalise_weak_columns(reduction: Reduction, best: Fit) -> Iterator[Fit]:
         yield from solve_carefully(weaker, best)
 
 
-def rescale_constraints(reduction: Reduction, best: Fit) -> Iterator[Fit]:
-    """Clarabel again, with w in units of the size that its first answer showed."""
-    if reduction.task.conditions.constraints is not None:
+def rescale_coefficients(reduction: Reduction, best: Fit) -> Iterator[Fit]:
+    """Under conditions, Clarabel again, with w in units of the size that its first answer showed."""
+    if not reduction.task.is_plain:
         yield solve_under_conditions(reduction, best.warm_start.near(reduction.design, reduction.problem))
 
 
@@ -72,6 +72,6 @@ RESCUES: list[Attempt] = [
     solve_carefully,
     try_other_solvers,
     unpenalise_weak_columns,
-    rescale_constraints,
+    rescale_coefficients,
     refit_intercept,
 ]

@@ -13,7 +13,7 @@ from cvxreg.solvers.problem import Problem, Solution
 def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
     """Solve in units in which every variable and the objective are about 1, if the fit is not far better than w = 0.
 
-    Under constraints, `start` shows the size of w.
+    Under conditions, `start` shows the size of w.
     """
     c = problem.weights
     y_unit = problem.unit
@@ -23,7 +23,7 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
     effects = problem.region.effects(spreads / y_unit, y_unit)
     w_unit = 1 / np.where(effects > 0, effects, 1.0)
     conditions = problem.conditions or Conditions()
-    if conditions.constraints and start is not None and start.coef.any():
+    if problem.conditions and start is not None and start.coef.any():
         w_unit = coefficient_sizes(start.coef, w_unit)
     units = Units(w_unit, y_unit)
     program = cvxpy_problem(problem.objective, problem.X, problem.Q, problem.y, c, problem.region, conditions, units)
