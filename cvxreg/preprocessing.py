@@ -16,13 +16,14 @@ from cvxreg.base.arrays import Array, Indices, Mask
 from cvxreg.base.moments import moments
 from cvxreg.base.parameters import check_choice, normalised_weights
 from cvxreg.io.alleles import match_variants, refuse_shared_ids
-from cvxreg.io.columns import as_numbers, column_names, labels_as_columns, named_frame
+from cvxreg.io.columns import as_numbers, column_names, labels_as_columns
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
 from cvxreg.io.levels import NO_LEVEL, UNSEEN, learn_levels, level_codes
 from cvxreg.io.limits import SINGLE_PRECISION_FROM, TooLargeError, check_size
 from cvxreg.io.missing import POLICIES, note_missing_calls, usable_rows
 from cvxreg.io.names import ByName, Names, by_column, listing, note
 from cvxreg.io.numerals import MissingCodes
+from cvxreg.metrics.frames import named_frame
 
 __all__ = ["Preprocessor"]
 

@@ -1,17 +1,14 @@
 """The columns of a DataFrame: finding them, and taking them as numbers or as text."""
 
 from collections.abc import Collection
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cvxreg.base.arrays import Array, Mask
-from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
+from cvxreg.io.conventions import NO_CONVENTIONS, Conventions, as_read
 from cvxreg.io.names import Names, counted, listing, tidy
-from cvxreg.io.numerals import MissingCodes
-from cvxreg.io.table import Marks, Numbers, Table
+from cvxreg.io.numerals import TEXT, MissingCodes, Numbers
 
 FILE_ROW = "file row"  # the name of an index of the file's own row numbers
 SAMPLE = "IID"  # the name of an index of sample IDs
@@ -20,27 +17,9 @@ NO_LEVEL_TEXTS = ("NA", "#N/A")
 NO_CODES = MissingCodes()
 
 
-def named_frame(X: Any) -> pd.DataFrame | None:
-    """X as a pandas DataFrame if it is a table of pandas, polars or Arrow, and otherwise None."""
-    if isinstance(X, pd.DataFrame):
-        return X
-    if hasattr(X, "get_columns"):  # polars, whose own conversion needs pyarrow
-        categories = [name for name, dtype in X.schema.items() if str(dtype).startswith(("Categorical", "Enum"))]
-        frame = pd.DataFrame({c.name: c.to_numpy() if c.dtype.is_float() else c.to_list() for c in X.get_columns()})
-        return frame.astype(dict.fromkeys(categories, "category"))
-    if hasattr(X, "column_names"):
-        return X.to_pandas()
-    return None
-
-
 def column_names(frame: pd.DataFrame, exact: Collection[str] = ()) -> Names:
-    return Names(frame.columns.tolist(), frame.attrs.get("hint", ""), exact)
-
-
-def marks_of(frame: pd.DataFrame) -> Marks:
-    """What the frame's reader found out about the decimal mark."""
-    stored = frame.attrs.get("marks", {})
-    return Marks(**{name: value for name, value in stored.items() if name != "usual"})  # a frame pickled by 0.2 has it
+    from_file = FILE_ROW in frame.index.names and frame.attrs.get("no_level") != ()  # Parquet has no header row
+    return Names(frame.columns.tolist(), " If those are not its names, pass `header_row`." if from_file else "", exact)
 
 
 def labels_as_columns(frame: pd.DataFrame) -> tuple[pd.DataFrame, int]:
@@ -110,33 +89,24 @@ def as_numbers(
     `conventions` settle a decimal mark that text leaves open. Columns that are floats already are not copied, unless
     there are `missing` codes to replace.
     """
-    decimal = conventions.mark_for(marks_of(frame).delimiter)
     coded = coded_cells(frame, missing) if missing.numbers else None
     dtypes = frame.dtypes.tolist()
     written = [place for place, dtype in enumerate(dtypes) if dtype.kind not in "iuf"]
-    if others := [place for place, dtype in enumerate(dtypes) if dtype not in (np.float64, np.float32)]:
-        frame = frame.copy(deep=False)
-        if typed := sorted(set(others) - set(written)):
-            frame.isetitem(typed, frame.iloc[:, typed].to_numpy(dtype=float, na_value=np.nan))
-        if written:
-            frame.isetitem(written, _parse(frame.iloc[:, written], missing, advice, decimal))
+    typed = [place for place, dtype in enumerate(dtypes) if dtype.kind in "iuf" and dtype not in ("f8", "f4")]
+    frame = frame.copy(deep=False)
+    if typed:
+        frame.isetitem(typed, frame.iloc[:, typed].to_numpy(dtype=float, na_value=np.nan))
+    if written:
+        columns = frame.iloc[:, written]
+        cells = np.array([as_text(column) for _, column in columns.items()], dtype=object).T
+        numbers = Numbers(pd.DataFrame(cells, frame.index, columns.columns, dtype=object), missing)
+        if (strays := numbers.kinds == TEXT).any():
+            raise ValueError(_describe_strays(columns, numbers.values, strays, advice))
+        numbers.apply_mark(np.ones(len(written), dtype=bool), as_read(frame), conventions, {})
+        frame.isetitem(written, numbers.values)
     if (infinite := np.isinf(frame)).any(axis=None):
-        row, column = np.argwhere(infinite)[0].tolist()
-        raise ValueError(_stray(frame, row, column, int(infinite.sum().sum()) - 1))
+        raise ValueError(_first_stray(frame, infinite.to_numpy()))
     return frame if coded is None else frame.mask(coded)
-
-
-def _parse(frame: pd.DataFrame, missing: MissingCodes, advice: str, decimal: str | None) -> Array:
-    if not len(frame):
-        return np.empty(frame.shape)
-    cells = zip(*(as_text(column) for _, column in frame.items()), strict=True)
-    places = frame.index.get_level_values(0) if frame.index.names[0] == FILE_ROW else range(len(frame))
-    numbers = Numbers(Table(list(map(str, frame.columns)), zip(places, map(list, cells), strict=True)), missing)
-    if numbers.strays.any():
-        raise ValueError(_describe_strays(frame, numbers.values, numbers.strays, advice))
-    marks = marks_of(frame)
-    numbers.settle(np.arange(frame.shape[1]), replace(marks, expected=marks.expected or decimal))
-    return numbers.values
 
 
 def _describe_strays(frame: pd.DataFrame, values: Array, strays: np.ndarray, advice: str) -> str:
@@ -149,14 +119,15 @@ def _describe_strays(frame: pd.DataFrame, values: Array, strays: np.ndarray, adv
             f"Text where numbers are needed, in {counted(len(names), 'column')}: {listing(names, most=12)} "
             f"({row_name(frame.index, row)} of {names[0]!r} holds {listing([frame.iat[row, column]])}). {advice}"
         ).strip()
-    row, column = np.argwhere(strays)[0].tolist()
-    message = _stray(frame, row, column, int(strays.sum()) - 1)
+    message = _first_stray(frame, strays)
     if not strays[1:].any():
         return f"{message} If this is a row of units, delete it."
-    return f"{message} {advice}".strip() if strays[:, column].mean() > 0.5 else message
+    return f"{message} {advice}".strip() if strays.mean(axis=0).max() > 0.5 else message
 
 
-def _stray(frame: pd.DataFrame, row: int, column: Any, others: int) -> str:
+def _first_stray(frame: pd.DataFrame, strays: Mask) -> str:
+    row, column = np.argwhere(strays)[0].tolist()
+    others = int(strays.sum()) - 1
     return (
         f"{cell_name(frame.index, row, frame.columns[column])}: {listing([frame.iat[row, column]])} is not a finite "
         + (f"number, like {counted(others, 'other cell')}. " if others else "number. ")

@@ -1,4 +1,4 @@
-"""What training knew about how its table was written, and a later table may not show."""
+"""How a table writes its numbers and names. A model keeps this, since a later table may not show it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cvxreg.io.names import lookalikes
-from cvxreg.io.table import Marks
+
+TYPED = ""  # the delimiter of a workbook, of Parquet and of a user's own frame
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """Saved with a model. The defaults say that nothing is known."""
+    """The defaults say that nothing is known."""
 
     decimal: str | None = None
     delimiter: str | None = None  # of the file whose cells showed that mark, or None if the user named it
@@ -19,18 +20,20 @@ class Conventions:
 
     def mark_for(self, delimiter: str | None) -> str | None:
         """The decimal mark to expect. One that cells showed says nothing about another kind of file."""
-        if self.delimiter in (None, delimiter):
-            return self.decimal
-        return None
+        return self.decimal if self.delimiter in (None, delimiter) else None
 
 
 NO_CONVENTIONS = Conventions()
 
 
+def as_read(frame: pd.DataFrame) -> Conventions:
+    """What a reader left in the frame's `attrs`, so that a column of text can still be read as numbers."""
+    return Conventions(frame.attrs.get("decimal"), frame.attrs.get("delimiter", TYPED))
+
+
 def conventions_of(table: pd.DataFrame) -> Conventions:
     """What a training table shows, for the model to keep."""
-    marks = Marks(**table.attrs.get("marks", {}))
-    exact = lookalikes(table.columns)
-    if marks.given or not (marks.known and marks.delimiter):  # the numbers of a typed format show no mark
-        return Conventions(marks.given, exact_names=exact)
-    return Conventions(marks.known, marks.delimiter, exact)
+    file = as_read(table)
+    if file.decimal is None or file.delimiter == TYPED:
+        file = NO_CONVENTIONS
+    return Conventions(file.decimal, file.delimiter, lookalikes(table.columns))

@@ -3,30 +3,26 @@
 import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
-from cvxreg.io.conventions import Conventions
-from cvxreg.io.layout import HEAD, build_table, has_row_names
+from cvxreg.io.layout import HEAD, has_row_names, split_at_header
 from cvxreg.io.lines import open_lines
 from cvxreg.io.numerals import GROUPED, PROVES, TEXT, is_number, read_cell
-from cvxreg.io.table import Marks, Row, Table
+from cvxreg.io.table import SEPARATOR, Row, Table
 
 
-def read_delimited(
-    path: Path, encoding: str | None, decimal: str | None, header_row: int | None, conventions: Conventions
-) -> tuple[Table, Marks]:
+def read_delimited(path: Path, encoding: str | None, header_row: int | None, decimal: str | None) -> tuple[Table, str]:
+    """The table and its delimiter. Only a `decimal` comma can make one column of lines such as 32,1."""
     with open_lines(path, encoding) as lines:
         head = list(islice(lines, HEAD + (header_row or 0)))
         if head and head[0].count("\0") > len(head[0]) / 4:
             raise ValueError("It is full of NUL characters. If it is UTF-16 text, pass `encoding='utf-16-le'`.")
         head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
         sample = [line for line in head[(header_row or 1) - 1 :] if line.strip()]
-        one_column = (decimal or conventions.mark_for(";")) == "," and _one_column_of_decimal_commas(sample)
-        delimiter = ";" if one_column else _find_delimiter(sample)
-        table = build_table(_split(chain(head, lines), delimiter), header_row, delimiter=delimiter)
-    expected = conventions.mark_for(delimiter)
-    return table, Marks(decimal, expected=expected, delimiter=delimiter, vouched=conventions.delimiter is None)
+        delimiter = ";" if decimal == "," and _one_column_of_decimal_commas(sample) else _find_delimiter(sample)
+        return Table(*split_at_header(_rows(chain(head, lines), delimiter), header_row, delimiter)), delimiter
 
 
 def _one_column_of_decimal_commas(lines: list[str]) -> bool:
@@ -40,7 +36,7 @@ def _find_delimiter(lines: list[str]) -> str:
     """The one that cuts the most lines into equally many cells. Commas lose ties, since they also mark decimals."""
 
     def agreement(delimiter: str) -> int:
-        widths = Counter(len(cells) for _, cells in _split(lines, delimiter, strict=False) if len(cells) > 1)
+        widths = Counter(len(cells) for cells in _cells(lines, delimiter) if len(cells) > 1)
         return max(widths.values(), default=0)
 
     best = max("\t;|,", key=agreement)
@@ -54,7 +50,7 @@ def _blanks_fit_better(lines: list[str], delimiter: str) -> bool:
 
     They must cut the header and every row into equally many, where `delimiter` does not or leaves numbers together.
     """
-    rows = [cells for _, cells in _split(lines, " ", strict=False)]
+    rows = _cells(lines, " ")
     body = next((place for place, cells in enumerate(rows) if any(map(is_number, cells))), None)
     if body is None:
         return False
@@ -63,7 +59,7 @@ def _blanks_fit_better(lines: list[str], delimiter: str) -> bool:
         return False
     if delimiter != "\t" and delimiter in "".join(rows[header]):
         return False
-    others = [cells for _, cells in _split(lines[header:], delimiter, strict=False)]
+    others = _cells(lines[header:], delimiter)
     if len(others[0]) > 1 and has_row_names(others[0], others[1:], delimiter):
         return False
     return len(set(map(len, others))) > 1 or any(map(_holds_several_numbers, chain.from_iterable(others[1:])))
@@ -73,20 +69,32 @@ def _holds_several_numbers(cell: str) -> bool:
     return len(cell.split()) > 1 and all(map(is_number, cell.split())) and not is_number(cell)
 
 
-def _split(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Iterator[Row]:
+def _cells(lines: list[str], delimiter: str) -> list[list[str]]:
+    """The first lines as they would be split by a delimiter that may be the wrong one."""
+    rows = []
+    with suppress(ValueError):
+        for _, row in _rows(lines, delimiter):
+            rows.append(row.split(SEPARATOR))
+    return rows or [[]]
+
+
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    """The rows without their quotes. pandas would take them off too, but it does not say on which line a row began."""
     if delimiter == " ":
         lines = (" ".join(line.split()) + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    number = 1
-    try:
-        for cells in reader:
-            if strict and (reader.line_num > number or (cells and cells[-1].endswith("\n"))):
+    numbered = enumerate(lines, start=1)
+    for number, line in numbered:
+        if '"' not in line:
+            yield number, line.removesuffix("\n").replace(delimiter, SEPARATOR)
+            continue
+        further = (line for _, line in numbered)  # a quoted cell may hold line breaks
+        try:
+            cells = next(csv.reader(chain([line], further), delimiter=delimiter, skipinitialspace=True))
+            if "\n" in (row := SEPARATOR.join(cells)):
                 _refuse_swallowed_rows(cells, delimiter)
-            yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        if strict:
+        except csv.Error as error:
             raise ValueError(f"Row {number} cannot be split into cells: {error}.") from error
+        yield number, row
 
 
 def _refuse_swallowed_rows(cells: list[str], delimiter: str) -> None:

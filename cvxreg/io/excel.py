@@ -7,17 +7,17 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from cvxreg.base.extras import require
-from cvxreg.io.layout import HEAD, build_table
+from cvxreg.io.conventions import TYPED
+from cvxreg.io.layout import HEAD, split_at_header
 from cvxreg.io.limits import check_size
 from cvxreg.io.names import Names, counted, listing, note
 from cvxreg.io.numerals import is_number
-from cvxreg.io.table import Marks, Row, Table
+from cvxreg.io.table import SEPARATOR, Row, Table
 
 _XML_BYTES_PER_CELL = 40  # as in <c r="AB1234"><v>0.123456789012345</v></c>
 _MOST_ROWS = 2**20  # that a sheet can have
@@ -26,7 +26,8 @@ _RECALCULATE = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 _PLACEHOLDER = re.compile(rb'<c r="(\w+)"[^>]*><f\b[^>]*>(?:[^<]*</f>)?(?:<v>0?</v>|<v ?/>)?</c>')
 
 
-def read_excel(path: Path, sheet: str | None, decimal: str | None, header_row: int | None) -> tuple[Table, Marks]:
+def read_excel(path: Path, sheet: str | None, decimal: str | None, header_row: int | None) -> tuple[Table, str | None]:
+    """The table, with its numbers written as text, and the mark that this gave them: `decimal`, a point or none."""
     openpyxl = require("openpyxl", "excel")
     try:
         with path.open("rb") as file, warnings.catch_warnings():
@@ -40,15 +41,14 @@ def read_excel(path: Path, sheet: str | None, decimal: str | None, header_row: i
         raise ValueError(f"It is not an .xlsx workbook, or it is damaged or has a password: {error}") from error
 
 
-def _read_sheet(book: Any, name: str | None, decimal: str | None, header_row: int | None) -> tuple[Table, Marks]:
+def _read_sheet(book: Any, name: str | None, decimal: str | None, header_row: int | None) -> tuple[Table, str | None]:
     sheets = _sheets_with_data(book)
     titles = [sheet.title for sheet in sheets]
     place = 0 if name is None else Names(titles).find(name)
     if place is None:
         raise ValueError(f"There is no sheet named {name!r} with data. The sheets are {listing(titles)}.")
-    choice = ""
-    if len(titles) > 1 and name is None:
-        choice = f" Read the sheet {titles[0]!r}; `sheet` chooses among {listing(titles)}."
+    several = len(titles) > 1 and name is None
+    choice = f"Read the sheet {titles[0]!r}; `sheet` chooses among {listing(titles)}." if several else ""
     marks = set()
 
     def text(cell: Any) -> str:
@@ -61,16 +61,16 @@ def _read_sheet(book: Any, name: str | None, decimal: str | None, header_row: in
         marks.add(mark := decimal or ".")
         return repr(value).replace(".", mark)
 
-    rows = ((number, list(map(text, row))) for number, row in enumerate(sheets[place].rows, start=1))
+    rows = ((number, SEPARATOR.join(map(text, row))) for number, row in enumerate(sheets[place].rows, start=1))
     try:
         _refuse_placeholders(book, sheets[place])
-        table = build_table(_padded(rows), header_row, complete=partial(_unmerged, sheets[place]))
+        names, body = split_at_header(rows, header_row, TYPED)
+        table = Table(names, _unmerged(sheets[place], body), pad=True)
     except ValueError as error:
-        raise ValueError(f"{error}{choice}") from error
-    table.hint += choice
+        raise ValueError(f"{error} {choice}".strip()) from error
     if choice:
-        note(choice.strip())
-    return table, Marks(decimal, known=min(marks, default=None))
+        note(choice)
+    return table, min(marks, default=None)
 
 
 def _sheets_with_data(book: Any) -> list[Any]:
@@ -109,7 +109,8 @@ def _unmerged(sheet: Any, rows: Iterator[Row]) -> Iterator[Row]:
             starts[top].append((left - 1, right, bottom))
     spans: list[tuple[int, list[str], int]] = []  # a merge's first column, its cells in one row, and its last row
     count = 0
-    for number, cells in rows:
+    for number, row in rows:
+        cells = row.split(SEPARATOR)
         spans = [span for span in spans if span[2] >= number]
         for left, right, bottom in starts.get(number, ()):
             if left < len(cells) and cells[left]:
@@ -118,13 +119,6 @@ def _unmerged(sheet: Any, rows: Iterator[Row]) -> Iterator[Row]:
         for left, values, _ in spans:
             cells += [""] * (left - len(cells))
             cells[left : left + len(values)] = values
-        yield number, cells
+        yield number, SEPARATOR.join(cells) if row.strip() else row
     if count:
         note(f"Repeated the value of {counted(count, 'merged cell')} in the rows that each covers.")
-
-
-def _padded(rows: Iterator[Row]) -> Iterator[Row]:
-    """A sheet stores no trailing empty cells. Give the first rows, the header among them, one width."""
-    head = list(islice(rows, HEAD))
-    width = max((len(cells) for _, cells in head), default=0)
-    return chain(((number, cells + [""] * (width - len(cells))) for number, cells in head), rows)

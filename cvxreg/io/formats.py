@@ -3,29 +3,28 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from cvxreg.base.arrays import Mask
 from cvxreg.base.parameters import check_choice, check_count
 from cvxreg.io.columns import FILE_ROW, as_text, coded_cells
-from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
+from cvxreg.io.conventions import NO_CONVENTIONS, TYPED, Conventions
 from cvxreg.io.delimited import read_delimited
 from cvxreg.io.excel import read_excel
-from cvxreg.io.layout import index_columns
 from cvxreg.io.lines import format_suffix, open_lines
-from cvxreg.io.names import Names
-from cvxreg.io.numerals import CODE, TEXT, MissingCodes
+from cvxreg.io.names import Names, listing
+from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.parquet import read_parquet
 from cvxreg.io.samples import FAMILY, INDIVIDUAL
-from cvxreg.io.table import Marks, Numbers, Table
 from cvxreg.io.totals import refuse_totals
 
 _CONVERT = dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "Save it as .xlsx or .csv.")
 _CONVERT |= dict.fromkeys((".vcf", ".bcf", ".pgen", ".ped", ".bgen"), "Convert it with plink --make-bed.")
 _CONVERT |= dict.fromkeys((".zip", ".bz2", ".xz", ".zst"), "Unpack it first.")
+_INDEX = re.compile(r"row[._]?names|Unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
 Selection = Iterable[str] | Callable[[str], bool]
 
 
@@ -94,12 +93,12 @@ def read_table(
 
 def read_rows(
     path: Path,
-    text: Selection,
-    na_values: Iterable[str | float],
-    encoding: str | None,
-    decimal: str | None,
-    header_row: int | None,
-    sheet: str | None,
+    text: Selection = (),
+    na_values: Iterable[str | float] = (),
+    encoding: str | None = None,
+    decimal: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
     conventions: Conventions = NO_CONVENTIONS,
 ) -> pd.DataFrame:
     """`read_table`, with row numbers and any totals, for a model whose training knew these `conventions`."""
@@ -111,15 +110,22 @@ def read_rows(
         check_count("header_row", header_row)
     missing = MissingCodes.of(na_values)
     if suffix in (".parquet", ".pq") or path.is_dir():
-        return _from_types(read_parquet(path), Marks(decimal, expected=conventions.mark_for(None)), text, missing)
+        frame = _from_parquet(read_parquet(path), text, missing)
+        # Parquet has nulls of its own, so NA is a level.
+        frame.attrs = {"decimal": decimal, "delimiter": None if decimal else TYPED, "no_level": ()}
+        return frame
     if suffix in (".xlsx", ".xlsm"):
-        table, marks = read_excel(path, sheet, decimal or conventions.mark_for(None), header_row)
+        table, mark = read_excel(path, sheet, decimal or conventions.mark_for(TYPED), header_row)
+        file = Conventions(mark, TYPED)
     elif suffix == ".eigenvec" and header_row is None and not _has_plink_header(path, encoding):
-        table, marks = read_delimited(path, encoding, ".", 0, NO_CONVENTIONS)
+        table, _ = read_delimited(path, encoding, 0, ".")
         table.names = ["FID", "IID", *(f"PC{k}" for k in range(1, len(table.names)))][: len(table.names)]
+        file, decimal = NO_CONVENTIONS, "."
     else:
-        table, marks = read_delimited(path, encoding, decimal, header_row, conventions)
-    return _from_cells(table, marks, text, missing)
+        table, delimiter = read_delimited(path, encoding, header_row, decimal or conventions.mark_for(";"))
+        file = Conventions(None, delimiter)
+    file = Conventions(decimal) if decimal else file
+    return _with_index(_named(table.read(_wanted_as_text(table.names, text), missing, file, conventions)))
 
 
 def _has_plink_header(path: Path, encoding: str | None) -> bool:
@@ -128,41 +134,21 @@ def _has_plink_header(path: Path, encoding: str | None) -> bool:
         return not {*FAMILY, *INDIVIDUAL}.isdisjoint(re.findall(r"#?\w+", next(lines, "").upper()))
 
 
-def _from_cells(table: Table, marks: Marks, text: Selection, missing: MissingCodes) -> pd.DataFrame:
-    labels = index_columns(table.names, lambda place: table.texts([place])[:, 0])
-    numbers = Numbers(table, missing)
-    numeric = numbers.shown & (TEXT | CODE) == 0
-    numeric[labels + _selected(table.names, text)] = False
-    numbered = np.flatnonzero(numeric)
-    written = np.flatnonzero(~numeric)
-    marks = replace(marks, known=numbers.settle(numbered, marks))
-    # Before pandas 3 each of these steps copies the numbers, so none holds on to the one before.
-    frame = pd.DataFrame(numbers.values, copy=False).iloc[:, numbered]
-    del numbers
-    frame = pd.concat([frame, pd.DataFrame(table.texts(written.tolist()), columns=written).replace("", None)], axis=1)
-    frame = frame.sort_index(axis=1)
-    frame.columns = table.names
-    frame.attrs = {"hint": table.hint, "marks": asdict(marks)}
-    return _indexed(frame, np.asarray(table.rows), labels)
-
-
-def _from_types(frame: pd.DataFrame, marks: Marks, text: Selection, missing: MissingCodes) -> pd.DataFrame:
+def _from_parquet(frame: pd.DataFrame, text: Selection, missing: MissingCodes) -> pd.DataFrame:
     stored = []  # an unnamed RangeIndex takes no column in the file
     if frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex):
         stored = [f"__index_level_{k}__" if name is None else str(name) for k, name in enumerate(frame.index.names)]
         frame = frame.rename_axis(stored).reset_index(allow_duplicates=True)
-    names = list(frame.columns)
-    labels = sorted({*range(len(stored)), *index_columns(names, lambda place: as_text(frame.iloc[:, place]))})
-    written = {*labels, *_selected(names, text)}
+    written = _wanted_as_text(list(frame.columns), text)
+    written[: len(stored)] = True
     for place, dtype in enumerate(frame.dtypes):
-        if place in written:
+        if written[place]:
             frame.isetitem(place, [cell or None for cell in as_text(frame.iloc[:, place])])
         elif dtype.kind == "O" and _holds_numbers(frame.iloc[:, place]):
             frame.isetitem(place, frame.iloc[:, place].astype(float))
     if missing.texts:
-        frame = frame.mask(coded_cells(frame, missing) & ~np.isin(np.arange(len(names)), list(written)))
-    frame.attrs = {"marks": asdict(marks), "no_level": ()}  # Parquet has nulls of its own, so NA is a level
-    return _indexed(frame, np.arange(1, len(frame) + 1), labels)
+        frame = frame.mask(coded_cells(frame, missing) & ~written)
+    return _with_index(frame.set_axis(pd.Index(np.arange(1, len(frame) + 1), name=FILE_ROW)), len(stored))
 
 
 def _holds_numbers(objects: pd.Series) -> bool:
@@ -171,19 +157,45 @@ def _holds_numbers(objects: pd.Series) -> bool:
     return kind == "decimal" or (kind == "integer" and objects.dropna().abs().max() <= 2**53)
 
 
-def _selected(names: list[str], text: Selection) -> list[int]:
+def _wanted_as_text(names: list[str], text: Selection) -> Mask:
+    """The columns that `text` selects, and those that may be row labels."""
+    wanted = np.array([not name or bool(_INDEX.fullmatch(name)) for name in names])
     if callable(text):
-        return [place for place, name in enumerate(names) if text(name)]
+        return wanted | np.array([bool(text(name)) for name in names])
     known = Names(names)
     places = map(known.find, known.split([text] if isinstance(text, str) else text))
-    return [place for place in places if place is not None]
+    wanted[[place for place in places if place is not None]] = True
+    return wanted
 
 
-def _indexed(frame: pd.DataFrame, rows: np.ndarray, labels: list[int]) -> pd.DataFrame:
-    """Give the frame its row numbers and the columns `labels` as its index."""
-    index = pd.Index(rows, name=FILE_ROW)
-    if labels:
-        index = pd.MultiIndex.from_arrays([index, *(frame.iloc[:, place] for place in labels)])
-        frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), labels)]
-    frame.index = index
-    return frame
+def _named(frame: pd.DataFrame) -> pd.DataFrame:
+    """An unnamed column is dropped if it is empty, and is the row names if it comes first."""
+    if empty := [place for place, name in enumerate(frame.columns) if not name and frame.iloc[:, place].isna().all()]:
+        frame = frame.iloc[:, np.delete(np.arange(frame.shape[1]), empty)]
+    names = [frame.columns[0] or "row_names", *frame.columns[1:]]
+    if "" in names:
+        values = frame.iloc[:, names.index("")].dropna()
+        raise ValueError(
+            f"The column after {names[names.index('') - 1]!r} has no name, but row {values.index[0]} holds "
+            f"{listing([values.iloc[0]])} in it. If the names are in another row, pass `header_row`."
+        )
+    return frame.set_axis(names, axis=1)
+
+
+def _with_index(frame: pd.DataFrame, stored: int = 0) -> pd.DataFrame:
+    """Move the row labels of pandas or R into the index, beside the row numbers. The first `stored` columns are such.
+
+    A column named "index" could be data, unless it counts from 0.
+    """
+    labels = [
+        place
+        for place, name in enumerate(frame.columns)
+        if place < stored
+        or _INDEX.fullmatch(name)
+        or (name in ("index", "level_0") and as_text(frame.iloc[:, place]) == list(map(str, range(len(frame)))))
+    ]
+    if not labels:
+        return frame
+    levels = ([cell or None for cell in as_text(frame.iloc[:, place])] for place in labels)
+    index = pd.MultiIndex.from_arrays([frame.index, *levels], names=[FILE_ROW, *frame.columns[labels]])
+    return frame.iloc[:, np.delete(np.arange(frame.shape[1]), labels)].set_axis(index)

@@ -5,7 +5,9 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from statistics import median
 from typing import IO
 
 from cvxreg.io.limits import check_size
@@ -25,7 +27,7 @@ def open_lines(path: Path, encoding: str | None = None) -> Iterator[Iterator[str
         stream = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
         try:
             with io.TextIOWrapper(stream, encoding=encoding or "utf-8-sig") as text:
-                yield _watched(text, raw, path.stat().st_size)
+                yield chain.from_iterable(_blocks(text, raw, path.stat().st_size))
         except UnicodeError:
             raise ValueError(
                 f"It is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding: `encoding='cp1252'` "
@@ -35,14 +37,14 @@ def open_lines(path: Path, encoding: str | None = None) -> Iterator[Iterator[str
             raise ValueError(f"It is not a whole gzip file: {error}") from error
 
 
-def _watched(text: IO[str], raw: IO[bytes], size: int) -> Iterator[str]:
+def _blocks(text: IO[str], raw: IO[bytes], size: int) -> Iterator[list[str]]:
     """Extrapolate the count of values from the share of the file read so far, long before memory runs out."""
-    values = characters = checked = 0
-    for rows, line in enumerate(text, start=1):
-        values += 1 + (max(map(line.count, ",;\t|")) or line.count(" "))
-        characters += len(line)
-        if characters > checked + _SAMPLE:
+    rows = characters = 0
+    while lines := text.readlines(_SAMPLE):
+        rows += len(lines)
+        characters += sum(map(len, lines))
+        if characters >= _SAMPLE:
+            width = 1 + median(max(map(line.count, ",;\t|")) or line.count(" ") for line in lines[::50])
             whole = size / raw.tell() if size else 1  # a pipe has no size
-            check_size(whole * rows, whole * values, characters=whole * characters)
-            checked = characters
-        yield line
+            check_size(whole * rows, whole * rows * width, characters=whole * characters)
+        yield lines

@@ -1,10 +1,17 @@
-"""Numbers as people write them, with a decimal point or a decimal comma."""
+"""The one rule by which text becomes numbers, with a decimal point or a decimal comma."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cvxreg.base.arrays import Mask
+from cvxreg.io.conventions import Conventions
+from cvxreg.io.names import note
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "."})
 OTHER_MARK = {".": ",", ",": "."}
@@ -31,6 +38,7 @@ _WITHOUT_GAPS = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".",
 _PLAIN = {0x2212: "-", 0x2019: "'", 0xA0: " ", 0x2009: " ", 0x202F: " "} | {
     code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFF0B, 0xFF1A)
 }
+_AMBIGUOUS = "{} is ambiguous: its mark could set off decimals or thousands. Pass `decimal=','` or `decimal='.'`."
 
 
 class MissingCodes(NamedTuple):
@@ -68,3 +76,70 @@ def read_cell(cell: str) -> tuple[float, int]:
 
 def is_number(cell: str) -> bool:
     return not math.isnan(read_cell(cell)[0])
+
+
+def cited(cell: str, row: object, column: object) -> str:
+    return f"{cell.strip()!r} (row {row}, column {str(column)!r})"
+
+
+class Numbers:
+    """Every cell of a frame of text read as a number: `values`, with NaN where there is none, and their `kinds`."""
+
+    def __init__(self, text: pd.DataFrame, missing: MissingCodes) -> None:
+        self._text = text
+        self._missing = missing
+        codes, cells = pd.factorize(text.to_numpy(dtype=object).ravel())  # cells repeat, so each is read once
+        read = (read_cell("" if cell.strip() in missing.texts else cell) for cell in cells)
+        distinct = np.fromiter(read, dtype=[("value", float), ("kind", np.uint8)])
+        self.values = distinct["value"][codes].reshape(text.shape)
+        self.kinds = distinct["kind"][codes].reshape(text.shape)
+
+    def apply_mark(self, columns: Mask, file: Conventions, trained: Conventions, proof: dict[str, str]) -> Conventions:
+        """Finish `values` in these columns, and return `file` with their decimal mark, if anything shows it.
+
+        The mark is the `file`'s, else the one that cells prove, else the one that the model was `trained` with. `proof`
+        cites a cell that proves a mark among the table's numbers that are not here.
+        """
+        expected = trained.mark_for(file.delimiter)
+        mark = file.decimal or self._proven_mark(columns, proof) or expected
+        named = file.delimiter is None or (mark is not None and mark == expected and trained.delimiter is None)
+        if mark is not None:
+            self._read_thousands(columns, mark, named=named)
+        elif cell := self._first(EITHER[","] | (EITHER["."] if file.delimiter == ";" else 0), columns):
+            raise ValueError(_AMBIGUOUS.format(cell))  # files with semicolons come with either mark
+        self.values[np.isin(self.values, self._missing.numbers)] = np.nan
+        return Conventions(mark, None if named else file.delimiter)
+
+    def _proven_mark(self, columns: Mask, proof: dict[str, str]) -> str | None:
+        """1,5 proves a decimal comma and 1.5 a decimal point, but 1,234 and 1.234 prove nothing."""
+        proofs = self._proofs(columns) | proof
+        if len(proofs) == 2:
+            raise ValueError(f"It mixes decimal points and decimal commas: {proofs['.']} and {proofs[',']}.")
+        if not proofs:  # the table's other columns may tell, if they hold more numbers than text
+            proofs = self._proofs((~np.isnan(self.values)).sum(axis=0) > (self.kinds == TEXT).sum(axis=0))
+        return next(iter(proofs)) if len(proofs) == 1 else None
+
+    def _proofs(self, columns: Mask) -> dict[str, str]:
+        return {mark: cell for mark in ".," if (cell := self._first(PROVES[mark] | GROUPED[mark], columns))}
+
+    def _read_thousands(self, columns: Mask, mark: str, *, named: bool) -> None:
+        """Refuse a lone 1,234 among numbers like 1.5, unless the user `named` the mark: it may be a slip for 1.234."""
+        other = OTHER_MARK[mark]
+        if cell := self._first(PROVES[other] | GROUPED[other], columns):
+            raise ValueError(f"{cell} has another decimal mark than {mark!r}. Correct it, or pass `decimal`.")
+        shown = np.bitwise_or.reduce(self.kinds, axis=0)
+        ungrouped = (shown & (PROVES[mark] | EITHER[mark]) != 0) & (shown & GROUPED[mark] == 0)
+        if not named and (cell := self._first(EITHER[other], columns & ungrouped)):
+            raise ValueError(_AMBIGUOUS.format(cell))
+        thousands = (self.kinds == EITHER[other]) & columns
+        self.values[thousands] = np.round(1000 * self.values[thousands])
+        if cell := self._first(EITHER[other] | GROUPED[mark], columns):
+            note(f"Read {other!r} as a thousands separator, as in {cell}.")
+
+    def _first(self, kinds: int, columns: Mask) -> str:
+        """A cell of one of these kinds with its place in words, or "" if these columns have none."""
+        found = (self.kinds & kinds != 0) & columns
+        if not found.any():
+            return ""
+        row, column = divmod(int(found.argmax()), len(columns))
+        return cited(self._text.iat[row, column], self._text.index.get_level_values(0)[row], self._text.columns[column])

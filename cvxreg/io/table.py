@@ -1,160 +1,138 @@
-"""A table's cells as text, and the numbers that they stand for once the decimal mark is known."""
+"""From the rows below a header to a DataFrame.
 
+pandas splits the cells, and converts the columns of plain numbers. Every other column goes to `Numbers` as text, and
+so does any that pandas could have read otherwise than `Numbers` would.
+"""
+
+import csv
+import io
+import re
+import warnings
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cvxreg.base.arrays import Array, Indices
-from cvxreg.io.names import note, tidy
-from cvxreg.io.numerals import EITHER, GROUPED, OTHER_MARK, PROVES, TEXT, MissingCodes, read_cell
+from cvxreg.base.arrays import Indices, Mask
+from cvxreg.io.columns import FILE_ROW
+from cvxreg.io.conventions import Conventions
+from cvxreg.io.names import counted, listing, note, tidy
+from cvxreg.io.numerals import CODE, MISSING, PROVES, TEXT, MissingCodes, Numbers, cited, read_cell
 
-Row = tuple[int, list[str]]  # the row's number in the file, and its cells
-_GAP = (
-    "\x1f"  # joins a block's cells: one string for a block costs what the file does, one for each cell ten times that
-)
-_BLOCK = 2**13  # cells that are separate strings at any one time
-_AMBIGUOUS = "{} is ambiguous: its mark could set off decimals or thousands. Pass `decimal=','` or `decimal='.'`."
+# Every format hands over its rows with ASCII's own separators, which need no quotes and count as white space.
+SEPARATOR = "\x1f"
+_ROW_END = "\x1e"
+Row = tuple[int, str]  # the row's number in the file, and its cells with SEPARATOR between them
+
+_REST_OF_CELL = rb"[^\x1e\x1f]*"
+_LEADING_ZERO = rb"0(?<![^\x1e\x1f\s]0)\d+\s*(?=[\x1e\x1f])"
+_NA_WORDS = {"NaN", *MISSING, *map(str.upper, MISSING), *map(str.title, MISSING)}
+# Before 3.1, pandas's default conversion can be wrong in the last digits. Since then the option is deprecated.
+_EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+_EXAMPLES = 1000  # cells with a mark among which to look for one that proves it
 
 
 class Table:
-    """Rows of equally many cells under their names. Messages use the row numbers of the file."""
+    """Rows of equally many cells under their names. With `pad`, short rows are filled up with empty cells."""
 
-    def __init__(self, names: list[str], rows: Iterable[Row]) -> None:
+    def __init__(self, names: list[str], rows: Iterable[Row], *, pad: bool = False) -> None:
         self.names = names
-        self.rows = array("q")
-        self.hint = ""  # what to try if a column is not found
-        self._height = max(1, _BLOCK // len(names))
-        self._width = len(names)
-        self._kept = np.arange(len(names))
-        self._blocks: list[str] = []
-        records = map(self._record, rows)
-        while block := list(islice(records, self._height)):
-            self._blocks.append(_GAP.join(block))
+        numbers = array("q")
+        empty = []
+        body = io.BytesIO()
+        separators = len(names) - 1
+        for number, row in rows:
+            if not row.strip():
+                empty.append(number)
+                continue
+            if row.count(SEPARATOR) != separators:
+                row = self._fitted(number, row.split(SEPARATOR), pad)
+            numbers.append(number)
+            body.write((row + _ROW_END).encode())
+        self.rows = pd.Index(np.asarray(numbers), name=FILE_ROW)
+        self._body = body.getvalue()
+        if b"\0" in self._body or self._body.count(_ROW_END.encode()) != len(numbers):  # either would cut a cell short
+            raise ValueError("It holds the control character NUL or RS. Is it damaged?")
+        if gaps := [number for number in empty if number < numbers[-1]]:
+            note(f"Skipped {counted(len(gaps), 'empty row')}: {listing(gaps, quote=False)}.")
 
-    def keep(self, columns: Sequence[int]) -> None:
-        """Forget every other column."""
-        self.names = [self.names[column] for column in columns]
-        self._kept = self._kept[list(columns)]
+    def read(self, as_text: Mask, missing: MissingCodes, file: Conventions, trained: Conventions) -> pd.DataFrame:
+        """Floats for the columns that hold only numbers and are not wanted `as_text`, and text for the others."""
+        # 1. pandas converts what it can, with the likely decimal mark.
+        wanted = np.flatnonzero(~as_text)
+        mark = file.decimal or next(iter(self._proof(set(wanted), missing)), ".")
+        plain = self._plain_numbers(wanted, mark, missing)
+        # 2. That stands if the mark is beyond doubt. 1.234 alone leaves none where nothing speaks for a comma.
+        proof = {} if file.decimal else self._proof(set(plain.columns), missing)
+        comma_possible = file.delimiter == ";" or trained.mark_for(file.delimiter) == "," or b"," in self._body
+        if not (file.decimal or proof) and comma_possible and mark.encode() in self._body:
+            plain = plain.select_dtypes("integer")
+        # 3. The other columns are numbers if each of their cells is one.
+        others = np.setdiff1d(np.arange(len(self.names)), plain.columns)
+        text = self._split(others, dtype=object, na_filter=False)
+        numbers = Numbers(text.set_axis([self.names[place] for place in others], axis=1), missing)
+        numeric = ~as_text[others] & ~(numbers.kinds & (TEXT | CODE)).any(axis=0)
+        file = numbers.apply_mark(numeric, file, trained, proof)
+        # 4. Put the three kinds of column back in order.
+        plain = pd.DataFrame(plain.to_numpy(dtype=float), self.rows, plain.columns, copy=False)
+        converted = pd.DataFrame(numbers.values[:, numeric], self.rows, others[numeric])
+        tidied = np.frompyfunc(lambda cell: tidy(cell) or None, 1, 1)(text.to_numpy()[:, ~numeric])
+        parts = [
+            plain.mask(np.isin(plain, missing.numbers)) if missing.numbers else plain,
+            converted,
+            pd.DataFrame(tidied, self.rows, others[~numeric]),
+        ]
+        frame = pd.concat(parts, axis=1).sort_index(axis=1).set_axis(self.names, axis=1)
+        frame.attrs = {"decimal": file.decimal, "delimiter": file.delimiter}
+        return frame
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        """The cells, a few rows at a time."""
-        return map(self._cells, self._blocks)
-
-    def texts(self, columns: Sequence[int]) -> np.ndarray:
-        """Rows x columns of tidy text."""
-        if not len(columns):
-            return np.empty((len(self.rows), 0), dtype=object)
-        return np.concatenate([np.frompyfunc(tidy, 1, 1)(block[:, columns]) for block in self.blocks()])
-
-    def cell(self, row: int, column: int) -> str:
-        block, line = divmod(row, self._height)
-        return self._cells(self._blocks[block])[line, column].strip()
-
-    def _cells(self, block: str) -> np.ndarray:
-        return np.array(block.split(_GAP), dtype=object).reshape(-1, self._width)[:, self._kept]
-
-    def _record(self, row: Row) -> str:
-        number, cells = row
-        record = _GAP.join(cells)
-        if record.count(_GAP) != self._width - 1:
-            raise ValueError(f"Row {number} holds the control character {_GAP!r}.")
-        self.rows.append(number)
-        return record
-
-
-@dataclass(frozen=True)
-class Marks:
-    """What is known of the decimal mark before the cells are looked at."""
-
-    given: str | None = None  # by the user
-    known: str | None = None  # from other cells, or because the reader itself wrote the numbers
-    expected: str | None = None  # from training, if the cells do not tell
-    delimiter: str | None = None  # of a text file
-    vouched: bool = False  # whether the user named the expected mark, in training
-
-    @property
-    def usual(self) -> str | None:
-        """The mark of this format, if nothing else tells. Files with semicolons come with either."""
-        return None if self.delimiter == ";" else "."
-
-
-class Numbers:
-    """Every cell of a table read as a number: `values`, NaN where there is none, and the `kinds` of `numerals`."""
-
-    def __init__(self, table: Table, missing: MissingCodes) -> None:
-        self._table = table
-        self._missing = missing
-        self.values: Array = np.empty((len(table.rows), len(table.names)))
-        self.kinds = np.empty(self.values.shape, dtype=np.uint8)
-        start = 0
-        for block in table.blocks():
-            codes, cells = pd.factorize(block.ravel())  # cells repeat, so each is read once
-            if missing.texts:
-                cells = ["" if cell.strip() in missing.texts else cell for cell in cells]
-            values, kinds = zip(*map(read_cell, cells), strict=True)
-            rows = slice(start, start + len(block))
-            self.values[rows] = np.array(values)[codes].reshape(block.shape)
-            self.kinds[rows] = np.array(kinds)[codes].reshape(block.shape)
-            start = rows.stop
-        self.shown = np.bitwise_or.reduce(self.kinds, axis=0)  # the kinds in each column
-
-    def settle(self, columns: Indices, marks: Marks) -> str | None:
-        """Finish `values` in these columns. Returns their decimal mark, or None if nothing shows it."""
-        mark = marks.given or marks.known or self._proven_mark(columns) or marks.expected
-        if mark is None:
-            for doubtful in ".,":
-                if doubtful != marks.usual and (place := self._first(EITHER[doubtful], columns)):
-                    raise ValueError(_AMBIGUOUS.format(place))
-        else:
-            certain = mark == marks.given or (marks.vouched and mark == marks.expected)
-            self._read_thousands(columns, mark, certain=certain)
-        if self._missing.numbers:
-            self.values[np.isin(self.values, self._missing.numbers)] = np.nan
-        return mark
-
-    def _proven_mark(self, columns: Indices) -> str | None:
-        """1,5 proves a decimal comma and 1.5 a decimal point, but 1,234 and 1.234 prove nothing."""
-        proofs = self._proofs(columns)
-        if len(proofs) == 2:
-            raise ValueError(f"It mixes decimal points and decimal commas: {proofs['.']} and {proofs[',']}.")
-        if not proofs:  # the table's other columns may tell, if they hold more numbers than text
-            others = np.flatnonzero(self.shown & sum([*PROVES.values(), *GROUPED.values()]))
-            numbers = np.count_nonzero(~np.isnan(self.values[:, others]), axis=0)
-            proofs = self._proofs(others[numbers > np.count_nonzero(self.kinds[:, others] == TEXT, axis=0)])
-        return next(iter(proofs)) if len(proofs) == 1 else None
-
-    def _proofs(self, columns: Indices) -> dict[str, str]:
-        return {mark: place for mark in ".," if (place := self._first(PROVES[mark] | GROUPED[mark], columns))}
-
-    def _read_thousands(self, columns: Indices, mark: str, *, certain: bool) -> None:
-        """Refuse a lone 1,234 among numbers like 1.5, unless the mark is `certain`: it may be a slip for 1.234."""
-        other = OTHER_MARK[mark]
-        if place := self._first(PROVES[other] | GROUPED[other], columns):
-            raise ValueError(f"{place} has another decimal mark than {mark!r}. Correct it, or pass `decimal`.")
-        shown = self.shown[columns]
-        unproven = (shown & (PROVES[mark] | EITHER[mark]) != 0) & (shown & GROUPED[mark] == 0)
-        if not certain and (place := self._first(EITHER[other], columns[unproven])):
-            raise ValueError(_AMBIGUOUS.format(place))
-        for column in columns[shown & EITHER[other] != 0]:
-            rows = self.kinds[:, column] == EITHER[other]
-            self.values[rows, column] = np.round(1000 * self.values[rows, column])
-        if place := self._first(EITHER[other] | GROUPED[mark], columns):
-            note(f"Read {other!r} as a thousands separator, as in {place}.")
-
-    def _first(self, kinds: int, columns: Indices) -> str:
-        """A cell of one of these kinds with its place in words, or "" if these columns have none."""
-        for column in columns[self.shown[columns] & kinds != 0][:1].tolist():
-            row = int(np.argmax(self.kinds[:, column] & kinds != 0))
-            return (
-                f"{self._table.cell(row, column)!r} (row {self._table.rows[row]}, column {self._table.names[column]!r})"
+    def _fitted(self, number: int, cells: list[str], pad: bool) -> str:
+        """A row of another width, which may only have more or fewer empty cells at its end."""
+        width = len(self.names)
+        if any(map(str.strip, cells[width:])) or (any(self.names[len(cells) :]) and not pad):
+            raise ValueError(
+                f"Row {number} has {counted(len(cells), 'cell')}, but the header has {width}. "
+                f"It starts with {listing(cells[:3])}. Look for a stray separator or quote, a remark, or a cut-off end."
+                + (" For one column with decimal commas, pass `decimal=','`." if width == 1 else "")
             )
-        return ""
+        return SEPARATOR.join(cells[:width] + [""] * (width - len(cells)))
 
-    @property
-    def strays(self) -> np.ndarray:
-        """Which cells are neither numbers nor missing."""
-        return self.kinds == TEXT
+    def _split(self, columns: Indices, **options: Any) -> pd.DataFrame:
+        """These columns, labelled by their positions."""
+        if not len(columns):
+            return pd.DataFrame(index=self.rows, columns=columns)
+        layout = {"sep": SEPARATOR, "lineterminator": _ROW_END, "quoting": csv.QUOTE_NONE, "header": None}
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # numbers first, text later
+            frame = pd.read_csv(io.BytesIO(self._body), usecols=columns, **layout, **options)
+        return frame.set_axis(self.rows)
+
+    def _plain_numbers(self, columns: Indices, mark: str, missing: MissingCodes) -> pd.DataFrame:
+        """Those columns that pandas reads as numbers, unless one is infinite or could be a code such as 007."""
+        na_values = _NA_WORDS | missing.texts
+        frame = self._split(columns, decimal=mark, na_values=na_values, keep_default_na=False, **_EXACT)
+        frame = frame.select_dtypes("number")
+        codes = {column for _, column, _ in self._find(_LEADING_ZERO)}
+        return frame.loc[:, ~((np.abs(frame.to_numpy()) >= 1e15).any(axis=0) | frame.columns.isin(codes))]
+
+    def _proof(self, columns: Container[int], missing: MissingCodes) -> dict[str, str]:
+        """A decimal mark, and a cell of these columns that proves it, if one comes early."""
+        for mark in ".,":
+            marked = (found for found in self._find(re.escape(mark).encode() + _REST_OF_CELL) if found[1] in columns)
+            for row, column, end in islice(marked, _EXAMPLES):
+                before = self._body[max(end - 400, 0) : end].decode(errors="replace")  # longer than any float
+                cell = re.split("[\x1e\x1f]", before)[-1].strip()
+                if read_cell(cell)[1] == PROVES[mark] and cell not in missing.texts:
+                    return {mark: cited(cell, self.rows[row], self.names[column])}
+        return {}
+
+    def _find(self, pattern: bytes) -> Iterator[tuple[int, int, int]]:
+        """The row, the column and the offset at which each match ends."""
+        cells = start = 0
+        for match in re.finditer(pattern, self._body):
+            end = match.end()
+            cells += self._body.count(b"\x1f", start, end) + self._body.count(b"\x1e", start, end)
+            start = end
+            yield *divmod(cells, len(self.names)), end

@@ -6,6 +6,7 @@ from collections.abc import Container
 import numpy as np
 import pandas as pd
 
+from cvxreg.base.arrays import Array
 from cvxreg.io.columns import labels_as_columns, row_name
 
 _LABEL = re.compile(r"((grand )?totals?|sum|summe|gesamt|average|mean|mittelwert)\s*:?", re.IGNORECASE)
@@ -27,21 +28,23 @@ def refuse_totals(frame: pd.DataFrame, levels: Container[str] = ()) -> None:
         if _LABEL.fullmatch(label) and label not in levels and table.isin([label]).any(axis=1).sum() == 1:
             place = row_name(frame.index, row - len(foot)).capitalize()
             raise ValueError(f"{place} ({label!r}) looks like a row of totals. Delete it, or rename it.")
-    numbers = frame.select_dtypes("number")
-    for row in range(max(_FEWEST_TERMS, len(frame) - _FOOT), len(frame)):
-        if _adds_up(numbers.iloc[row].astype(float), numbers.iloc[:row]):
+    numbers = frame.select_dtypes("number").to_numpy(dtype=float, na_value=np.nan)
+    start = max(_FEWEST_TERMS, len(frame) - _FOOT)
+    sums = np.nansum(numbers[:start], axis=0)
+    for row in range(start, len(frame)):
+        if _adds_up(numbers[row], numbers[:row], sums + np.nansum(numbers[start:row], axis=0)):
             raise ValueError(
                 f"{row_name(frame.index, row).capitalize()} looks like a row of totals: it holds the sums of the rows "
                 "above. Delete it or, if it is an observation, move it to the top."
             )
 
 
-def _adds_up(row: pd.Series, above: pd.DataFrame) -> bool:
+def _adds_up(row: Array, above: Array, sums: Array) -> bool:
     """Whether the row holds more sums than chance gives: in most of its numbers, or in a few that have many terms."""
-    filled = (row.fillna(0) != 0).to_numpy()
-    close = filled & np.isclose(row, above.sum().astype(float), rtol=1e-4, atol=0)
-    shares = above.loc[:, close].astype(float).to_numpy() / row.to_numpy()[close]
+    filled = np.nan_to_num(row) != 0
+    close = filled & np.isclose(row, sums, rtol=1e-4, atol=0)
+    shares = above[:, close] / row[close]
     shares = shares[:, ~np.isin(shares, (1, 0.5)).any(axis=0)]  # a rare count, or a doubling, ends in its own sum too
     long = ((shares > 0).sum(axis=0) >= _MANY_TERMS) & ~(shares < 0).any(axis=0)
-    least = 1 if row.isna().any() else 2
+    least = 1 if np.isnan(row).any() else 2
     return bool(shares.shape[1] >= max(least, (filled.sum() + 1) / 2) or long.sum() > filled.sum() / _MANY_TERMS)

@@ -1,4 +1,4 @@
-"""Read and replace the attacked columns of a user's X: an array, a sparse matrix, or a pandas or polars frame."""
+"""Read and replace the columns of a user's X: an array, a sparse matrix, or a pandas or polars frame."""
 
 from typing import Any
 
@@ -8,6 +8,22 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing  # documented as public, despite its name
 
 from cvxreg.base.arrays import Array, Indices, Mask, dense
+
+_POLARS_TYPES = {"Categorical": "category", "Enum": "category", "Boolean": "boolean", "Decimal": "float64"}
+
+
+def named_frame(X: Any) -> pd.DataFrame | None:
+    """X as a pandas DataFrame if it is a table of pandas, polars or Arrow, and otherwise None."""
+    if hasattr(X, "get_columns"):  # polars, whose own conversion needs pyarrow
+        return pd.DataFrame({column.name: _from_polars(column) for column in X.get_columns()})
+    if isinstance(X, pd.DataFrame):
+        return X
+    return X.to_pandas() if hasattr(X, "column_names") else None
+
+
+def _from_polars(column: Any) -> pd.Series:
+    values = column.to_numpy() if column.dtype.is_float() else column.to_list()
+    return pd.Series(values, dtype=_POLARS_TYPES.get(type(column.dtype).__name__))
 
 
 def as_table(X: Any) -> Any:
@@ -27,11 +43,9 @@ def numeric_columns(table: Any) -> Mask:
     """Which columns hold numbers, as opposed to text, categories or dates."""
     if sparse.issparse(table):
         return np.ones(table.shape[1], dtype=bool)
-    if isinstance(table, pd.DataFrame):
-        return np.array([pd.api.types.is_numeric_dtype(kind) for kind in table.infer_objects().dtypes])
-    if isinstance(table, np.ndarray):
-        return numeric_columns(pd.DataFrame(table, copy=False))
-    return np.array([kind.is_numeric() or str(kind) == "Boolean" for kind in table.dtypes])
+    frame = named_frame(table)
+    frame = pd.DataFrame(table, copy=False) if frame is None else frame
+    return np.array([pd.api.types.is_numeric_dtype(kind) for kind in frame.infer_objects().dtypes])
 
 
 def take_rows(table: Any, rows: Indices) -> Any:
