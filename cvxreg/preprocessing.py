@@ -13,6 +13,7 @@ from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from cvxreg.base.arrays import Array, Indices, Mask
+from cvxreg.base.frames import named_frame
 from cvxreg.base.moments import moments
 from cvxreg.base.parameters import check_choice, normalised_weights
 from cvxreg.io.alleles import match_variants, refuse_shared_ids
@@ -23,7 +24,6 @@ from cvxreg.io.limits import SINGLE_PRECISION_FROM, TooLargeError, check_size
 from cvxreg.io.missing import POLICIES, note_missing_calls, usable_rows
 from cvxreg.io.names import ByName, Names, by_column, listing, note
 from cvxreg.io.numerals import MissingCodes
-from cvxreg.metrics.frames import named_frame
 
 __all__ = ["Preprocessor"]
 

@@ -68,8 +68,8 @@ class Table:
         # 2. That stands if the mark is beyond doubt. 1.234 alone leaves none where nothing speaks for a comma.
         proof = {} if file.decimal else self._proof(set(plain.columns), missing)
         comma_possible = file.delimiter == ";" or trained.mark_for(file.delimiter) == "," or b"," in self._body
-        if not (file.decimal or proof) and comma_possible and mark.encode() in self._body:
-            plain = plain.select_dtypes("integer")
+        if comma_possible and not (file.decimal or proof) and any(self._marked(mark, set(plain.columns))):
+            plain = plain.iloc[:, :0]
         # 3. The other columns are numbers if each of their cells is one.
         others = np.setdiff1d(np.arange(len(self.names)), plain.columns)
         text = self._split(others, dtype=object, na_filter=False)
@@ -77,7 +77,6 @@ class Table:
         numeric = ~as_text[others] & ~(numbers.kinds & (TEXT | CODE)).any(axis=0)
         file = numbers.apply_mark(numeric, file, trained, proof)
         # 4. Put the three kinds of column back in order.
-        plain = pd.DataFrame(plain.to_numpy(dtype=float), self.rows, plain.columns, copy=False)
         converted = pd.DataFrame(numbers.values[:, numeric], self.rows, others[numeric])
         tidied = np.frompyfunc(lambda cell: tidy(cell) or None, 1, 1)(text.to_numpy()[:, ~numeric])
         parts = [
@@ -106,7 +105,7 @@ class Table:
             return pd.DataFrame(index=self.rows, columns=columns)
         layout = {"sep": SEPARATOR, "lineterminator": _ROW_END, "quoting": csv.QUOTE_NONE, "header": None}
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # numbers first, text later
-            frame = pd.read_csv(io.BytesIO(self._body), usecols=columns, **layout, **options)
+            frame = pd.read_csv(io.BytesIO(self._body), usecols=columns, skip_blank_lines=False, **layout, **options)
         return frame.set_axis(self.rows)
 
     def _plain_numbers(self, columns: Indices, mark: str, missing: MissingCodes) -> pd.DataFrame:
@@ -114,19 +113,24 @@ class Table:
         na_values = _NA_WORDS | missing.texts
         frame = self._split(columns, decimal=mark, na_values=na_values, keep_default_na=False, **_EXACT)
         frame = frame.select_dtypes("number")
-        codes = {column for _, column, _ in self._find(_LEADING_ZERO)}
-        return frame.loc[:, ~((np.abs(frame.to_numpy()) >= 1e15).any(axis=0) | frame.columns.isin(codes))]
+        frame = pd.DataFrame(frame.to_numpy(dtype=float), self.rows, frame.columns, copy=False)  # one block
+        doubtful = (frame.max() >= 1e15) | (frame.min() <= -1e15)
+        return frame.loc[:, ~(doubtful | frame.columns.isin({column for _, column, _ in self._find(_LEADING_ZERO)}))]
 
     def _proof(self, columns: Container[int], missing: MissingCodes) -> dict[str, str]:
         """A decimal mark, and a cell of these columns that proves it, if one comes early."""
         for mark in ".,":
-            marked = (found for found in self._find(re.escape(mark).encode() + _REST_OF_CELL) if found[1] in columns)
-            for row, column, end in islice(marked, _EXAMPLES):
-                before = self._body[max(end - 400, 0) : end].decode(errors="replace")  # longer than any float
-                cell = re.split("[\x1e\x1f]", before)[-1].strip()
+            for row, column, cell in islice(self._marked(mark, columns), _EXAMPLES):
                 if read_cell(cell)[1] == PROVES[mark] and cell not in missing.texts:
                     return {mark: cited(cell, self.rows[row], self.names[column])}
         return {}
+
+    def _marked(self, mark: str, columns: Container[int]) -> Iterator[tuple[int, int, str]]:
+        """The row, the column and the text of each cell of these columns that holds the mark."""
+        for row, column, end in self._find(re.escape(mark).encode() + _REST_OF_CELL):
+            if column in columns:
+                before = self._body[max(end - 400, 0) : end].decode(errors="replace")  # longer than any float
+                yield row, column, re.split("[\x1e\x1f]", before)[-1].strip()
 
     def _find(self, pattern: bytes) -> Iterator[tuple[int, int, int]]:
         """The row, the column and the offset at which each match ends."""

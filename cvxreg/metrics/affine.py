@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, gen_batches
 
 from cvxreg.base.arrays import Array, Indices, Mask, absolute_times, dense, times
-from cvxreg.metrics.frames import as_table, read_columns, take_rows, with_columns
+from cvxreg.base.frames import as_table, read_columns, take_rows, with_columns
 from cvxreg.metrics.wrappers import last_step
 
 _FAR = 1000  # a long move is this many times the row's own size, so that slopes measured over it keep their digits

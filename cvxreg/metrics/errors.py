@@ -11,11 +11,11 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from cvxreg.base.arrays import Array, dense
+from cvxreg.base.frames import as_table, read_columns, with_columns
 from cvxreg.base.parameters import check_choice, check_number, normalised_weights
 from cvxreg.losses import Loss, Squared
 from cvxreg.losses.lookup import as_loss, checked_loss
 from cvxreg.metrics.exposure import PLACES, Exposure, expose, place_of
-from cvxreg.metrics.frames import as_table, read_columns, with_columns
 from cvxreg.metrics.wrappers import unwrapped
 
 

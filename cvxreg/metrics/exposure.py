@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from cvxreg.base.frames import as_table, column_names, numeric_columns
 from cvxreg.base.parameters import check_choice
 from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.estimators.exposure import AffineExposure, Exposure
 from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.metrics.affine import input_slopes, own_slopes, predictions
-from cvxreg.metrics.frames import as_table, column_names, numeric_columns
 from cvxreg.metrics.wrappers import final_estimator, last_step, unwrapped
 from cvxreg.uncertainty.budget import region_of
 from cvxreg.uncertainty.region import Region

@@ -10,13 +10,13 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils import check_array
 
 from cvxreg.base.arrays import Array
+from cvxreg.base.frames import column_names, numeric_columns
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.estimators.linear import AdversarialRegressor, FixedRadiusRegressor
 from cvxreg.losses import Loss, Squared
 from cvxreg.losses.lookup import as_loss
 from cvxreg.metrics.errors import checked_outcomes, mean_worst_loss
 from cvxreg.metrics.exposure import AffineExposure, expose
-from cvxreg.metrics.frames import column_names, numeric_columns
 from cvxreg.study.routing import fitted
 from cvxreg.study.rows import Rows
 from cvxreg.uncertainty.ball import Ball
