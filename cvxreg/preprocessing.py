@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ from cvxreg.base.arrays import Array, Indices, Mask
 from cvxreg.base.frames import named_frame
 from cvxreg.base.moments import moments
 from cvxreg.base.parameters import check_choice, normalised_weights
+from cvxreg.base.schema import Section, entries, entry, numbers, optional, texts
 from cvxreg.io.alleles import match_variants, refuse_shared_ids
 from cvxreg.io.columns import as_numbers, column_names, labels_as_columns
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
@@ -79,9 +81,8 @@ class Preprocessor(TransformerMixin, BaseEstimator):
 
     levels_: dict[str, list[str]]
     alleles_: dict[str, Sequence[str]]
-    # A model file holds no constants, and one saved from Python no means. Variants with coefficient 0 are not needed.
-    _constant: Mask | None = None
-    _needed: Mask | None = None
+    _constant: Mask | None = None  # the features that are held at their means
+    _needed: Mask | None = None  # the features whose variants a file must have
     _conventions: Conventions = NO_CONVENTIONS  # of the file that a command trained on
 
     def __init__(
@@ -177,6 +178,59 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         tags.input_tags.categorical = True
         tags.input_tags.string = True
         return tags
+
+    def _adapt(self, conventions: Conventions, coef: Array | None) -> None:
+        """Become the first step of a model of a file. A linear one has the scaling folded into its `coef`."""
+        self._conventions = conventions
+        if coef is not None:  # 0 for a constant feature, unless bounds or an ellipsoid want its new values to count
+            self.standardize, self._constant, self._needed = False, None, coef != 0
+
+    def _to_section(self) -> Section:
+        """Its entries in a model file."""
+        columns = self._columns()
+        return {
+            "columns": columns,
+            "missing": self.missing,
+            "na_values": list(map(str, self.na_values)),
+            **asdict(self._conventions),
+            "levels": self.levels_,
+            "alleles": [self.alleles_.get(name) for name in columns] if self.alleles_ else None,
+            "means": self.means_,
+            "scales": self.scales_,
+        } | ({} if self._constant is None else {"constant": np.flatnonzero(self._constant)})
+
+    @classmethod
+    def _of_columns(cls, columns: Sequence[str], count: int) -> Self:
+        """One that only picks `count` numeric columns, by name if `columns` has any. It has no means to fill in."""
+        self = cls(standardize=False)
+        self.n_features_in_, self.levels_, self.alleles_ = count, {}, {}
+        if columns:
+            self.feature_names_in_ = np.array(columns, dtype=object)
+        return self
+
+    @classmethod
+    def _from_section(cls, section: Section, coef: Array | None) -> Self:
+        """The inverse of `_to_section`, for a model with these coefficients, or for a kernel model."""
+        columns, levels = entry(section, "columns", texts), entry(section, "levels", dict)
+        self = cls._of_columns(columns, len(columns))
+        self.set_params(categorical=list(levels), **entries(section, missing=str, na_values=texts))
+        self.standardize = entry(section, "standardized", bool)
+        self.levels_ = {name: entry(levels, name, texts) for name in levels}
+        if (alleles := entry(section, "alleles", list | None)) is not None:
+            if len(alleles) != len(columns) or {len(pair) for pair in map(optional(texts), alleles) if pair} != {2}:
+                raise ValueError('"alleles" does not hold two alleles for each variant')
+            self.alleles_ = {name: pair for name, pair in zip(columns, alleles, strict=True) if pair}
+        p = len(self._sources())
+        self.means_, self.scales_ = entry(section, "means", numbers(p)), entry(section, "scales", numbers(p))
+        if coef is None:
+            self._constant = np.isin(np.arange(p), entry(section, "constant", numbers(None)))
+            if self._constant.sum() != len(section["constant"]) or self.scales_.min() <= 0:
+                raise ValueError('"constant" must hold positions of features, and "scales" positive numbers')
+        conventions = Conventions(**entries(section, decimal=object, delimiter=str | None, exact_names=texts))
+        check_choice('"decimal"', conventions.decimal, (None, ".", ","))
+        check_choice('"missing"', self.missing, POLICIES)
+        self._adapt(conventions, coef)
+        return self
 
     def _learn_columns(self, frame: pd.DataFrame) -> None:
         names = column_names(frame)
@@ -283,17 +337,17 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         table = frame.iloc[:, column_names(frame, exact).require(columns.tolist())]
         codes = MissingCodes.of(self.na_values)
         numeric = np.array([name not in self.levels_ for name in columns])
-        numbers = as_numbers(table.loc[:, numeric], codes, conventions=self._conventions)
+        floats = as_numbers(table.loc[:, numeric], codes, conventions=self._conventions)
         levels = {
             j: self._level_codes(table.iloc[:, j], columns[j], firsts[j], fitted=report)
             for j in np.flatnonzero(~numeric).tolist()
         }
         if report:
-            self._report_holes(table, numeric, numbers, levels)
+            self._report_holes(table, numeric, floats, levels)
         fill = report and self.missing == "mean" and hasattr(self, "means_")
-        for batch in _batches(len(frame), numbers.shape[1]):
+        for batch in _batches(len(frame), floats.shape[1]):
             features = firsts[numeric][batch]
-            values = numbers.iloc[:, batch].to_numpy(dtype=float, copy=True)
+            values = floats.iloc[:, batch].to_numpy(dtype=float, copy=True)
             yield features, np.where(np.isnan(values), self.means_[features], values) if fill else values
         for j, rows in levels.items():
             features = firsts[j] + np.arange(len(self.levels_[columns[j]]))
@@ -321,10 +375,10 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         return np.where(empty, UNSEEN, rows)
 
     def _report_holes(
-        self, table: pd.DataFrame, numeric: Mask, numbers: pd.DataFrame, levels: dict[int, Indices]
+        self, table: pd.DataFrame, numeric: Mask, floats: pd.DataFrame, levels: dict[int, Indices]
     ) -> None:
         holes = np.empty(table.shape, dtype=bool)
-        holes[:, numeric] = numbers.isna()
+        holes[:, numeric] = floats.isna()
         for j, rows in levels.items():
             holes[:, j] = rows == NO_LEVEL
         if self.missing == "mean" and holes.any() and not hasattr(self, "means_"):

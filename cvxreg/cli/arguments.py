@@ -22,6 +22,7 @@ radius = _checked(float, lambda value: 0 <= value < math.inf, "a number of 0 or 
 norm = _checked(float, lambda value: value >= 1, "a number of 1 or more, or inf")
 share = _checked(float, lambda value: 0 < value < 1, "a number between 0 and 1")
 encoding = _checked(str, lambda name: bool("a".encode(name)), "an encoding such as utf-8, cp1252 or utf-16")
+decimal = _checked({"point": ".", "comma": ","}.__getitem__, bool, "point or comma")
 date_format = _checked(str, lambda text: "%" in text, "a format such as %d/%m/%Y")
 
 

@@ -1,186 +1,167 @@
 """What cvxreg fit prints."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.metrics import r2_score, root_mean_squared_error
 from tabulate import tabulate
 
 from cvxreg.base.arrays import Array
-from cvxreg.cli.messages import note, printable
-from cvxreg.cli.outputs import FEATURE_SPACE, error_name
-from cvxreg.cli.training import gamma_unit, has_measured_errors
+from cvxreg.cli.inputs import call
+from cvxreg.cli.messages import printable
+from cvxreg.cli.outputs import aligned, error_name
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted, listing
 from cvxreg.losses import Loss, Squared
-from cvxreg.pipeline.evaluation import Errors, beats_a_constant, constant_error, own_error, tested_rows
-from cvxreg.pipeline.recipe import Recipe, held_out_features
+from cvxreg.pipeline.evaluation import beats_a_constant, constant_error, mean_error, own_error
 from cvxreg.pipeline.splits import Splits
-from cvxreg.pipeline.table import TablePipeline
+from cvxreg.pipeline.table import FEATURE_SPACE, TablePipeline
 
-Lines = list[tuple[str, str]]
+Lines = Iterator[tuple[str, str]]
 
 
-def report(
-    pipeline: TablePipeline, recipe: Recipe, data: Dataset, splits: Splits, predicted: Array | None, options: Namespace
-) -> str:
-    error, _ = own_error(pipeline[-1].loss, pipeline.training.target_scale)
+def report(pipeline: TablePipeline, data: Dataset, splits: Splits, predicted: Array | None, options: Namespace) -> str:
+    error, _ = own_error(pipeline)
     heading = "M" + error_name(error)[1:]
     if type(error) is Squared:
         heading += f", in the units of {data.roles.target} squared"
-    errors = [(name, f"{value:.5g}") for name, value in _errors(pipeline, data, options.tune_for).items()]
-    sections = (
-        _plain(_settings(pipeline, recipe, data, splits, options)),
-        f"{printable(heading)}\n{_plain(errors)}",
-        "" if predicted is None else _out_of_fold(*tested_rows(data, predicted), splits, error),
-        "" if options.kernel else _coefficients(pipeline, options.top),
-        f"Saved the model to {options.output}." if options.output else "Not saved: pass -o model.json to keep it.",
-    )
-    return "\n\n".join(filter(None, sections))
+    sections = [
+        _plain(_settings(pipeline, data, splits, options)),
+        f"{printable(heading)}\n{_plain(_errors(pipeline, data, options.tune_for))}",
+    ]
+    if predicted is not None:
+        tested, predicted = _tested_rows(data, predicted)
+        kind = {None: "shuffled", "group": f"by {data.roles.group}", "order": f"forward in {data.roles.order}"}[
+            splits.by
+        ]
+        heading = f"Out of fold, on {counted(len(predicted), 'row')} ({splits.n_splits} folds, {kind})"
+        sections.append(f"{printable(heading)}\n{_plain(_out_of_fold(tested, predicted, error))}")
+    if pipeline.is_linear:
+        sections.append(call(_coefficients, options, pipeline))
+    saved = f"Saved the model to {options.output}." if options.output else "Not saved: pass -o model.json to keep it."
+    return "\n\n".join([*sections, saved])
 
 
-def give_advice(pipeline: TablePipeline, data: Dataset, predicted: Array | None, options: Namespace) -> None:
-    model = pipeline[-1]
-    if not options.kernel and not model.coef_.any():
-        note("Every coefficient is 0: at this gamma, no feature helps more than an attack on it hurts.")
+def advice(pipeline: TablePipeline, data: Dataset, predicted: Array | None) -> Iterator[str]:
+    if pipeline.is_linear and not pipeline[-1].coef_.any():
+        yield "Every coefficient is 0: at this gamma, no feature helps more than an attack on it hurts."
     where = "out of fold"
     if predicted is None:
-        where = "on its training rows"
-        predicted = model.predict(held_out_features(pipeline[0], data))
-    error, _ = own_error(model.loss, pipeline.training.target_scale)
-    data, predicted = tested_rows(data, predicted)
-    if len(predicted) and not beats_a_constant(data, predicted, error):
-        note(f"The model is no better than {_constant(error)}: {where}, it saves less than 1% of that one's error.")
-        if options.tolerance:
-            note(
+        where, predicted = "on its training rows", pipeline[-1].predict(pipeline.held_out_features(data))
+    error, _ = own_error(pipeline)
+    data, predicted = _tested_rows(data, predicted)
+    if len(predicted) and not beats_a_constant(data, error, predicted):
+        yield f"The model is no better than {_constant(error)}: {where}, it saves less than 1% of that one's error."
+        if pipeline.tolerances:
+            yield (
                 "--tolerance lets every column err by itself. If the errors go together, as when a baseline shifts "
                 "or an instrument is replaced, learn them from samples measured twice with --paired FIRST SECOND."
             )
+
+
+def _tested_rows(data: Dataset, predicted: Array) -> tuple[Dataset, Array]:
+    """The rows of positive weight that have a prediction, and those predictions."""
+    rows = np.intersect1d(data.weighted_rows, np.flatnonzero(~np.isnan(predicted)))
+    return data.take(rows), predicted[rows]
 
 
 def _constant(error: Loss) -> str:
     return "the mean" if type(error) is Squared else "the best constant"
 
 
-def _settings(pipeline: TablePipeline, recipe: Recipe, data: Dataset, splits: Splits, options: Namespace) -> Lines:
+def _settings(pipeline: TablePipeline, data: Dataset, splits: Splits, options: Namespace) -> Lines:
     model = pipeline[-1]
     search = f", chosen by {splits.n_splits}-fold cross-validation"
-    features = counted(model.n_features_in_, "feature")
-    lines = [
-        ("data", f"{counted(len(data.y), 'row')} and {features} from {options.data}"),
-        ("target", f"{data.roles.target}" + (f", weighted by {data.roles.weight}" if data.roles.weight else "")),
-        ("scaling", _scaling(options)),
-        ("method", options.method + (f", tau {model.tau:g}" if options.method == "smooth" else "")),
-        ("loss", repr(model.loss)),
-    ]
-    if options.kernel:
-        lines += _kernel(pipeline, search, options)
-    else:
+    yield "data", f"{counted(len(data.y), 'row')} and {counted(model.n_features_in_, 'feature')} from {options.data}"
+    yield "target", f"{data.roles.target}" + (f", weighted by {data.roles.weight}" if data.roles.weight else "")
+    yield "scaling", _scaling(pipeline)
+    yield "method", f"smooth, tau {model.tau:g}" if hasattr(model, "tau") else "adversarial"
+    yield "loss", repr(model.loss)
+    if pipeline.is_linear:
         origin = search if len(set(getattr(model, "gammas_", ()))) > 1 else ""
-        origin += ", by the noise-free rule" if options.gamma == "auto" else ""
-        lines.append(("gamma", f"{model.gamma_:.4g}{origin}"))
+        yield "gamma", f"{model.gamma_:.4g}{', by the noise-free rule' if options.gamma == 'auto' else origin}"
         if len(set(getattr(model, "norms_", ()))) > 1:
-            lines.append(("norm", f"l-{model.norm_:g}{search}"))
+            yield "norm", f"l-{model.norm_:g}{search}"
         size = "" if pipeline.attack_gamma == model.gamma_ else f"gamma {pipeline.attack_gamma:.4g}, in the "
-        lines.append(("attack", size + _attack(pipeline, recipe, data)))
-    limits = [f"{name} from {low:g} to {high:g}" for name, (low, high) in (recipe.bounds or {}).items()]
-    if recipe.positive:
-        limits.insert(0, "every coefficient 0 or more")
+        yield "attack", size + _attack(pipeline)
+    else:
+        yield "kernel", f"exp(-{model.kernel_params_['gamma']:.4g} |x - x'|²){search}"
+        yield "centres", counted(len(model.dual_coef_), "training row") + (", at random" if model.n_components else "")
+        yield "gamma", f"{model.gamma:.4g}" + (search if options.gamma in (None, "cv") else "")
+        yield "attack", f"l-2 norm, in {FEATURE_SPACE}"
+    limits = ["every coefficient 0 or more"] if pipeline.positive else []
+    limits += [f"{name} from {low:g} to {high:g}" for name, (low, high) in (pipeline.bounds or {}).items()]
     if limits:
-        lines.append(("bounds", listing(limits, quote=False, most=12)))
-    lines.append(("solver", f"{model.solver_}, duality gap {model.duality_gap_:.1e}"))
-    if calibration := pipeline.training.calibration:
-        width = f"± {calibration.quantile:.5g} beyond the range under attack"
-        rows = counted(calibration.rows, "further row")
-        lines.append(("interval", f"{100 * calibration.coverage:g}%: {width}, calibrated on {rows}"))
-    return lines
+        yield "bounds", listing(limits, quote=False, most=12)
+    yield "solver", f"{model.solver_}, duality gap {model.duality_gap_:.1e}"
+    if calibration := pipeline.calibration:
+        width = f"± {calibration['quantile']:.5g} beyond the range under attack"
+        rows = counted(calibration["rows"], "further row")
+        yield "interval", f"{100 * calibration['coverage']:g}%: {width}, calibrated on {rows}"
 
 
-def _kernel(pipeline: TablePipeline, search: str, options: Namespace) -> Lines:
-    model = pipeline[-1]
-    return [
-        ("kernel", f"exp(-{model.kernel_params_['gamma']:.4g} |x - x'|²){search}"),
-        ("centres", counted(len(model.dual_coef_), "training row") + (", at random" if model.n_components else "")),
-        ("gamma", f"{model.gamma:.4g}" + (search if options.gamma in (None, "cv") else "")),
-        ("attack", f"l-2 norm, in {FEATURE_SPACE}"),
-    ]
-
-
-def _attack(pipeline: TablePipeline, recipe: Recipe, data: Dataset) -> str:
-    if recipe.ellipsoid is not None:
+def _attack(pipeline: TablePipeline) -> str:
+    if pipeline.ellipsoid is not None:
         exact = counted(int(np.sum(pipeline[-1]._region(1.0).radii == 0)), "exact feature")
         return f"ellipsoid of the paired differences; {exact}"
-    attack = f"l-{pipeline.norm:g} norm"
-    if recipe.tolerances:
-        pairs = [f"{name} ± {value:g}" for name, value in recipe.tolerances.items() if value]
-        exact_columns = counted(data.X.shape[1] - len(pairs), "exact column")
-        return f"{attack}; tolerances {listing(pairs, quote=False, most=12) or 'all 0'}; {exact_columns}"
-    return attack + "".join(f"; {name} x {factor:g}" for name, factor in (recipe.factors or {}).items())
+    attack = f"l-{pipeline.attack_norm():g} norm"
+    if pipeline.tolerances:
+        pairs = [f"{name} ± {value:g}" for name, value in pipeline.tolerances.items() if value]
+        exact = counted(len(pipeline.columns) - len(pairs), "exact column")
+        return f"{attack}; tolerances {listing(pairs, quote=False, most=12) or 'all 0'}; {exact}"
+    return attack + "".join(f"; {name} x {factor:g}" for name, factor in (pipeline.factors or {}).items())
 
 
-def _scaling(options: Namespace) -> str:
-    if has_measured_errors(options):
+def _scaling(pipeline: TablePipeline) -> str:
+    if pipeline.has_measured_errors:
         scaling = "target standardised, so the loss's parameters are in standard deviations;"
-        return f"{scaling if options.standardize else 'none:'} gamma counts {gamma_unit(options)}"
-    if not options.standardize:
-        return "none" if options.kernel else "none: gamma is in the data's units"
-    in_deviations = "the loss's parameters" if options.kernel else "gamma and the loss's parameters"
+        return f"{scaling if pipeline.standardized else 'none:'} gamma counts {pipeline.gamma_unit}"
+    if not pipeline.standardized:
+        return "none: gamma is in the data's units" if pipeline.is_linear else "none"
+    in_deviations = "gamma and the loss's parameters" if pipeline.is_linear else "the loss's parameters"
     return f"features and target standardised, so {in_deviations} are in standard deviations"
 
 
-def _errors(pipeline: TablePipeline, data: Dataset, tune_for: float) -> dict[str, float]:
+def _errors(pipeline: TablePipeline, data: Dataset, tune_for: float | None) -> Lines:
     model = pipeline[-1]
-    prediction, reach = pipeline.under_attack(held_out_features(pipeline[0], data), None, None, None)
-    gamma = model.gamma if pipeline.search else pipeline.attack_gamma
-    error, unit = own_error(model.loss, pipeline.training.target_scale)
-    errors = {
-        "training, clean": Errors.of(data, prediction).mean(error),
-        f"training, robust at gamma {gamma:.4g}": Errors.of(data, prediction, reach).mean(error),
-    }
-    if pipeline.search or hasattr(model, "cv_scores_"):
+    prediction, reach = pipeline.under_attack(pipeline.held_out_features(data))
+    gamma = pipeline.attack_gamma if pipeline.is_linear else model.gamma
+    error, unit = own_error(pipeline)
+    yield "training, clean", f"{mean_error(data, error, prediction):.5g}"
+    yield f"training, robust at gamma {gamma:.4g}", f"{mean_error(data, error, prediction, reach):.5g}"
+    if pipeline.search or hasattr(model, "cv"):
         score = pipeline.search.best_score_ if pipeline.search else model.cv_scores_.mean(axis=1).max()
         kind = f"robust at gamma {tune_for:.4g}" if tune_for else "clean"
-        errors[f"cross-validated, {kind}"] = -score * unit
-    return errors | {f"always predicting {_constant(error)}": constant_error(data, error)}
+        yield f"cross-validated, {kind}", f"{-score * unit:.5g}"
+    yield f"always predicting {_constant(error)}", f"{constant_error(data, error):.5g}"
 
 
-def _out_of_fold(data: Dataset, predicted: Array, splits: Splits, error: Loss) -> str:
+def _out_of_fold(data: Dataset, predicted: Array, error: Loss) -> Lines:
     y, weights = data.y, data.weights
-    lines = []
     if len(y) and type(error) is not Squared:
-        lines.append((error_name(error), f"{Errors.of(data, predicted).mean(error):.5g}"))
+        yield error_name(error), f"{mean_error(data, error, predicted):.5g}"
     if len(y):
-        lines.append(("RMSE", f"{root_mean_squared_error(y, predicted, sample_weight=weights):.5g}"))
+        yield "RMSE", f"{root_mean_squared_error(y, predicted, sample_weight=weights):.5g}"
     if len(set(y)) > 1:
-        lines.append(("R²", f"{r2_score(y, predicted, sample_weight=weights):.3f}"))
+        yield "R²", f"{r2_score(y, predicted, sample_weight=weights):.3f}"
     if len(set(y)) > 1 and np.ptp(predicted):
         (y_variance, covariance), (_, variance) = np.cov(y, predicted, aweights=weights)
-        lines.append(("correlation", f"{covariance / np.sqrt(y_variance) / np.sqrt(variance):.3f}"))
-    kind = {None: "shuffled", "group": f"by {data.roles.group}", "order": f"forward in {data.roles.order}"}[splits.by]
-    return (
-        printable(f"Out of fold, on {counted(len(y), 'row')} ({splits.n_splits} folds, {kind})") + f"\n{_plain(lines)}"
-    )
+        yield "correlation", f"{covariance / np.sqrt(y_variance) / np.sqrt(variance):.3f}"
 
 
-def _coefficients(pipeline: TablePipeline, top: int) -> str:
+def _coefficients(pipeline: TablePipeline, *, top: int = 10) -> str:
     """Ranked by effect per standard deviation, since raw coefficients in different units do not compare."""
     preprocessor, model = pipeline
     effects = model.coef_ * preprocessor.scales_
     count = np.count_nonzero(model.coef_)
-    alleles = preprocessor.alleles_
-    names = [
-        f"{name} ({alleles[name][0]})" if name in alleles else name for name in preprocessor.get_feature_names_out()
-    ]
-    rows = [
-        (printable(names[j]), f"{model.coef_[j]:.6g}", f"{effects[j]:.4g}")
-        for j in np.argsort(-np.abs(effects), kind="stable")[: min(top, count)]
-    ]
-    table = tabulate(
-        [*rows, ("(intercept)", f"{model.intercept_:.6g}", "")],
-        ("variant (counted allele)" if alleles else "feature", "coefficient", "effect of 1 sd"),
-        disable_numparse=True,
-        colalign=("left", "right", "right"),
-    )
+    alleles, names = preprocessor.alleles_, preprocessor.get_feature_names_out()
+    rows = []
+    for j in np.argsort(-np.abs(effects), kind="stable")[: min(top, count)]:
+        name = f"{names[j]} ({alleles[names[j]][0]})" if names[j] in alleles else names[j]
+        rows.append([printable(name), f"{model.coef_[j]:.6g}", f"{effects[j]:.4g}"])
+    header = ["variant (counted allele)" if alleles else "feature", "coefficient", "effect of 1 sd"]
+    table = aligned([*rows, ["(intercept)", f"{model.intercept_:.6g}", ""]], header)
     return f"Largest coefficients, in the data's own units ({count:,} of {len(names):,} are not zero)\n{table}"
 
 

@@ -1,5 +1,6 @@
-"""Notes, progress, warnings and errors. All go to standard error, so that standard output holds the result alone."""
+"""The result goes to standard output, alone. Notes, progress, warnings and errors go to standard error."""
 
+import errno
 import logging
 import re
 import sys
@@ -7,27 +8,37 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 # The library names a parameter in backticks, as in `missing='drop'`. These have a flag of the same name.
 _PARAMETER = re.compile(
-    r"`(bounds|budget|calibration_size|categorical|coverage|date_format|decimal|encoding|exact|folds|gamma|group"
-    r"|header_row|id|ignore|missing|na_values|norm|numeric|order|phenotypes|positive|quantitative|sheet|target"
-    r"|tolerance|unseen_levels)"
-    r"(?:='([^']*)')?`"
+    r"`(bounds|budget|calibration_size|categorical|covariates|coverage|date_format|decimal|encoding|exact|folds|gamma"
+    r"|group|header_row|id|ignore|keep_na|loss|metric|missing|na_values|norm|numeric|order|paired|phenotypes|positive"
+    r"|quantitative|sheet|target|tolerance|unseen_levels)(?:='([^']*)')?`"
 )
 _VALUES = {".": "point", ",": "comma"}
 _PATIENCE = 3.0  # seconds of silence after which a fit says how far it is
 
 
+def write_output(text: str) -> None:
+    """Write every byte, as UTF-8 whatever the locale, or raise an OSError that names standard output."""
+    try:
+        if sys.stdout is None:
+            raise OSError(errno.EBADF, "It is closed")
+        if sys.stdout is not sys.__stdout__:  # the caller has put its own in place
+            sys.stdout.write(text)
+            return
+        sys.stdout.flush()
+        # A buffer repeats a write that was cut short. Python's own stream has none under PYTHONUNBUFFERED.
+        with open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as stream:
+            stream.write(text)
+    except OSError as error:
+        error.filename = "standard output"
+        raise
+
+
 def say(kind: str, text: str) -> None:
     if sys.stderr is not None:  # print would fall back on standard output
         print(f"{kind}: {printable(_PARAMETER.sub(_as_flag, text))}", file=sys.stderr)
-
-
-def note(*texts: str) -> None:
-    for text in dict.fromkeys(texts):
-        say("note", text)
 
 
 def printable(text: str) -> str:
@@ -49,25 +60,10 @@ def describe(error: Exception) -> str:
 def noting() -> Iterator[None]:
     """After a success, show the readers' notes."""
     notes: list[str] = []
-    outermost = not any(isinstance(handler, _Relay) for handler in logging.getLogger("cvxreg.io").handlers)
     with _relayed("cvxreg.io", notes.append):
         yield
-    if outermost:
-        note(*notes)
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """As `noting`, and begin a complaint with the name of the file that it is about."""
-    try:
-        with noting():
-            yield
-    except ValueError as error:
-        if hasattr(error, "path"):
-            raise
-        named = ValueError(f"{path}: {error}")
-        vars(named)["path"] = path
-        raise named from error
+    for text in dict.fromkeys(notes):
+        say("note", text)
 
 
 @contextmanager
@@ -99,20 +95,12 @@ def summarised_warnings() -> Iterator[None]:
         say("warning", f"{first} ({len(rest)} more of this kind)" if rest else first)
 
 
-class _Relay(logging.Handler):
-    def __init__(self, receive: Callable[[str], None]) -> None:
-        super().__init__(logging.INFO)
-        self._receive = receive
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._receive(record.getMessage())
-
-
 @contextmanager
-def _relayed(name: str, receive: Callable[[str], None]) -> Iterator[None]:
+def _relayed(name: str, receive: Callable[[str], object]) -> Iterator[None]:
     logger = logging.getLogger(name)
     level = logger.level
-    handler = _Relay(receive)
+    handler = logging.Handler(logging.INFO)
+    handler.addFilter(lambda record: bool(receive(record.getMessage())))  # takes each record, and passes none on
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:

@@ -1,22 +1,21 @@
 """Where results go. Destinations are checked before the work starts, and replaced only once it is done."""
 
-import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from tabulate import tabulate
 
 from cvxreg.base.extras import require
-from cvxreg.cli.messages import printable
+from cvxreg.cli.messages import printable, write_output
 from cvxreg.io.plink import SUFFIXES
 from cvxreg.losses import Loss, Squared
 from cvxreg.reports import atomic_path, check_writable, format_table
 from cvxreg.study.methods import Rescaled
 
 Panel = tuple[Callable[..., Any], dict[str, str]]  # what draws on `ax`, and the title and labels
-FEATURE_SPACE = "the kernel's feature space"
 UPPER_BOUNDS = "The figures under attack are certified bounds: the worst move of an RBF kernel is not known exactly."
 _PICTURES = (".png", ".svg", ".pdf")
 _WRITTEN = {
@@ -38,7 +37,7 @@ def check_outputs(options: Namespace) -> None:
             raise ValueError("The report goes to standard output, so the model needs a file: pass -o model.json.")
         options.output = None
     inputs = [getattr(options, name, None) for name in ("data", "model", "phenotypes", "covariates")]
-    inputs += [given for given in options.tolerance if isinstance(given, Path)]
+    inputs += [given for given in options.tolerance or () if isinstance(given, Path)]
     inputs += getattr(options, "paired", None) or []
     outputs: list[Path] = []
     for name in ("output", "out_of_fold", "plot"):
@@ -62,7 +61,7 @@ def check_outputs(options: Namespace) -> None:
 
 def write_text(text: str, path: Path | None) -> None:
     if path is None:
-        sys.stdout.write(text)
+        write_output(text)
     else:
         with atomic_path(path) as scratch:
             scratch.write_text(text, encoding="utf-8")
@@ -78,13 +77,8 @@ def write_rows(table: pd.DataFrame, label: str | None, ids: Iterable[object] | N
     write_text(format_table(header, rows, "csv"), path)
 
 
-def write_picture(draw: Callable[..., Any], path: Path, title: str, **labels: str) -> None:
-    """Call `draw(ax=...)` on new Axes and save them."""
-    write_panels([(draw, {"title": title, **labels})], path)
-
-
-def write_panels(panels: Sequence[Panel], path: Path) -> None:
-    """Several pictures side by side, each with its title and labels. Going round pyplot needs no display."""
+def write_picture(path: Path, *panels: Panel) -> None:
+    """One or more panels side by side, each with its title and labels. Going round pyplot needs no display."""
     figure = require("matplotlib.figure", "plot").Figure(figsize=(3 + 4 * len(panels), 4.4), layout="constrained")
     for (draw, labels), ax in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
         draw(ax=ax)
@@ -95,19 +89,12 @@ def write_panels(panels: Sequence[Panel], path: Path) -> None:
         figure.savefig(scratch, dpi=130)
 
 
-def radius_unit(standardized: bool, tolerances: bool = False, ellipsoid: bool = False) -> str:
-    if ellipsoid:
-        return "typical errors"
-    if tolerances:
-        return "tolerances"
-    return "standard deviations" if standardized else "the data's own units"
+def aligned(cells: list[list[str]], header: list[str]) -> str:
+    """A table of a name and some numbers in each row."""
+    return tabulate(cells, header, disable_numparse=True, colalign=("left", *["right"] * (len(header) - 1)))
 
 
 def error_name(loss: Loss) -> str:
     if isinstance(loss, Rescaled):
         return f"{error_name(loss.loss)} of the standardised target" if loss.unit != 1 else error_name(loss.loss)
     return "mean squared error" if type(loss) is Squared else f"mean {repr(loss).removesuffix('()')} loss"
-
-
-def attack_caveat(ellipsoid: bool) -> str:
-    return "At gamma 1 the ellipsoid is a typical error and not the largest." if ellipsoid else ""

@@ -23,12 +23,13 @@ from cvxreg.io.missing import note_missing_calls, usable_rows
 from cvxreg.io.names import counted, listing, note, repeated
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.order import ranks
+from cvxreg.study.rows import Rows
 
 _ADVICE = "Name a column of text in `categorical` to use it, `id` to label the rows with it, or `ignore`."
 _SHORTEST_SERIES = 10  # rows from which whole numbers can pass for serial ones
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Roles:
     """Which columns are what. Every column with no role is a numeric feature."""
 
@@ -61,29 +62,35 @@ class Roles:
         return replace(self, **spelt)
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """Rows in the file's units. All but `X` are arrays, or None where `roles` names no such column."""
+@dataclass(frozen=True, kw_only=True)
+class Dataset(Rows):
+    """Rows in the file's units, with X a DataFrame. `groups` are whole numbers: a row's group, or its rank in order."""
 
     roles: Roles
-    X: pd.DataFrame
-    y: Any
-    weights: Any = None
-    groups: Any = None  # whole numbers: a row's group, or its rank in the order
     ids: Any = None
     conventions: Conventions = NO_CONVENTIONS
 
     @classmethod
-    def of(cls, roles: Roles, X: pd.DataFrame, outcomes: pd.DataFrame, ids: Any = None) -> Self:
+    def of(
+        cls, roles: Roles, X: pd.DataFrame, outcomes: pd.DataFrame, ids: Any, conventions: Conventions = NO_CONVENTIONS
+    ) -> Self:
         """`outcomes` is from `read_outcomes`."""
         names = (roles.target, roles.weight, roles.group or roles.order)
         y, weights, groups = (None if name is None else outcomes[name].to_numpy() for name in names)
-        return cls(roles, X, y, weights, groups, ids)
+        return cls(X, y, weights, groups, roles=roles, ids=ids, conventions=conventions)
 
-    def take(self, rows: np.ndarray) -> Self:
-        arrays = {name: vars(self)[name] for name in ("y", "weights", "groups", "ids")}
-        taken = {name: values[rows] for name, values in arrays.items() if values is not None}
-        return replace(self, X=self.X.iloc[rows], **taken)
+    def take(self, positions: Any) -> Self:
+        rows = Rows(self.X, self.y, self.weights, self.groups).take(positions)
+        return replace(self, **vars(rows), ids=None if self.ids is None else self.ids[positions])
+
+    @property
+    def weighted_rows(self) -> np.ndarray:
+        """The positions of the rows that count."""
+        return np.arange(len(self.y)) if self.weights is None else np.flatnonzero(self.weights)
+
+    @property
+    def id_name(self) -> str | None:
+        return SAMPLE if "alleles" in self.X.attrs else self.roles.id
 
     @property
     def numeric_features(self) -> list[str]:
@@ -117,7 +124,7 @@ class Dataset:
         """Rows that share an ID are one sample, which no split may divide: they are a group, or lie within one."""
         if self.ids is None or not repeated(self.ids):
             return self
-        name = SAMPLE if "alleles" in self.X.attrs else self.roles.id
+        name = self.id_name
         if (empty := np.flatnonzero(self.ids == "")).size:
             raise ValueError(
                 f"{cell_name(self.X.index, empty[0], name)}: the ID is empty, so the row could belong to any sample. "
@@ -165,8 +172,7 @@ def training_table(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Da
     outcomes = read_outcomes(table, roles, codes)
     X = read_features(table.iloc[:, features], [names.names[place] for place in sorted(categorical)], codes)
     refuse_serial_numbers(X, [names.names[place] for place in numeric])
-    data = Dataset.of(roles, X, outcomes, row_labels(table, roles))
-    return replace(data, conventions=conventions_of(table))
+    return Dataset.of(roles, X, outcomes, row_labels(table, roles), conventions_of(table))
 
 
 def row_labels(table: pd.DataFrame, roles: Roles) -> np.ndarray | None:

@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from cvxreg.estimators.search import PathSearchCV
 from cvxreg.model_file.document import read_model, write_model
-from cvxreg.model_file.preprocessing import keeps_scaling, pipeline_of, section_of
 from cvxreg.pipeline.table import TablePipeline
 
 __all__ = ["load_model", "load_pipeline", "save_model"]
@@ -46,7 +45,7 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     estimator = copy.copy(model[-1])
     if hasattr(model[0], "feature_names_in_"):
         estimator.feature_names_in_ = model[0].get_feature_names_out()
-    write_model(estimator, Path(path), section_of(model))
+    write_model(estimator, Path(path), model.to_section())
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
@@ -70,8 +69,8 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     >>> load_model("model.json").coef_.round(3)
     array([2.])
     """
-    model, scaled = read_model(Path(path), lambda model, section: (model, keeps_scaling(model, section)))
-    if scaled:
+    model, pipeline = read_model(Path(path))
+    if pipeline[0].standardize:
         raise ValueError(f"The kernel model in {path} takes standardised features. Read it with load_pipeline.")
     return model
 
@@ -106,4 +105,4 @@ def load_pipeline(path: str | os.PathLike[str]) -> TablePipeline:
     1         4.0    3.8    4.2
     2         6.0    5.8    6.2
     """
-    return read_model(Path(path), pipeline_of)
+    return read_model(Path(path))[1]

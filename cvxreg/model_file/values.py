@@ -1,14 +1,15 @@
 """Parameters and arrays as plain JSON values, and the checked way back."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cvxreg.base.arrays import Array, Matrix
+from cvxreg.base.arrays import Matrix
+from cvxreg.base.schema import Section, entries, entry, numbers, optional, texts
 from cvxreg.losses.lookup import BUILT_IN
 from cvxreg.uncertainty.budget import NOT_SAVED
 from cvxreg.uncertainty.ellipsoid import Ellipsoid, EllipsoidRegion
@@ -31,7 +32,8 @@ def encode_parameter(value: Any) -> Any:
     if type(value) in _LOSS_NAMES:  # a subclass may have another formula
         return {"name": _LOSS_NAMES[type(value)], **encode_parameter(value.get_params())}
     if type(value) is Ellipsoid:
-        return {"ellipsoid": _encode_ellipsoid(value)}
+        axes = value._axes
+        return {"ellipsoid": {"names": value._names, "scales": axes.scales, "V": axes.V, "d": axes.d, "s": axes.s}}
     if isinstance(value, pd.Series):  # it goes by name, unless its labels are pandas's own 0, 1, ...
         by_name = all(isinstance(label, str) for label in value.index)
         value = value.to_dict() if by_name else value.sort_index().tolist()
@@ -64,60 +66,28 @@ def decode_parameter(name: str, value: Any) -> Any:
     return float(value) if value in ("inf", "-inf") else value
 
 
-def _encode_ellipsoid(ellipsoid: Ellipsoid) -> dict[str, Any]:
-    axes = ellipsoid._axes
-    return {"names": ellipsoid._names, "scales": axes.scales, "V": axes.V, "d": axes.d, "s": axes.s}
-
-
-def _decode_ellipsoid(section: dict[str, Any]) -> Ellipsoid:
-    scales = finite_array(section, "scales", None)
-    d = finite_array(section, "d", None)
-    V = finite_array(section, "V", len(scales), len(d))
-    s = finite_number(section, "s")
+def _decode_ellipsoid(section: Section) -> Ellipsoid:
+    scales, d, s = entries(section, scales=numbers(None), d=numbers(None), s=numbers()).values()
+    V = entry(section, "V", numbers(len(scales), len(d)))
     if (scales < 0).any() or (d <= 0).any() or s < 0 or scales.any() != d.any():
         raise ValueError('"scales", "d" and "s" are not the sizes of an ellipsoid')
     if len(d) > len(scales) or V[scales == 0].any() or not np.allclose(V.T @ V, np.eye(len(d)), rtol=0, atol=_SKEW):
         raise ValueError('"V" does not hold orthonormal axes of the columns that move')
-    names = None
-    if entry(section, "names", list | None) is not None:
-        names = texts(section, "names")
-        if len(names) != len(scales):
-            raise ValueError('"names" does not hold one name for each column of the ellipsoid')
+    names = entry(section, "names", optional(texts))
+    if names is not None and len(names) != len(scales):
+        raise ValueError('"names" does not hold one name for each column of the ellipsoid')
     return Ellipsoid._of(EllipsoidRegion(scales, V, d, s), names)
 
 
-def entry(section: dict[str, Any], key: str, kind: Any) -> Any:
-    if key not in section:
-        raise ValueError(f'"{key}" is missing')
-    if not isinstance(section[key], kind):
-        raise ValueError(f'"{key}" has the wrong type')
-    return section[key]
+def matrix(n_columns: int) -> Callable[[Any], Matrix]:
+    """The schema of a list of rows, or of the three arrays of a CSR matrix."""
 
+    def convert(value: Any) -> Matrix:
+        if not isinstance(value, dict):
+            return numbers(None, n_columns)(value)
+        data, indices, indptr = (entry(value, name, numbers(None)) for name in ("data", "indices", "indptr"))
+        rows = sparse.csr_array((data, indices.astype(int), indptr.astype(int)), shape=(len(indptr) - 1, n_columns))
+        rows.check_format(full_check=True)  # SciPy's products trust the indices
+        return rows
 
-def texts(section: dict[str, Any], key: str) -> list[str]:
-    if not all(isinstance(item, str) for item in entry(section, key, list)):
-        raise ValueError(f'"{key}" must hold text')
-    return section[key]
-
-
-def finite_number(section: dict[str, Any], key: str) -> float:
-    return float(finite_array(section, key))
-
-
-def finite_array(section: dict[str, Any], key: str, *shape: int | None) -> Array:
-    """The entry as floats of this shape, in which None is any length."""
-    array = np.asarray(entry(section, key, list | float | int))
-    if array.dtype.kind not in "if" or not np.isfinite(array).all():
-        raise ValueError(f'"{key}" must hold finite numbers')
-    if array.ndim != len(shape) or any(size not in (None, n) for size, n in zip(shape, array.shape, strict=True)):
-        raise ValueError(f'"{key}" has shape {array.shape}, not {shape}')
-    return array.astype(float)
-
-
-def matrix(section: dict[str, Any], key: str, *shape: int) -> Matrix:
-    if not isinstance(parts := section.get(key), dict):
-        return finite_array(section, key, *shape)
-    indices, indptr = (finite_array(parts, name, None).astype(np.int64) for name in ("indices", "indptr"))
-    rows = sparse.csr_array((finite_array(parts, "data", len(indices)), indices, indptr), shape=shape)
-    rows.check_format(full_check=True)  # SciPy's products trust the indices
-    return rows
+    return convert

@@ -3,36 +3,33 @@
 A new key gets, in the last step, the value that older files imply. The readers then know only the current version.
 """
 
-from typing import Any
-
 import numpy as np
 
 from cvxreg.base.parameters import check_count
+from cvxreg.base.schema import Section, entry, numbers, texts
 from cvxreg.estimators.kernel_matrix import kernel_matrix
 from cvxreg.estimators.rbf_kernel import rbf_gamma
 from cvxreg.io.names import lookalikes
-from cvxreg.model_file.values import entry, finite_array, finite_number, matrix, texts
-
-Document = dict[str, Any]
+from cvxreg.model_file.values import matrix
 
 
-def upgraded(document: Document, version: int) -> Document:
+def upgraded(document: Section, version: int) -> Section:
     for step in _STEPS[version - 1 :]:
         document = step(document)
     return document
 
 
-def _to_version_2(document: Document) -> Document:
+def _to_version_2(document: Section) -> Section:
     fitted = entry(document, "fitted", dict)
     if "gammas_" in fitted:  # a search had one norm
         norm = entry(entry(document, "parameters", dict), "norm", object)
         norms = {"norm_": norm, "norms_": [norm] * len(entry(fitted, "gammas_", list))}
         document = document | {"fitted": norms | fitted}
-    added: Document = {"na_values": [], "case_control": None, "tolerances": False, "calibration": None}
+    added: Section = {"na_values": [], "case_control": None, "tolerances": False, "calibration": None}
     return _with_preprocessing(document, added)
 
 
-def _to_version_3(document: Document) -> Document:
+def _to_version_3(document: Section) -> Section:
     parameters = entry(document, "parameters", dict)
     if "budget" in parameters:  # a linear model
         document = document | {"parameters": dict.fromkeys(("bounds", "constraints", "penalty")) | parameters}
@@ -40,13 +37,13 @@ def _to_version_3(document: Document) -> Document:
     section = entry(document, "preprocessing", dict | None)
     if section is not None:
         roles = [entry(section, role, str | None) for role in ("target", "id", "weight")]
-        names = [*texts(section, "columns"), *filter(None, roles)]
+        names = [*entry(section, "columns", texts), *filter(None, roles)]
     return _with_preprocessing(document, {"decimal": None, "delimiter": None, "exact_names": lookalikes(names)})
 
 
-def _to_version_4(document: Document) -> Document:
+def _to_version_4(document: Section) -> Section:
     parameters, fitted = entry(document, "parameters", dict), entry(document, "fitted", dict)
-    added: Document = {"attack_": None, "labels": None}
+    added: Section = {"attack_": None, "labels": None}
     if "kernel" in parameters:
         added["kernel_params_"] = _kernel_params(parameters, fitted)
     else:
@@ -58,7 +55,7 @@ def _to_version_4(document: Document) -> Document:
     return document | implied | {"parameters": parameters, "fitted": added | fitted}
 
 
-def _kernel_params(parameters: Document, fitted: Document) -> Document:
+def _kernel_params(parameters: Section, fitted: Section) -> Section:
     """An RBF kernel with no gamma had 1 / p. An empty object may have lost its gamma, which |f|^2 = a'Ka tells."""
     given = entry(parameters, "kernel_params", dict | None)
     if parameters["kernel"] != "rbf":
@@ -66,16 +63,16 @@ def _kernel_params(parameters: Document, fitted: Document) -> Document:
     n_features = check_count('"n_features_in_"', entry(fitted, "n_features_in_", int))
     params = (given or {}) | {"gamma": rbf_gamma(given or {}, n_features)}
     if given == {}:
-        a = finite_array(fitted, "dual_coef_", None)
-        centres = matrix(fitted, "X_fit_", len(a), n_features)
+        a = entry(fitted, "dual_coef_", numbers(None))
+        centres = entry(fitted, "X_fit_", matrix(n_features))
         squared_norm = a @ kernel_matrix(centres, centres, "rbf", params) @ a
         rounding = 1e-12 * np.abs(a).sum() ** 2
-        if not np.isclose(squared_norm, finite_number(fitted, "rkhs_norm_") ** 2, rtol=1e-3, atol=rounding):
+        if not np.isclose(squared_norm, entry(fitted, "rkhs_norm_", numbers()) ** 2, rtol=1e-3, atol=rounding):
             raise ValueError('the "gamma" of its kernel is missing')
     return params
 
 
-def _with_preprocessing(document: Document, added: Document) -> Document:
+def _with_preprocessing(document: Section, added: Section) -> Section:
     section = entry(document, "preprocessing", dict | None)
     if section is None:
         return document

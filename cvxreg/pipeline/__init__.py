@@ -1,4 +1,4 @@
-"""From a table to a fitted pipeline: recipes, splits, and the pipeline that a model file holds."""
+"""From a user's files to a model of the table, and its errors. The commands call this, and a model file holds it."""
 
 # Released pickles look for these here.
 from cvxreg.pipeline.table import Calibration as Calibration

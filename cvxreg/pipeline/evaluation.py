@@ -1,6 +1,6 @@
-"""A pipeline's errors on labelled rows."""
+"""A table model's errors on labelled rows."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,66 +8,115 @@ import numpy as np
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.io.dataset import Dataset
-from cvxreg.losses import Loss, Pinball, Squared
+from cvxreg.io.names import note
+from cvxreg.losses import Loss, Pinball, Squared, load_loss
 from cvxreg.losses.lookup import target_loss
 from cvxreg.metrics.errors import mean_worst_loss
+from cvxreg.pipeline.table import FEATURE_SPACE, TablePipeline
 from cvxreg.study import Constant
 from cvxreg.study.methods import Rescaled
+from cvxreg.uncertainty.budget import is_unsaved
 
 _WORTHWHILE = 0.01  # of the best constant's error, which a model must save to count as better
 _DEGREES = {Squared: 2, Pinball: 1}  # the k of L(s r) = s^k L(r)
 
 
-@dataclass(frozen=True)
-class Errors:
-    """Residuals r, each of which an attack can move by up to its `reach` t."""
-
-    residuals: Array
-    reach: Array
-    weights: Array
-
-    @classmethod
-    def of(cls, data: Dataset, prediction: Any, reach: Any = 0.0) -> "Errors":
-        return cls(
-            prediction - data.y, np.broadcast_to(reach, len(data.y)), normalised_weights(data.weights, len(data.y))
-        )
-
-    def mean(self, loss: Loss) -> float:
-        """sum_i c_i max(L(r_i - t_i), L(r_i + t_i))."""
-        return mean_worst_loss(loss, self.residuals, self.reach, self.weights)
-
-    def interval(self, quantile: float) -> dict[str, float]:
-        """The mean half-width of prediction ∓ (q + t), and the share of rows in it. The worst attack adds t to |r|."""
-        sizes = np.abs(self.residuals)
-        return {
-            "half_width": quantile + float(self.weights @ self.reach),
-            "clean_coverage": float(np.average(sizes <= quantile + self.reach, weights=self.weights)),
-            "attacked_coverage": float(np.average(sizes <= quantile, weights=self.weights)),
-        }
-
-
-def own_error(loss: Loss, target_scale: float) -> tuple[Loss, float]:
-    """What judges a model that was trained with `loss` on y / `target_scale`, as a loss of residuals in y's units.
-
-    The number turns a mean error on the scaled target, such as a search's score, into a mean of that loss.
-    """
-    error = target_loss(loss)
-    if type(error) in _DEGREES:
-        return error, target_scale ** _DEGREES[type(error)]
-    return Rescaled(error, 1 / target_scale), 1.0
+def mean_error(data: Dataset, loss: Loss, prediction: Any, reach: Any = 0.0) -> float:
+    """sum_i c_i max(L(r_i - t_i), L(r_i + t_i)), for residuals r that an attack can move by their `reach` t."""
+    n = len(data.y)
+    return mean_worst_loss(loss, prediction - data.y, np.broadcast_to(reach, n), normalised_weights(data.weights, n))
 
 
 def constant_error(data: Dataset, loss: Loss) -> float:
     """The least mean loss that any constant has on these rows."""
-    return Errors.of(data, Constant(loss).fit(data.X, data.y, data.weights).intercept_).mean(loss)
+    return mean_error(data, loss, Constant(loss).fit(data.X, data.y, data.weights).intercept_)
 
 
-def beats_a_constant(data: Dataset, predicted: Array, loss: Loss) -> bool:
+def beats_a_constant(data: Dataset, loss: Loss, prediction: Array) -> bool:
     theirs = constant_error(data, loss)
-    return Errors.of(data, predicted).mean(loss) < theirs - _WORTHWHILE * abs(theirs)
+    return mean_error(data, loss, prediction) < theirs - _WORTHWHILE * abs(theirs)
 
 
-def tested_rows(data: Dataset, predicted: Array) -> tuple[Dataset, Array]:
-    """The rows of positive weight that have an out-of-fold prediction, and those predictions."""
-    rows = np.flatnonzero(~np.isnan(predicted) & (normalised_weights(data.weights, len(data.y)) > 0))
-    return data.take(rows), predicted[rows]
+def own_error(trained: TablePipeline) -> tuple[Loss, float]:
+    """What judges a model that was trained on the scaled target, as a loss of residuals in the target's units.
+
+    The number turns a mean error on the scaled target, such as a search's score, into a mean of that loss.
+    """
+    error = target_loss(trained[-1].loss)
+    if type(error) in _DEGREES:
+        return error, trained.target_scale ** _DEGREES[type(error)]
+    return Rescaled(error, 1 / trained.target_scale), 1.0
+
+
+def metric_of(pipeline: TablePipeline, *, metric: str | None = None) -> Loss | None:
+    """The loss to measure by besides squared error: the one given, or else the model's own error."""
+    if metric:
+        return load_loss(metric)
+    if is_unsaved(pipeline[-1].loss):
+        note("The model's loss is code, which was not saved, so errors are squared. `metric` gives another loss.")
+        return None
+    own = target_loss(pipeline[-1].loss)
+    return None if type(own) is Squared else own
+
+
+def attack_of(
+    pipeline: TablePipeline,
+    tolerances: dict[str, float] | None,
+    *,
+    gamma: Sequence[float] = (),
+    norm: float | None = None,
+) -> dict[str, Any]:
+    """The `gammas`, `norm` and `budget` of an attack on the inputs, and the `unit` that gamma counts.
+
+    What is not given is the model's own. A kernel model may have no radius, and `gammas` is then empty.
+    """
+    budget, unit = None, pipeline.gamma_unit
+    if tolerances:
+        budget, unit, gamma = pipeline[0].budget(tolerances=tolerances), "tolerances", gamma or [1.0]
+    elif not gamma and pipeline.attack_gamma is not None:
+        budget, gamma = pipeline.attack_budget, [pipeline.attack_gamma]
+        if budget is not None and budget is getattr(pipeline[-1], "scales_", None):  # it was fitted with no gamma
+            unit = "standard deviations"
+    return {"gammas": gamma, "norm": norm, "budget": budget, "unit": unit}
+
+
+def evaluate(
+    pipeline: TablePipeline, data: Dataset, X: Array, attack: dict[str, Any], metric: Loss | None
+) -> dict[str, Any]:
+    """The object that `cvxreg evaluate --json` prints. X has the features of `data`."""
+    model, ball = pipeline[-1], (attack["norm"], attack["budget"])
+    prediction = model.predict(X)
+    result = {"rows": len(X), "target": data.roles.target, "weight": data.roles.weight}
+    reaches = [(gamma, pipeline.under_attack(X, gamma, *ball)[1]) for gamma in attack["gammas"]]
+    if reaches:
+        norm = pipeline.attack_norm(*ball)
+        shape = "ellipsoid" if attack["unit"] == "typical errors" else "inf" if norm == np.inf else norm
+        result |= {"norm": shape, "gamma_unit": attack["unit"], "upper_bound": pipeline.is_bounded_only}
+    else:  # a kernel model, of which only the adversarial ones have an attack of their own
+        _, reach = pipeline.under_attack(X, None, *ball)
+        reaches = [(model.gamma, reach)] if hasattr(model, "gamma") else []
+        result |= {"norm": 2.0, "gamma_unit": FEATURE_SPACE, "upper_bound": False}
+
+    def errors(name: str, reach: Any) -> dict[str, float]:
+        losses = {"mse": Squared()} | ({"loss": metric} if metric else {})
+        return {f"{name}_{key}": mean_error(data, loss, prediction, reach) for key, loss in losses.items()}
+
+    mean = pipeline.target_mean
+    result["robust"] = [{"gamma": gamma} | errors("robust", reach) for gamma, reach in reaches]
+    result["constant_mse"] = None if mean is None else mean_error(data, Squared(), mean)
+    if metric:
+        result |= {"metric": repr(metric), "constant_loss": constant_error(data, metric)}
+    result |= errors("clean", 0.0)
+    if pipeline.calibration:
+        q, sizes = pipeline.calibration["quantile"], np.abs(prediction - data.y)
+        result["coverage"] = pipeline.calibration["coverage"]
+        result["intervals"] = [  # prediction ∓ (q + t), and the worst attack adds t to |r|
+            {
+                "gamma": gamma,
+                "half_width": q + np.average(t, weights=data.weights),
+                "clean_coverage": np.average(sizes <= q + t, weights=data.weights),
+                "attacked_coverage": np.average(sizes <= q, weights=data.weights),
+            }
+            for gamma, t in reaches
+        ]
+    return result

@@ -9,6 +9,7 @@ from sklearn.model_selection import GroupKFold, GroupShuffleSplit, KFold, Shuffl
 
 from cvxreg.base.arrays import Indices
 from cvxreg.base.parameters import check_choice
+from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted
 
 TrainTest = tuple[Indices, Indices]
@@ -65,3 +66,15 @@ class Splits:
     @staticmethod
     def _rows(groups: Any, train: np.ndarray, test: np.ndarray) -> TrainTest:
         return np.flatnonzero(np.isin(groups, train)), np.flatnonzero(np.isin(groups, test))
+
+
+def folds_of(data: Dataset, *, folds: int = Splits.n_splits, seed: int = 0) -> Splits:
+    return Splits(folds, data.roles.split_by, seed=seed)
+
+
+def hold_outs(data: Dataset, *, repeats: int = 5, test_size: float = 0.25, seed: int = 0) -> list[TrainTest]:
+    """Splits of the rows of positive weight, by the data's groups or order if it has any."""
+    rows = data.weighted_rows
+    groups = None if data.groups is None else data.groups[rows]
+    splits = Splits(repeats, data.roles.split_by, test_size, seed).split(rows, groups=groups)
+    return [(rows[train], rows[test]) for train, test in splits]

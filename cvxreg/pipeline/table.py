@@ -1,70 +1,147 @@
-"""A fitted model behind its preprocessing, as a model file holds it."""
+"""A model of a table. It trains on standardised rows, predicts in the data's own units, and has a saved form."""
 
-from dataclasses import dataclass, field
+import copy
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from cvxreg.base.arrays import Array
-from cvxreg.io.dataset import Roles
-from cvxreg.io.names import ByName, note
+from cvxreg.base.moments import target_scaling
+from cvxreg.base.parameters import check_count, check_number
+from cvxreg.base.schema import Section, entries, entry, numbers, optional
+from cvxreg.estimators.linear import LinearRegressor
+from cvxreg.estimators.search import PathSearchCV
+from cvxreg.io.dataset import Dataset, Roles
+from cvxreg.io.names import ByName, listing, note
 from cvxreg.metrics.exposure import expose
+from cvxreg.preprocessing import Preprocessor
+from cvxreg.study.rows import Rows
+from cvxreg.uncertainty import Ellipsoid
 from cvxreg.uncertainty.budget import is_unsaved
 
-
-@dataclass(frozen=True)
-class Calibration:
-    """`quantile` is the conformal quantile of |r|, at this `coverage`, over `rows` that training never saw."""
-
-    coverage: float
-    quantile: float
-    rows: int
-
-
-@dataclass(frozen=True)
-class Training:
-    """How a model was trained. The defaults are those of one saved from Python."""
-
-    roles: Roles = field(default_factory=Roles)
-    target_mean: float | None = None
-    target_scale: float = 1.0
-    standardized: bool = False
-    tolerances: bool = False  # whether the budget holds tolerances, which gamma then counts
-    calibration: Calibration | None = None
+FEATURE_SPACE = "the kernel's feature space"
 
 
 class TablePipeline(Pipeline):
-    """A `Preprocessor`, which keeps the data's own units unless a kernel needs them scaled, and a fitted estimator."""
+    """A `Preprocessor` and an estimator. Once trained, only a kernel model takes standardised features.
 
-    training = Training()
+    The defaults below are those of a model that was saved from Python.
+    """
+
+    # What `train` gives a linear model, by column name and in the data's own units. A file has it in the estimator.
+    factors: dict[str, float] | None = None
+    tolerances: dict[str, float] | None = None
+    ellipsoid: Ellipsoid | None = None
+    bounds: dict[str, tuple[float, float]] | None = None
+    positive: bool = False
+
+    # How it was trained.
+    roles: Roles = Roles()
+    standardized: bool = False
+    has_tolerances: bool = False  # whether the budget holds tolerances, which gamma then counts
+    target_mean: float | None = None
+    target_scale: float = 1.0
+    calibration: Section | None = None  # the conformal `quantile` of |r| at this `coverage`, over held-out `rows`
     search: Any = None  # the PathSearchCV that chose a kernel model; a model file does not keep it
+
     _attacked_on = "features"  # as in `cvxreg evaluate`, a gamma is in the units in which the model was trained
 
-    @property
-    def norm(self) -> float:
-        """The norm of the model's own attack on the inputs."""
-        return self.attack_norm(None, None)
+    @classmethod
+    def of(cls, preprocessor: Preprocessor, model: Any, **attributes: Any) -> Self:
+        pipeline = cls([("preprocessor", preprocessor), ("model", model)])
+        vars(pipeline).update(attributes)
+        return pipeline
 
-    @property
-    def attack_gamma(self) -> float | None:
-        """The radius of the model's own attack on the inputs. A kernel model may have none."""
-        model = self[-1]
-        return model.attack_["gamma"] if model.attack_ else getattr(model, "gamma_", None)
+    def replace(self, **attributes: Any) -> Self:
+        """A copy with other attributes, or another step `preprocessor` or `model`."""
+        steps = [(name, attributes.pop(name, step)) for name, step in self.steps]
+        other = copy.copy(self)
+        vars(other).update(attributes, steps=steps)
+        return other
 
-    @property
-    def attack_budget(self) -> Any:
-        """The budget that `attack_gamma` multiplies."""
-        model = self[-1]
-        kept = model.attack_["budget"] if model.attack_ else getattr(model, "scales_", None)
-        return getattr(model, "budget", None) if kept is None else kept
+    # Training
+
+    def scaled_to(self, data: Dataset) -> Self:
+        """A copy that has learned the encoding of these rows. Its estimator, still unfitted, is in those units."""
+        preprocessor = clone(self[0]).set_params(standardize=self.standardized).fit(data.X, sample_weight=data.weights)
+        mean, scale = target_scaling(data.y, data.weights, self.standardized)
+        model = clone(self[-1])
+        if self.is_linear:
+            units = preprocessor.scales_ if self.standardized else np.ones_like(preprocessor.scales_)
+            names = list(preprocessor.get_feature_names_out())
+            budget: Any = preprocessor.budget(self.factors, self.tolerances)
+            if self.ellipsoid is not None:
+                budget = self.ellipsoid._rescaled(1 / units, names)
+            # A slope w_j of y on x_j is a slope w_j scale_j / target_scale of the scaled y on z_j.
+            model.set_params(budget=budget, bounds=self._bounds(preprocessor, units / scale))
+        return self.replace(preprocessor=preprocessor, model=model, target_mean=mean, target_scale=scale)
+
+    def scaled_rows(self, data: Dataset) -> Rows:
+        """The rows as the estimator of `scaled_to` takes them."""
+        y = (data.y - self.target_mean) / self.target_scale
+        return Rows(self.held_out_features(data), y, data.weights, data.groups)
+
+    def held_out_features(self, data: Dataset) -> np.ndarray:
+        """A split, or weights of 0, may keep a rare level from training. Its rows get the mean effect."""
+        return copy.copy(self[0]).set_params(unseen_levels="mean").transform(data.X)
+
+    def train(self, data: Dataset) -> Self:
+        """A copy that is fitted to the scaled rows, and then rewritten for the data's own units."""
+        trained = self.scaled_to(data)
+        preprocessor, model = trained
+        rows = trained.scaled_rows(data)
+        model.fit(rows.X, rows.y, sample_weight=rows.weights, **{"groups": rows.groups} if hasattr(model, "cv") else {})
+        if isinstance(model, PathSearchCV):
+            trained.search, model = model, copy.copy(model.best_estimator_)
+        model.intercept_ = trained.target_mean + trained.target_scale * model.intercept_
+        if self.is_linear:
+            trained._undo_scaling(model)
+            # One tolerance or typical error stays the attack when a rule or a search has chosen the strength.
+            chosen = model.gammas is None if hasattr(model, "cv") else model.gamma == "auto"
+            if chosen and self.has_measured_errors and model.attack_ is None:
+                model.attack_ = {"gamma": 1.0, "norm": model._fitted_norm(), "budget": None}
+        else:  # a kernel's distances are those of the scaled features, so these stay
+            model.dual_coef_ = trained.target_scale * model.dual_coef_
+            model.rkhs_norm_ = trained.target_scale * model.rkhs_norm_
+        preprocessor._adapt(data.conventions, model.coef_ if self.is_linear else None)
+        return trained.replace(model=model)
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Refit as any Pipeline does. The old fit's record and calibration are dropped."""
-        self.training = Training()
-        self.search = None
+        for name in TablePipeline.__annotations__:
+            vars(self).pop(name, None)
         return super().fit(X, y, **params)
+
+    def _bounds(self, preprocessor: Preprocessor, factors: Any) -> Any:
+        """The estimator's `bounds`, with each feature's multiplied by its factor."""
+        if not self.bounds:
+            return (0, None) if self.positive else None
+        if categorical := [name for name in self.bounds if name in preprocessor.levels_]:
+            raise ValueError(f"`bounds` names {listing(categorical)}, whose categories have no units.")
+        if self.positive and (negative := [name for name, (_, high) in self.bounds.items() if high < 0]):
+            raise ValueError(f"`bounds` keeps {listing(negative)} below 0, so it cannot go with `positive`.")
+        pairs = np.array([self.bounds.get(name, (-np.inf, np.inf)) for name in preprocessor.get_feature_names_out()])
+        return (np.maximum(pairs, 0) if self.positive else pairs) * np.reshape(factors, (-1, 1))
+
+    def _undo_scaling(self, model: LinearRegressor) -> None:
+        """The attacker's set stays the same: a move of gamma d_j in z_j is a move of gamma d_j scale_j in x_j."""
+        if not self.standardized:
+            return
+        means, scales = self[0].means_, self[0].scales_
+        model.coef_ = self.target_scale * model.coef_ / scales
+        model.bounds = self._bounds(self[0], 1.0)
+        if self.bounds:  # the way back may round a coefficient to just beyond its bound
+            model.coef_ = np.clip(model.coef_, *model.bounds.T)
+        model.intercept_ = float(model.intercept_ - model.coef_ @ means)
+        if isinstance(model.budget, Ellipsoid):
+            model.budget = model.budget._rescaled(scales)
+        else:
+            model.budget = scales * (1.0 if model.budget is None else model.budget)
+
+    # Predicting
 
     def predict(self, X: Any, **params: Any) -> Array:
         """The predictions. With missing="drop", an incomplete row keeps its place and gets NaN."""
@@ -83,15 +160,13 @@ class TablePipeline(Pipeline):
         `interval_lower` and `interval_upper`, prediction ∓ (q + t), which a calibrated model adds.
         """
         features, complete = self.features(X)
-        tolerances = None if tolerances is None else dict(tolerances)  # a Series has no truth value
-        gamma = 1.0 if gamma is None and tolerances else gamma
-        prediction, reach = self.under_attack(features, gamma, norm, self[0].budget(tolerances=tolerances))
-        lower = prediction - reach
-        upper = prediction + reach
-        columns = {"prediction": prediction, "lower": lower, "upper": upper}
-        if calibration := self.training.calibration:
-            columns["interval_lower"] = lower - calibration.quantile
-            columns["interval_upper"] = upper + calibration.quantile
+        budget = self[0].budget(tolerances=tolerances)
+        gamma = 1.0 if gamma is None and budget is not None else gamma
+        prediction, reach = self.under_attack(features, gamma, norm, budget)
+        columns = {"prediction": prediction, "lower": prediction - reach, "upper": prediction + reach}
+        if self.calibration:
+            columns["interval_lower"] = columns["lower"] - self.calibration["quantile"]
+            columns["interval_upper"] = columns["upper"] + self.calibration["quantile"]
         table = pd.DataFrame(columns, np.flatnonzero(complete)).reindex(range(len(complete)))
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
@@ -101,17 +176,8 @@ class TablePipeline(Pipeline):
         complete = ~np.isnan(features).any(axis=1) if self[0].missing == "drop" else np.ones(len(features), dtype=bool)
         return features if complete.all() else features[complete], complete
 
-    def attack_norm(self, norm: float | None, budget: Any) -> float:
-        """`norm`, or the default for an attack on the inputs."""
-        _, norm, budget = self[-1]._attack(None, norm, budget)
-        if norm is not None:
-            return norm
-        if hasattr(self[-1], "coef_"):
-            return self[-1]._fitted_norm()
-        return 2.0 if budget is None else np.inf  # a tolerance bounds each column by itself
-
     def under_attack(
-        self, features: Array, gamma: float | None, norm: float | None, budget: Any
+        self, features: Array, gamma: float | None = None, norm: float | None = None, budget: Any = None
     ) -> tuple[Array, Array]:
         """Each prediction, and the most t that the attack can move it. For moves of an RBF kernel's inputs, t is a
         certified bound. Where no attack is given and the model has none of its own, it is NaN.
@@ -133,6 +199,108 @@ class TablePipeline(Pipeline):
         return model.predict(features), np.full(len(features), reach)
 
     @property
+    def columns(self) -> list[str]:
+        """The columns that are read. A model that was fitted to a bare array names none."""
+        return list(getattr(self[0], "feature_names_in_", []))
+
+    @property
+    def is_linear(self) -> bool:
+        return isinstance(self[-1], LinearRegressor)
+
+    @property
     def is_bounded_only(self) -> bool:
         """Whether the worst move of the inputs is known only by a certified bound."""
-        return getattr(self[-1], "kernel", None) == "rbf"
+        return not self.is_linear and self[-1].kernel == "rbf"
+
+    @property
+    def has_measured_errors(self) -> bool:
+        """Whether training was told how large the errors are, so that gamma 1 means something."""
+        return self.has_tolerances or self.ellipsoid is not None
+
+    @property
+    def attack_gamma(self) -> float | None:
+        """The radius of the model's own attack on the inputs. A kernel model may have none."""
+        model = self[-1]
+        return model.attack_["gamma"] if model.attack_ else getattr(model, "gamma_", None)
+
+    @property
+    def attack_budget(self) -> Any:
+        """The budget that `attack_gamma` multiplies."""
+        model = self[-1]
+        kept = model.attack_["budget"] if model.attack_ else getattr(model, "scales_", None)
+        return getattr(model, "budget", None) if kept is None else kept
+
+    def attack_norm(self, norm: float | None = None, budget: Any = None) -> float:
+        """`norm`, or the default for an attack on the inputs."""
+        _, norm, budget = self[-1]._attack(None, norm, budget)
+        if norm is not None:
+            return norm
+        if self.is_linear:
+            return self[-1]._fitted_norm()
+        return 2.0 if budget is None else np.inf  # a tolerance bounds each column by itself
+
+    @property
+    def gamma_unit(self) -> str:
+        """What the radius of an attack on the inputs counts."""
+        if self.ellipsoid is not None or isinstance(self.attack_budget, Ellipsoid):
+            return "typical errors"
+        if self.has_tolerances:
+            return "tolerances"
+        return "standard deviations" if self.standardized else "the data's own units"
+
+    # The saved form
+
+    def to_section(self) -> Section | None:
+        """The `preprocessing` of a model file, which docs/model-files.md describes."""
+        if self.target_mean is None:
+            if self[0].levels_ or self[0].alleles_ or self[0].standardize:
+                raise ValueError(
+                    "A pipeline that was refitted in Python cannot be saved with its levels, alleles or scaling."
+                )
+            return None
+        roles = {name: getattr(self.roles, name) for name in _SAVED_ROLES}
+        record = {name: getattr(self, name) for name in _SAVED_RECORD}
+        return self[0]._to_section() | roles | record | {"tolerances": self.has_tolerances}
+
+    @classmethod
+    def from_section(cls, section: Section | None, model: Any, features: list[str]) -> Self:
+        """The inverse of `to_section`, around a fitted model of these `features`."""
+        if section is None:
+            return cls.of(Preprocessor._of_columns(features, model.n_features_in_), model)
+        preprocessor = Preprocessor._from_section(section, model.coef_ if isinstance(model, LinearRegressor) else None)
+        if list(preprocessor.get_feature_names_out()) != features:
+            raise ValueError("its preprocessing does not give the model's features")
+        roles, record = Roles(**entries(section, **_SAVED_ROLES)), entries(section, **_SAVED_RECORD)
+        return cls.of(preprocessor, model, roles=roles, has_tolerances=entry(section, "tolerances", bool), **record)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "training" in state:  # pickled by version 0.2 or 0.3
+            record = dict(vars(state.pop("training")))
+            record["has_tolerances"] = record.pop("tolerances")
+            record["calibration"] = record["calibration"] and vars(record["calibration"])
+            state = state | record
+        super().__setstate__(state)
+
+
+class Training:
+    """Released pickles hold a pipeline's record in this class, and its interval in `Calibration`."""
+
+
+Calibration = Training
+
+
+def _calibration(section: Section) -> Section:
+    return {
+        "coverage": check_number('"coverage"', entry(section, "coverage"), 0, 1, ends="()"),
+        "quantile": check_number('"quantile"', entry(section, "quantile")),
+        "rows": check_count('"rows"', entry(section, "rows")),
+    }
+
+
+_SAVED_ROLES = {"target": str | None, "id": str | None, "weight": str | None, "case_control": bool | None}
+_SAVED_RECORD = {
+    "target_mean": numbers(),
+    "target_scale": numbers(),
+    "standardized": bool,
+    "calibration": optional(_calibration),
+}

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvxreg.cli import compare, main
+from cvxreg.cli import main
+from cvxreg.pipeline import comparison
 
 
 @pytest.fixture
@@ -59,5 +60,5 @@ def predict(cli):
 @pytest.fixture
 def few_methods(monkeypatch):
     """Let `compare` tune only ADV-SQ and ridge, to be quick."""
-    monkeypatch.setattr(compare, "_PAPER", {"ADV-SQ": compare._PAPER["ADV-SQ"]})
-    monkeypatch.setattr(compare, "_BASELINES", {"ridge (CV)": compare._BASELINES["ridge (CV)"]})
+    monkeypatch.setattr(comparison, "_PAPER", {"ADV-SQ": comparison._PAPER["ADV-SQ"]})
+    monkeypatch.setattr(comparison, "_BASELINES", {"ridge (CV)": comparison._BASELINES["ridge (CV)"]})

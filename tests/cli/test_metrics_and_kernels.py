@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import ShuffleSplit
 
 from cvxreg import AdversarialKernelRegressor, load_model, load_pipeline
-from cvxreg.cli import fit
+from cvxreg.pipeline import training
 
 DATA = "field.csv --target crop --id plot"
 KERNEL = "fit train.csv --target y --kernel rbf --folds 2 -o m.json"
@@ -102,8 +102,8 @@ def test_a_kernels_bounds_and_coverage_hold_for_moves_within_the_tolerances(cli,
 
 @pytest.mark.parametrize(("options", "centres"), [("", 20), ("--n-components 12", 12), ("--n-components 50", 50)])
 def test_many_rows_get_few_centres(cli, waves, monkeypatch, options, centres):
-    monkeypatch.setattr(fit, "_EXACT_ROWS", 59)
-    monkeypatch.setattr(fit, "_COMPONENTS", 20)
+    monkeypatch.setattr(training, "_EXACT_ROWS", 59)
+    monkeypatch.setattr(training, "_COMPONENTS", 20)
     cli(f"{KERNEL} --gamma 0.02 {options}")
     assert len(load_pipeline("m.json")[-1].X_fit_) == centres
 

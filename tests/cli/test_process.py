@@ -45,7 +45,7 @@ def test_ctrl_c_during_imports_gives_one_line(tmp_path):
     script = (
         "import importlib, sys, cvxreg.cli as cli; cli.import_module = lambda _: importlib.import_module('slow');"
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"  # a background job ignores it
-        "sys.exit(cli.main(['predict', 'm.json', 'd.csv']))"
+        "sys.argv[1:] = ['predict', 'm.json', 'd.csv']; sys.exit(cli.main())"
     )
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=ENVIRONMENT, capture_output=True)
     assert (result.returncode, result.stderr) == (130, b"error: Interrupted.\n")

@@ -135,7 +135,7 @@ def test_a_damaged_version_3_file_is_refused(tmp_path, key, value):
 def test_a_pipeline_that_a_release_pickled_can_be_saved(tmp_path):
     stored = pickle.loads((FIXTURES / "estimators-0.2.pickle").read_bytes())
     pipeline, predictions, _ = stored["pipelines"]["loaded"]
-    assert replace(pipeline.training.roles, id="plot").date_format is None
+    assert replace(pipeline.roles, id="plot").date_format is None
     save_model(pipeline, tmp_path / "m.json")
     np.testing.assert_allclose(load_pipeline(tmp_path / "m.json").predict(pd.DataFrame(stored["table"])), predictions)
 
