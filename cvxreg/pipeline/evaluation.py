@@ -86,7 +86,7 @@ def evaluate(
     """The object that `cvxreg evaluate --json` prints. X has the features of `data`."""
     model, ball = pipeline[-1], (attack["norm"], attack["budget"])
     prediction = model.predict(X)
-    result = {"rows": len(X), "target": data.roles.target, "weight": data.roles.weight}
+    result: dict[str, Any] = {"rows": len(X), "target": data.roles.target, "weight": data.roles.weight}
     reaches = [(gamma, pipeline.under_attack(X, gamma, *ball)[1]) for gamma in attack["gammas"]]
     if reaches:
         norm = pipeline.attack_norm(*ball)

@@ -51,15 +51,13 @@ class TablePipeline(Pipeline):
 
     @classmethod
     def of(cls, preprocessor: Preprocessor, model: Any, **attributes: Any) -> Self:
-        pipeline = cls([("preprocessor", preprocessor), ("model", model)])
-        vars(pipeline).update(attributes)
-        return pipeline
+        return cls([("preprocessor", preprocessor), ("model", model)]).replace(**attributes)
 
     def replace(self, **attributes: Any) -> Self:
         """A copy with other attributes, or another step `preprocessor` or `model`."""
         steps = [(name, attributes.pop(name, step)) for name, step in self.steps]
         other = copy.copy(self)
-        vars(other).update(attributes, steps=steps)
+        other.__dict__.update(attributes, steps=steps)
         return other
 
     # Training
@@ -112,7 +110,7 @@ class TablePipeline(Pipeline):
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Refit as any Pipeline does. The old fit's record and calibration are dropped."""
         for name in TablePipeline.__annotations__:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         return super().fit(X, y, **params)
 
     def _bounds(self, preprocessor: Preprocessor, factors: Any) -> Any:

@@ -49,14 +49,15 @@ def with_search(
     `gamma` is a radius, "auto" or "cv". By default it is 1 if the errors were measured, and otherwise "cv".
     """
     model = pipeline[-1]
-    search = {"cv": splits, "n_jobs": jobs, "progress": True}
+    search: dict[str, Any] = {"cv": splits, "n_jobs": jobs, "progress": True}
     if gamma is None and (tune_for or not pipeline.has_measured_errors):
         gamma = "cv"
     if kernel:
         n_components = n_components or (_COMPONENTS if len(data.y) > _EXACT_ROWS else None)
         model = _variant(model, "KernelRegressor", kernel=kernel, n_components=n_components, random_state=splits.seed)
-        grids = {"values": FULL if gamma == "cv" else [gamma], "param_grid": {"kernel_params__gamma": "auto"}}
-        return pipeline.replace(model=cvxreg.PathSearchCV(model, **grids, **search))
+        values = FULL if gamma == "cv" else [gamma]
+        model = cvxreg.PathSearchCV(model, values=values, param_grid={"kernel_params__gamma": "auto"}, **search)
+        return pipeline.replace(model=model)
     norms = list(dict.fromkeys(norm))
     if pipeline.tolerances:  # each column can be off by its whole tolerance
         gamma = 1.0 if gamma is None else gamma
