@@ -8,7 +8,6 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 # The library names a parameter in backticks, as in `missing='drop'`. These have a flag of the same name.
 _PARAMETER = re.compile(
@@ -22,16 +21,15 @@ _PATIENCE = 3.0  # seconds of silence after which a fit says how far it is
 
 def write_output(text: str) -> None:
     """Write every byte, as UTF-8 whatever the locale, or raise an OSError that names standard output."""
-    stdout: Any = sys.stdout
     try:
-        if stdout is None:
+        if sys.stdout is None:
             raise OSError(errno.EBADF, "It is closed")
-        if stdout is not sys.__stdout__:  # the caller has put its own in place
-            stdout.write(text)
+        sys.stdout.flush()
+        if sys.__stdout__ is None or sys.stdout is not sys.__stdout__:  # the caller has put its own in place
+            sys.stdout.write(text)
             return
-        stdout.flush()
         # A buffer repeats a write that was cut short. Python's own stream has none under PYTHONUNBUFFERED.
-        with open(stdout.fileno(), "w", encoding="utf-8", closefd=False) as stream:
+        with open(sys.__stdout__.fileno(), "w", encoding="utf-8", closefd=False) as stream:
             stream.write(text)
     except OSError as error:
         error.filename = "standard output"

@@ -47,7 +47,7 @@ def test_the_experiments_import_only_public_names():
 
 def test_only_the_command_line_imports_argparse_or_names_a_flag():
     grammar = "".join(path.read_text("utf-8") for path in (ROOT / "cvxreg" / "cli").glob("*.py"))
-    flags = set(re.findall(r'"(--[a-z-]+)"', grammar))
+    flags = set(re.findall(r'"(?:-o )?(--[a-z-]+)[" ]', grammar))
     assert "--target" in flags
     for path in LIBRARY:
         source = path.read_text("utf-8")
