@@ -83,7 +83,7 @@ def attack_of(
 def evaluate(
     pipeline: TablePipeline, data: Dataset, X: Array, attack: dict[str, Any], metric: Loss | None
 ) -> dict[str, Any]:
-    """The object that `cvxreg evaluate --json` prints. X has the features of `data`."""
+    """What `cvxreg evaluate` prints, as its JSON object. X has the features of `data`."""
     model, ball = pipeline[-1], (attack["norm"], attack["budget"])
     prediction = model.predict(X)
     result: dict[str, Any] = {"rows": len(X), "target": data.roles.target, "weight": data.roles.weight}
