@@ -47,10 +47,10 @@ def format_table(
         LaTeX needs booktabs. Greek letters are set as maths, and so are the words gamma and tau in the header and the
         caption. Other scripts than Latin and Greek need XeLaTeX or LuaLaTeX.
     caption : str, optional
-        CSV has none. In LaTeX it makes the table a float that fits a page of the article class: a large table is set in
-        smaller type, and if that is not enough it continues in further floats.
+        CSV has none. In LaTeX it makes the table a float, in smaller type if it is wide. Beyond 30 rows it is a
+        `longtable`, which needs the package of that name.
     label : str, optional
-        The float's label in LaTeX.
+        The table's label in LaTeX.
 
     Returns
     -------

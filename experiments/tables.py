@@ -1,6 +1,7 @@
 """The layouts of the committed tables. Nothing here fits a model."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from cvxreg.reports import atomic_path, format_table
@@ -20,20 +21,29 @@ class Table:
     shown: Columns
     values: Columns
     comparison: tuple[str, Columns] | None = None  # a note and a wider layout, which only the Markdown has
+    breaks: tuple[int, ...] = ()  # the columns at which LaTeX begins a further table, so that each fits a page's width
 
     def write(self, folder: Path, name: str) -> None:
         """Write name.md, name.tex and name.csv, and print the Markdown."""
         note, wide = self.comparison or ("", self.shown)
-        # The paper calls the radius Size. Beside it, LaTeX can afford the symbol.
-        typeset = {"Size gamma" if header == "Size" else header: cells for header, cells in self.shown.items()}
-        layouts = {"md": (wide, f"{self.caption} {note}"), "tex": (typeset, self.caption), "csv": (self.values, "")}
-        for style, (columns, caption) in layouts.items():
-            rows = zip(*columns.values(), strict=True)
-            text = format_table(list(columns), rows, style, caption=caption, label=f"tab:{name}")
+        markdown = _formatted(wide, "md", caption=f"{self.caption} {note}")
+        texts = {"md": markdown, "tex": self._latex(f"tab:{name}"), "csv": _formatted(self.values, "csv")}
+        for style, text in texts.items():
             with atomic_path(folder / f"{name}.{style}") as scratch:
                 scratch.write_text(text, encoding="utf-8", newline="\n")
-            if style == "md":
-                print(f"\n{text}\nWritten to {folder / name}.{{md,tex,csv}}\n", flush=True)
+        print(f"\n{markdown}\nWritten to {folder / name}.{{md,tex,csv}}\n", flush=True)
+
+    def _latex(self, label: str) -> str:
+        """Each part repeats the two columns that name a row, and the caption, which holds the caveats."""
+        # The paper calls the radius Size. Beside it, LaTeX can afford the symbol.
+        columns = [("Size gamma" if header == "Size" else header, cells) for header, cells in self.shown.items()]
+        first, *rest = (dict(columns[:2] + columns[start:end]) for start, end in pairwise([2, *self.breaks, None]))
+        continued = (_formatted(part, "tex", caption=f"(Continued.) {self.caption}") for part in rest)
+        return "\n".join([_formatted(first, "tex", caption=self.caption, label=label), *continued])
+
+
+def _formatted(columns: Columns, style: str, **titles: str) -> str:
+    return format_table(list(columns), zip(*columns.values(), strict=True), style, **titles)
 
 
 def error_table(caption: str, result: Comparison, digits: int = 3, *, with_tau: bool = False) -> Table:
@@ -73,7 +83,7 @@ def outlier_table(caption: str, clean_labels: Comparison, outliers: Comparison) 
     cells = outliers.cells(3)
     shown = {"Clean, outliers": cells["clean"], "Robust, outliers": cells["robust"]}
     values = {f"outliers_{name}": column for name, column in _numbers(outliers, *ERRORS).items()}
-    return Table(caption, table.shown | shown, table.values | values)
+    return Table(caption, table.shown | shown, table.values | values, breaks=(4,))
 
 
 def tuned_table(caption: str, result: Comparison) -> Table:
@@ -91,7 +101,7 @@ def tuned_table(caption: str, result: Comparison) -> Table:
     }
     differences = [f"{error}_{part}" for error in ("clean", "robust") for part in ("difference", "low", "high")]
     values = _row_names(result) | {"strength": cells["strength"]} | _numbers(result, *ERRORS, *differences)
-    return Table(caption, shown, values)
+    return Table(caption, shown, values, breaks=(5,))
 
 
 def _row_names(result: Comparison) -> Columns:

@@ -152,7 +152,7 @@ def _table(rows: list[Row]) -> Table:
         "printed_fails": [str(row.printed_fails) for row in rows],
         **{f"best_at_{t}": cells for t, cells in best.items()},
     }
-    return Table(CAPTION, shown, values)
+    return Table(CAPTION, shown, values, breaks=(4, 6))
 
 
 def _formula(gamma: ConsistencyBound | None) -> str:

@@ -2,25 +2,32 @@
 
 from typing import Any
 
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 
+def layers(model: Any) -> list[Any]:
+    """A fitted model, and what it wraps, down to the regressor."""
+    if isinstance(model, FrozenEstimator):
+        return layers(model.estimator)
+    if isinstance(model, Pipeline):
+        return [model, *layers(model[-1])]
+    if isinstance(model, TransformedTargetRegressor) and hasattr(model, "regressor_"):
+        return [model, *layers(model.regressor_)]
+    if hasattr(model, "best_estimator_"):
+        return [model, *layers(model.best_estimator_)]
+    return [model]
+
+
 def unwrapped(model: Any) -> Any:
     """`model` without the wrappers that only pass X on: searches, frozen estimators and pipelines of one step."""
-    if isinstance(model, FrozenEstimator):
-        return unwrapped(model.estimator)
-    if hasattr(model, "best_estimator_"):
-        return unwrapped(model.best_estimator_)
-    if isinstance(model, Pipeline) and len(model) == 1:
-        return unwrapped(model[0])
-    return model
+    return next(each for each in layers(model) if not _is_wrapper(each) or len(getattr(each, "steps", ())) > 1)
 
 
 def final_estimator(model: Any) -> Any:
-    """The estimator at the end of any wrappers and pipelines."""
-    model = unwrapped(model)
-    return final_estimator(model[-1]) if isinstance(model, Pipeline) else model
+    """The estimator at the end of any wrappers and pipelines, whose predictions are the model's."""
+    return next(each for each in layers(model) if not _is_wrapper(each))
 
 
 def last_step(model: Any, X: Any) -> tuple[Any, Any]:
@@ -33,3 +40,7 @@ def last_step(model: Any, X: Any) -> tuple[Any, Any]:
         if step not in (None, "passthrough"):
             X = step.transform(X)
     return last_step(model[-1], X)
+
+
+def _is_wrapper(model: Any) -> bool:
+    return isinstance(model, Pipeline) or hasattr(model, "best_estimator_")

@@ -11,7 +11,6 @@ from typing import Any
 
 import cloudpickle
 import dask
-from dask.utils import SerializableLock
 from distributed import Client, KilledWorker, as_completed
 
 from cvxreg.study.records import library_versions
@@ -23,20 +22,17 @@ def map_on_cluster(
     address: str, tasks: Sequence[Callable[[Any], Any]], data: Any, ship: Sequence[ModuleType]
 ) -> Generator[Any, None, None]:
     """Yield each task(data) as it finishes. The scheduler hands a lost worker's tasks to the others."""
-
-    # Local functions travel by value, so the scheduler and the workers need not import this module.
-    def call(task: bytes, arguments: Any, lock: SerializableLock) -> Any:
-        with lock:  # one task at a time in each process, because warning filters and BLAS limits are global
-            return pickle.loads(task)(arguments)
-
     quiet = {"distributed.admin.large-graph-warning-threshold": "1GB"}
     with dask.config.set(quiet), Client(address, set_as_default=False) as client:
         client.wait_for_workers(1, timeout=_WAIT_FOR_WORKERS)
         _check_versions(client)
         # As the result of a task, the data can be made again if the workers that hold it are lost.
         shared = client.submit(pickle.loads, _by_value(data, ship), pure=False)
-        lock = SerializableLock("cvxreg")
-        futures = [client.submit(call, _by_value(task, ship), shared, lock, pure=False) for task in tasks]
+
+        def call(task: bytes, data: Any) -> Any:  # it travels by value, so the scheduler need not import this module
+            return pickle.loads(task)(data)
+
+        futures = [client.submit(call, _by_value(task, ship), shared, pure=False) for task in tasks]
         for future in as_completed(futures, loop=client.loop):
             try:
                 yield future.result()

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import stats
 
 from cvxreg.reports import Bold, atomic_path, format_table
-from cvxreg.study.records import Record
+from cvxreg.study.trial import Record
 
 _ERRORS = ("clean", "robust")
 _DETAILS = ("label", "radius", "strength", "n_train", "n_test", "objective", "duality_gap", "solver", "status")

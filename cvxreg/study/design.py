@@ -15,11 +15,10 @@ from cvxreg.estimators.folds import fold_positions
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss, checked_loss
 from cvxreg.study.comparison import Comparison
-from cvxreg.study.evidence import certificate, strength
-from cvxreg.study.methods import AsGiven, Attack, Method, PathPoint, Rescaled
-from cvxreg.study.records import Record, Trial
+from cvxreg.study.methods import AsGiven, Attack, Method, Rescaled
 from cvxreg.study.rows import Rows, Split
 from cvxreg.study.runner import Runner
+from cvxreg.study.trial import Trial
 from cvxreg.study.tuning import Tuned
 
 
@@ -117,8 +116,8 @@ class Study:
         settings |= {"split": _name(self.split), "independent": independent, "attack": _name(self.radius)}
         loss = as_loss(self.loss)
         settings |= {"loss": repr(loss), "tuned": isinstance(method, Tuned) and method.gamma is None}
-        measure = partial(_measure, method, self.split, seed, self._gammas, self.norm, loss, self.radius)
-        return Trial(settings, self._gammas, measure)
+        prepare = partial(_prepare, self.split, seed, self._gammas, self.norm, loss, self.radius)
+        return Trial(settings, self._gammas, method, prepare)
 
 
 def compare(
@@ -198,8 +197,7 @@ def _fold(data: tuple[Rows, list[tuple[Indices, Indices]], Any], number: int) ->
     return Split(rows.take(train), rows.take(test), budget)
 
 
-def _measure(
-    method: Method,
+def _prepare(
     make_split: Callable[[Any, int], Split],
     seed: int,
     gammas: list[float],
@@ -207,38 +205,12 @@ def _measure(
     loss: Loss,
     radius_of: Callable[[float, Rows], float],
     data: Any,
-) -> list[Record]:
-    """One method's results on one split, for each gamma."""
+) -> tuple[Split, Attack]:
     split = make_split(data, seed)
     if split.unit != 1:
         loss = Rescaled(loss, split.unit)
-    attacked_at = [radius_of(gamma, split.train) for gamma in gammas]
-    attack = Attack(gammas, attacked_at, norm, split.budget, loss, split.bounds)
-    fits = method._fit(split.train, attack)
-    radii = [0.0, *attack.radii]
-    errors = attack.errors(fits.models, split.test, radii)
-    clean = errors[:, 0]
-    robust = errors[:, 1:]  # models x radii
-
-    records = []
-    for k, chosen in enumerate(fits.chosen):
-        model = fits.models[chosen]
-        described = method.estimator if isinstance(model, PathPoint) else model
-        records.append(
-            {
-                "model": described.get_params(deep=False),
-                "clean": clean[chosen],
-                "robust": robust[chosen, k],
-                "radius": attack.radii[k],
-                "n_train": len(split.train.y),
-                "n_test": len(split.test.y),
-                "strength": strength(fits, chosen),
-                **certificate(method, fits, chosen),
-            }
-        )
-    largest = int(np.argmax(gammas))
-    records[largest]["frontier"] = np.column_stack([clean, robust[:, largest]]).tolist()
-    return records
+    radii = [radius_of(gamma, split.train) for gamma in gammas]
+    return split, Attack(gammas, radii, norm, split.budget, loss, split.bounds)
 
 
 def _name(function: Callable[..., Any]) -> str:

@@ -26,10 +26,12 @@ from cvxreg.uncertainty.region import Region
 
 @dataclass(frozen=True)
 class PathPoint:
-    """The model x -> coef'x + intercept."""
+    """The model x -> coef'x + intercept, with its certificate if it has one."""
 
     coef: Array
     intercept: float
+    duality_gap_: float | None = None
+    tol: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -108,15 +110,11 @@ class Attack:
 
 @dataclass(frozen=True)
 class Fits:
-    """A method's models on one split. `models[chosen[k]]` meets the attack's k-th radius.
-
-    `strengths` has an entry for each model. So has `gaps`, for models that do not carry their own `duality_gap_`.
-    """
+    """A method's models on one split, and any strength that it gave each. `models[chosen[k]]` meets the k-th radius."""
 
     models: Sequence[Any]
     chosen: Sequence[int]
-    strengths: Sequence[float | None]
-    gaps: Sequence[float | None] | None = None
+    strengths: Sequence[float] | None = None
 
 
 class Method(ABC):
@@ -138,7 +136,7 @@ class AsGiven(Method):
         estimator = self.estimator
         if isinstance(estimator, Constant) and estimator.loss is None:
             estimator = clone(estimator).set_params(loss=attack.loss)
-        return Fits([fitted(estimator, train)], [0] * len(attack.gammas), [None])
+        return Fits([fitted(estimator, train)], [0] * len(attack.gammas))
 
 
 @dataclass(frozen=True)

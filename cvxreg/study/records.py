@@ -1,67 +1,52 @@
-"""One JSON file per method, gamma and seed, which is reused only while the code, data and settings stay the same."""
+"""One JSON file per method, gamma and seed, reused only while the arrays, the method and the code are the same."""
 
 import hashlib
+import inspect
 import json
+import pickle
 import platform
-from collections.abc import Callable
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import quote
 
-from cvxreg.reports import atomic_path
-from cvxreg.study.fingerprint import fingerprint
+import joblib
+import numpy as np
 
-Record = dict[str, Any]
+from cvxreg.losses import Loss
+from cvxreg.reports import atomic_path
+from cvxreg.study.trial import Record, Trial
+
 _PACKAGES = ("clarabel", "cvxpy", "numpy", "scikit-learn", "scipy")
+# Code that `library_versions` vouches for, and containers, whose pickles hold all that matters of them.
+_KNOWN = {"builtins", "collections", "copyreg", "cvxreg", "numpy", "pandas", "polars", "pyarrow", "scipy", "sklearn"}
+_SIZES = np.geomspace(1e-12, 1e12, 10_000)  # of the residuals at which a user's loss is compared
 _SOURCE = Path(__file__).parents[1]
 _RESULTS = {"method", "label", "seed", "gamma", "model", "clean", "robust", "n_train", "n_test", "status"}
 _NAME_LENGTH = 150  # file systems allow 255 characters, and the gamma and the seed need some
 
 
-@dataclass(frozen=True)
-class Trial:
-    """One method on one split. `measure` maps the data to its results at each of `gammas`."""
-
-    settings: Record
-    gammas: list[float]
-    measure: Callable[[Any], list[Record]]
-
-    def __str__(self) -> str:
-        return f"{self.settings['method']} on split {self.settings['seed']}"
-
-    def records(self, results: list[Record]) -> list[Record]:
-        return [self.settings | {"gamma": gamma} | result for gamma, result in zip(self.gammas, results, strict=True)]
-
-
 class Records:
-    """The saved records of one study on one data set."""
+    """The saved records of one study."""
 
-    def __init__(self, folder: Path, data: Any) -> None:
+    def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
-        self.origin = {
-            "data_hash": fingerprint(data),
-            "versions": {"python": platform.python_version(), **library_versions()},
-        }
+        self.versions = {"python": platform.python_version(), **library_versions()}
 
-    def load(self, trial: Trial, key: str | None) -> list[Record] | None:
-        """The trial's records, if all are there and still hold. `key` is the fingerprint of what would run."""
-        if key is None or self.origin["data_hash"] is None:
-            return None
+    def load(self, trial: Trial) -> list[Record]:
+        """The trial's records, if all are whole and come from these versions. The trial compares their keys itself."""
         try:
             records = [json.loads(path.read_text(encoding="utf-8")) for path in self._paths(trial)]
         except (FileNotFoundError, ValueError):
-            return None
-        if not all(isinstance(record, dict) and record.keys() >= _RESULTS for record in records):
-            return None
-        inputs = self.origin | {"trial_hash": key}
-        return records if all(inputs.items() <= record.items() for record in records) else None
+            return []
+        whole = all(isinstance(record, dict) and record.keys() >= _RESULTS for record in records)
+        return records if whole and all(record.get("versions") == self.versions for record in records) else []
 
-    def save(self, trial: Trial, key: str | None, records: list[Record]) -> None:
+    def save(self, trial: Trial, records: list[Record]) -> None:
         for path, record in zip(self._paths(trial), records, strict=True):
-            text = json.dumps(record | self.origin | {"trial_hash": key}, default=repr)
+            text = json.dumps(record | {"versions": self.versions}, default=repr)
             strict = json.loads(text, parse_constant=str)  # infinity is not JSON, so it becomes text
             with atomic_path(path) as scratch:
                 scratch.write_text(json.dumps(strict, indent=1) + "\n", encoding="utf-8")
@@ -69,6 +54,40 @@ class Records:
     def _paths(self, trial: Trial) -> list[Path]:
         method = quote(str(trial.settings["method"]), safe=" ()=,")[:_NAME_LENGTH]
         return [self.folder / f"{method}_gamma{gamma}_seed{trial.settings['seed']}.json" for gamma in trial.gammas]
+
+
+def key_of(split: Any, parameters: Any) -> Record:
+    """Hashes of all that a trial's result depends on. Empty if that includes code which cannot be vouched for."""
+    try:
+        return {"data_hash": _hash(split), "trial_hash": _hash((parameters, _SOURCE_AT_IMPORT))}
+    except Exception:  # an object may refuse to be pickled in any way it likes
+        return {}
+
+
+def _hash(thing: Any) -> str:
+    digest = hashlib.sha256()
+    pickler = _KeyPickler(SimpleNamespace(write=digest.update))
+    pickler.fast = True  # no memo, so that equal values give equal bytes whether or not they share objects
+    pickler.dump(thing)
+    return digest.hexdigest()
+
+
+class _KeyPickler(pickle.Pickler):
+    """Pickle only names a function or a class, which says what it does only if it is a known library's."""
+
+    def reducer_override(self, thing: Any) -> Any:
+        if type(thing) in (np.ndarray, np.memmap) and not thing.dtype.hasobject:  # joblib maps large arrays
+            return str, (joblib.hash(thing, "sha1", coerce_mmap=True),)
+        if str(getattr(thing, "__module__", type(thing).__module__)).partition(".")[0] in _KNOWN:
+            return NotImplemented
+        if not isinstance(thing, Loss):
+            raise pickle.PicklingError(f"What {thing!r} does may have changed.")
+        # The source misses what it reads from elsewhere, and may have been edited since it ran. The values show both,
+        # and a convex function has next to no freedom between them.
+        sources = [Path(inspect.getfile(formula)).read_bytes() for formula in (thing.value, thing.expression)]
+        with np.errstate(all="ignore"):
+            values = thing.value(np.r_[-_SIZES, 0, _SIZES])
+        return tuple, ([type(thing).__name__, thing.get_params(), sources, values],)
 
 
 def library_versions() -> dict[str, str]:

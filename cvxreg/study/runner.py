@@ -1,6 +1,7 @@
-"""Runs the trials that have no record yet, on this machine or on a Dask cluster."""
+"""Runs the trials that have no record that holds, on this machine or on a Dask cluster."""
 
 import os
+import threading
 import warnings
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
@@ -18,15 +19,16 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from cvxreg.base.extras import require
-from cvxreg.study.fingerprint import fingerprint
-from cvxreg.study.listening import listening
-from cvxreg.study.records import Record, Records, Trial
+from cvxreg.study.records import Records, key_of
+from cvxreg.study.trial import Record, Trial
+
+_ONE_TRIAL = threading.RLock()  # at a time in each process, because warning filters and BLAS limits are global
 
 
 class _Finished(NamedTuple):
     number: int
     records: list[Record]
-    key: str | None  # under which the records may be reused
+    reused: bool
     raised: list[tuple[type[Warning], str]]
 
 
@@ -41,7 +43,7 @@ class Runner:
     folder : path, optional
         Save each trial's records here as it finishes, and reuse those that still hold, so that a run can resume.
     n_jobs : int, optional
-        How many trials joblib runs at once.
+        How many trials joblib runs at once, each in a process of its own.
     scheduler : str, optional
         The address of a Dask scheduler, whose workers then do the work.
     progress : bool, default False
@@ -75,36 +77,30 @@ class Runner:
 
     def _run(self, name: str, trials: list[Trial], data: Any) -> list[list[Record]]:
         """Each trial's records, in the trials' order."""
-        saved = None if self.folder is None else Records(Path(self.folder) / name, data)
+        saved = None if self.folder is None else Records(Path(self.folder) / name)
         config = get_config()  # scikit-learn's, which a worker would lack
-        done = {}
-        for k, trial in enumerate(trials):
-            if saved and (records := saved.load(trial, fingerprint((trial, config)))):
-                done[k] = records
-        attempt = partial(_attempt, config=config, strict=self.strict, keyed=saved is not None)
-        tasks = [partial(attempt, k, trial) for k, trial in enumerate(trials) if k not in done]
+        attempt = partial(_attempt, config=config, strict=self.strict)
+        tasks = [partial(attempt, k, trial, saved.load(trial) if saved else None) for k, trial in enumerate(trials)]
 
-        raised = {}
-        label = f"{name} ({len(done)} reused)" if done else name
-        bar = tqdm(desc=label, total=len(trials), initial=len(done), unit="trial", disable=not self.progress)
-        # Trials in threads share this process's limit, and could not restore it among themselves.
-        with bar, threadpool_limits(1), closing(self._map(tasks, data)) as results:
+        done = {}
+        n_reused = 0
+        bar = tqdm(desc=name, total=len(trials), unit="trial", disable=not self.progress)
+        with bar, closing(self._map(tasks, data)) as results:
             for finished in results:
-                k = finished.number
-                if saved:
-                    saved.save(trials[k], finished.key, finished.records)
-                done[k] = finished.records
-                raised[k] = finished.raised
+                done[finished.number] = finished
+                if finished.reused:
+                    n_reused += 1
+                    bar.set_description_str(f"{name} ({n_reused} reused)", refresh=False)
+                elif saved:
+                    saved.save(trials[finished.number], finished.records)
                 bar.update()
         # Only now, since a trial that still ran in another thread would catch these.
-        for k in sorted(raised):
-            for category, text in raised[k]:
-                warnings.warn(f"{trials[k]}: {text}", category, stacklevel=3)
-        return [done[k] for k in range(len(trials))]
+        for k, trial in enumerate(trials):
+            for category, text in done[k].raised:
+                warnings.warn(f"{trial}: {text}", category, stacklevel=3)
+        return [done[k].records for k in range(len(trials))]
 
     def _map(self, tasks: Sequence[Callable[[Any], _Finished]], data: Any) -> Generator[_Finished, None, None]:
-        if not tasks:
-            return
         if self.scheduler is not None:
             require("distributed", "dask")
             from cvxreg.study.cluster import map_on_cluster
@@ -119,28 +115,38 @@ class Runner:
         yield from Parallel(self.n_jobs, return_as=return_as)(jobs)
 
 
-def _attempt(number: int, trial: Trial, data: Any, *, config: dict[str, Any], strict: bool, keyed: bool) -> _Finished:
-    """Run a trial. Its warnings go back with the result, since a worker's would reach nobody."""
-    # The key is made here, since a worker may have imported other code than the process that sent the trial.
-    key = fingerprint((trial, config)) if keyed else None
-    with threadpool_limits(1), config_context(**config), listening() as heard:
+def _attempt(
+    number: int, trial: Trial, saved: list[Record] | None, data: Any, *, config: dict[str, Any], strict: bool
+) -> _Finished:
+    """Run a trial, unless its `saved` records hold. Its warnings go back too, since a worker's would reach nobody."""
+    listening = warnings.catch_warnings(record=True, action="always")
+    with _ONE_TRIAL, threadpool_limits(1), config_context(**config), listening as heard:
         try:
-            results = trial.measure(data)
+            split, attack = trial.prepare(data)
+            # The key is made here, from the very arrays and code that would be used.
+            key = {} if saved is None else key_of(split, (trial.settings, trial.method, attack, config))
+            if key and saved and all(key.items() <= record.items() for record in saved):
+                return _Finished(number, saved, True, _distinct(heard))
+            records = trial.measure(split, attack)
         except (RuntimeError, ValueError) as error:
             kind = ValueError if isinstance(error, ValueError) else RuntimeError
             raise kind(f"{trial} failed: {error}") from error
-    raised = list(dict.fromkeys((warning.category, warning.text) for warning in heard))
+    raised = _distinct(heard)
 
-    misses = [warning.text for warning in heard if warning.own and issubclass(warning.category, ConvergenceWarning)]
-    for result in results:
-        if result["status"] is None:  # a model without a certificate has only its own warnings to go by
-            result["status"] = "inexact" if misses else "optimal"
-        if result["status"] == "inexact" and not misses:
-            misses.append(f"The fit stopped at a relative duality gap of {result['duality_gap']:.2g}, above its tol.")
+    misses = [text for category, text in raised if issubclass(category, ConvergenceWarning)]
+    for record in records:
+        if record["status"] is None:  # a model without a certificate has only its own warnings to go by
+            record["status"] = "inexact" if misses else "optimal"
+        if record["status"] == "inexact" and not misses:
+            misses.append(f"The fit stopped at a relative duality gap of {record['duality_gap']:.2g}, above its tol.")
             raised.append((ConvergenceWarning, misses[0]))
     if strict and misses:
         raise RuntimeError(f"{trial} failed: {misses[0]}")
     # A trial that warned is not reused, so that its result never comes without the warning.
     if any(issubclass(category, UserWarning) for category, _ in raised):
-        key = None
-    return _Finished(number, trial.records(results), key, raised)
+        key = {}
+    return _Finished(number, [record | key for record in records], False, raised)
+
+
+def _distinct(heard: list[warnings.WarningMessage]) -> list[tuple[type[Warning], str]]:
+    return list(dict.fromkeys((warning.category, str(warning.message)) for warning in heard))

@@ -107,7 +107,6 @@ class Tuned(Method):
             models=[self._evaluable(model) for model in models],
             chosen=np.broadcast_to(curve.best, len(attack.radii)).tolist(),
             strengths=strengths.tolist(),
-            gaps=[getattr(model, "duality_gap_", None) for model in models],
         )
 
     def _fold(self, rows: Rows, attack: Attack, train: Indices, test: Indices) -> tuple[Path, Judge]:
@@ -138,5 +137,5 @@ class Tuned(Method):
     def _evaluable(self, model: Any) -> Any:
         """A model of a path was fitted on a bare array, and must take the user's X all the same."""
         if self.parameter is None and isinstance(model, FixedRadiusRegressor):
-            return PathPoint(model.coef_, model.intercept_)
+            return PathPoint(model.coef_, model.intercept_, model.duality_gap_, model.tol)
         return model

@@ -1,7 +1,6 @@
 """What a comparison must not depend on: the workers, the container of X, or a wrapper that changes nothing."""
 
 import sys
-import threading
 import warnings
 
 import numpy as np
@@ -135,24 +134,11 @@ def test_weights_count_like_repeated_rows_in_every_step_of_a_pipeline():
 
 
 def test_in_threads_a_status_comes_from_its_own_fit():
-    meeting = threading.Barrier(2, timeout=20)
-
-    def overlapping(kind):
-        class Overlapping(kind):
-            def fit(self, X, y):
-                meeting.wait()
-                super().fit(X, y)
-                meeting.wait()
-                return self
-
-        return Overlapping
-
-    ours, theirs = overlapping(AdversarialRegressor), overlapping(Lasso)
     estimators = {
-        "hurried": ours(solver="native", max_iter=2),
-        "lasso": theirs(0.1),
-        "certified": ours(),
-        "hurried lasso": theirs(1e-4, max_iter=1, tol=1e-12),
+        "hurried": AdversarialRegressor(solver="native", max_iter=2),
+        "lasso": Lasso(0.1),
+        "certified": AdversarialRegressor(),
+        "hurried lasso": Lasso(1e-4, max_iter=1, tol=1e-12),
     }
     X, y, _ = problem(0)
     with pytest.warns(ConvergenceWarning) as caught, parallel_config(backend="threading"):

@@ -7,8 +7,12 @@ import threading
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from joblib import parallel_config
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from cvxreg import AdversarialRegressor
 from cvxreg.losses import load_loss
@@ -58,7 +62,7 @@ def imported(tmp_path, monkeypatch):
     """Write a user's module and import it afresh, as a new process would."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(sys, "argv", [])
+    monkeypatch.setattr(sys, "argv", ["design"])
     monkeypatch.setenv("SHIFT", "")
 
     def load(text):
@@ -132,9 +136,10 @@ def test_a_loss_from_a_file_is_resumed_until_it_changes(tmp_path):
 
 
 def test_a_key_from_another_process_holds_in_this_one(tmp_path):
+    large = Rows(np.tile(DATA.X, (4000, 1)), np.tile(DATA.y, 4000))  # which joblib maps
     (tmp_path / "loss.py").write_text(HEAD + LOSS.format("len({'a', 'b', 'c'})"))
     model = AdversarialRegressor(load_loss(f"{tmp_path}/loss.py:Mine"))
-    assert [run(tmp_path, lambda *given: Split(DATA, DATA), model, n_jobs=n)[1] for n in (2, 1)] == [False, True]
+    assert [run(tmp_path, lambda rows, _: Split(DATA, rows), model, large, n)[1] for n in (2, 1)] == [False, True]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs workers that are forked")
@@ -148,22 +153,73 @@ def test_the_key_is_that_of_the_worker_that_ran_the_trial(imported, tmp_path):
     assert study.run(DATA, Runner(tmp_path)).records.clean[0] < 10
 
 
+def test_a_split_that_reads_a_file_follows_the_file(tmp_path):
+    def split(_, seed):
+        table = pd.read_csv(tmp_path / "rows.csv")
+        return halves(Rows(table[["a", "b"]], table.y), seed)
+
+    def again(scale):
+        pd.DataFrame(DATA.X, columns=["a", "b"]).assign(y=scale * DATA.y).to_csv(tmp_path / "rows.csv")
+        return run(tmp_path, split, data=None)
+
+    (first, _), (_, same_reused), (changed, _) = again(1), again(1), again(3)
+    assert same_reused and changed.clean == pytest.approx(9 * first.clean)
+
+
+@pytest.mark.parametrize(
+    "scale", ["users_code.SCALE", "users_code.scale()", "float(os.environ['SHIFT'])", "np.loadtxt(NUMBER)"]
+)
+def test_a_loss_follows_what_it_reads_from_outside_its_file(imported, tmp_path, monkeypatch, scale):
+    number = tmp_path / "number.txt"
+    (tmp_path / "loss.py").write_text(f"import users_code\nNUMBER = {str(number)!r}" + HEAD + LOSS.format(scale))
+
+    def again(size):
+        imported(f"SCALE = {size}\ndef scale(): return SCALE")
+        monkeypatch.setenv("SHIFT", str(size))
+        number.write_text(str(size))
+        return run(tmp_path, method=AdversarialRegressor(load_loss(f"{tmp_path}/loss.py:Mine")))
+
+    (first, _), (_, same_reused), (changed, _) = again(1), again(1), again(9)
+    assert same_reused and changed.objective == pytest.approx(9 * first.objective, rel=1e-5)
+
+
+def test_a_loss_follows_a_global_that_is_set_at_run_time(imported, tmp_path):
+    module = imported("SCALE = 1" + LOSS.format("SCALE"))
+    first, _ = run(tmp_path, method=AdversarialRegressor(module.Mine()))
+    module.SCALE = 9
+    second, _ = run(tmp_path, method=AdversarialRegressor(module.Mine()))
+    assert second.objective == pytest.approx(9 * first.objective, rel=1e-5)
+
+
 @pytest.mark.parametrize(
     "text",
     [
-        "import threading\nLOCK = threading.Lock()\ndef shift(): return LOCK.locked()",
-        "SIZE = 1\ndef shift(): return globals()['SIZE']",
-        "SIZE = 1\ndef shift():\n    import users_code\n    return users_code.SIZE",
+        "step = lambda X: X",
+        "def step(X): return X",
+        "@functools.wraps(np.mean)\ndef step(X): return X",
+        "step = functools.partial(lambda X: X)",
+        "class Step:\n    def __call__(self, X): return X\nstep = Step()",
     ],
 )
-def test_a_trial_without_a_key_runs_again(imported, tmp_path, text):
-    design = imported(text)
-    assert [run(tmp_path, design.split)[1] for _ in range(2)] == [False, False]
+def test_a_method_with_other_code_of_the_users_runs_again(imported, tmp_path, text):
+    method = make_pipeline(FunctionTransformer(imported(text).step), Ridge())
+    assert [run(tmp_path, method=method)[1] for _ in range(2)] == [False, False]
 
 
-def test_data_without_a_key_is_not_taken_for_the_same(tmp_path):
-    data = replace(DATA, groups=threading.Lock())
-    assert not any(run(tmp_path, lambda rows, seed: halves(DATA, seed), data=data)[1] for _ in range(2))
+def test_a_pipeline_of_scikit_learns_steps_is_reused_until_a_parameter_changes(tmp_path):
+    reused = [run(tmp_path, method=make_pipeline(StandardScaler(), Ridge(alpha)))[1] for alpha in (1, 1, 2)]
+    assert reused == [False, True, False]
+
+
+def test_a_loss_without_a_file_runs_again(tmp_path):
+    names = {"__name__": "notebook"}
+    exec(HEAD + LOSS.format(1), names)
+    assert not any(run(tmp_path, method=AdversarialRegressor(names["Mine"]()))[1] for _ in range(2))
+
+
+def test_a_split_without_a_key_is_not_taken_for_the_same(tmp_path):
+    split = Split(DATA, replace(DATA, groups=threading.Lock()))
+    assert not any(run(tmp_path, lambda *_: split)[1] for _ in range(2))
 
 
 @pytest.mark.parametrize("damage", ["[]", "null", "3", "no result"])
