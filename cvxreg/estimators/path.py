@@ -13,6 +13,7 @@ from sklearn.base import clone
 from tqdm.auto import tqdm
 
 from cvxreg.base.arrays import Array, Indices, Matrix
+from cvxreg.base.rows import Rows
 from cvxreg.estimators.fit_warnings import FitWarnings, warn_of_unsettled_end
 from cvxreg.estimators.grid import COUNT, DEPTH, RATIO, Settling, checked_grid, is_full, largest_gamma
 from cvxreg.estimators.kernel_base import KernelRegressor
@@ -23,10 +24,8 @@ from cvxreg.solvers.result import Fit
 from cvxreg.solvers.threads import blas_threads
 from cvxreg.solvers.warm_start import COLD
 
-Sample = tuple[Matrix, Array, Array]  # checked X, y and weights
 
-
-class Path(ABC):
+class PathSolver(ABC):
     """One method on one set of rows, ready to be fitted at any value of its `parameter`."""
 
     parameter: str
@@ -75,7 +74,7 @@ class Path(ABC):
                     return
 
 
-class TaskPath(Path):
+class TaskPath(PathSolver):
     """The path of one of this package's estimators. Each value of its parameter stands for a radius of one `Task`.
 
     The smooth objective sees only the product tau gamma, so a value of tau is the radius tau gamma at a tau of 1.
@@ -85,7 +84,7 @@ class TaskPath(Path):
     _latest: tuple[float, Fit, Any]  # the radius, the task's fit and the model
 
     def __init__(
-        self, model: Any, parameter: str, prepared: Prepared, held_out: Sample | None, radius_of_one: float
+        self, model: Any, parameter: str, prepared: Prepared, held_out: Rows | None, radius_of_one: float
     ) -> None:
         if radius_of_one == 0:
             raise ValueError("At gamma=0 tau has no effect. To tune tau, give the estimator a positive gamma.")
@@ -100,10 +99,9 @@ class TaskPath(Path):
 
     def settled(self) -> bool:
         radius, fit, model = self._latest
-        if self._held_out is None:
-            return self._settling.settled(radius, fit)
-        X, y, weights = self._held_out
-        return self._settling.settled(radius, fit, (model.predict(X) - y, weights))
+        rows = self._held_out
+        held_out = None if rows is None else (model.predict(rows.X) - rows.y, rows.weights)
+        return self._settling.settled(radius, fit, held_out)
 
     def threads(self) -> AbstractContextManager[None]:
         return blas_threads(*self.task.data.X.shape)
@@ -115,9 +113,9 @@ class TaskPath(Path):
 
 
 class LinearPath(TaskPath):
-    def __init__(self, model: Any, parameter: str, train: Sample, held_out: Sample | None = None) -> None:
+    def __init__(self, model: Any, parameter: str, train: Rows, held_out: Rows | None = None) -> None:
         model = _at(model, parameter, 1.0)
-        task = model._task(*train)
+        task = model._task(train.X, train.y, train.weights)
         super().__init__(model, parameter, Prepared(task), held_out, model._radius(task) if parameter == "tau" else 1.0)
         self._interpolant: tuple[float, Fit] | None = None
 
@@ -145,9 +143,9 @@ class KernelPath(TaskPath):
     depth = 1e-5  # the squares of smaller radii are lost in the rounding of the kernel matrix
     fades = True
 
-    def __init__(self, model: Any, parameter: str, train: Sample, held_out: Sample | None = None) -> None:
+    def __init__(self, model: Any, parameter: str, train: Rows, held_out: Rows | None = None) -> None:
         model = _at(model, parameter, 1.0)
-        self._kernel = model._kernel_task(*train)
+        self._kernel = model._kernel_task(train.X, train.y, train.weights)
         super().__init__(model, parameter, self._kernel.linear, held_out, model._own_gamma())
 
     def fit(self, value: float, polish: bool = True) -> tuple[Any, FitWarnings]:
@@ -175,7 +173,7 @@ def _at(model: Any, parameter: str, value: float) -> Any:
     return model
 
 
-def path_of(model: Any, parameter: str, train: Sample, held_out: Sample | None = None) -> TaskPath:
+def path_of(model: Any, parameter: str, train: Rows, held_out: Rows | None = None) -> TaskPath:
     """The path of `model`, which has checked the rows."""
     if isinstance(model, KernelRegressor):
         return KernelPath(model, parameter, train, held_out)
@@ -249,7 +247,7 @@ def regularization_path(
     parameter = own_parameter(estimator)
     grid = checked_grid("gammas", COUNT if gammas is None else gammas)
     model = clone(estimator)
-    path = path_of(model, parameter, model._training_data(X, y, sample_weight))
+    path = path_of(model, parameter, Rows(*model._training_data(X, y, sample_weight)))
     values = path.values(grid)
     order = path.strongest_first(values)
     walk = path.walk(values[order], until_settled=is_full(grid))

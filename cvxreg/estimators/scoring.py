@@ -15,7 +15,7 @@ from cvxreg.estimators.fit_warnings import warn
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss, target_loss
 
-Scorer = Callable[..., float]
+Scorer = Callable[..., Any]  # as in scikit-learn: scorer(model, X, y, sample_weight=None)
 
 
 def checked_scorer(estimator: Any, scoring: Any) -> Scorer:

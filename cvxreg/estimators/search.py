@@ -1,9 +1,9 @@
 """Choose an estimator's parameters by cross-validation, with one path for each fold and outer candidate."""
 
 import copy
-from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from joblib.parallel import get_active_backend
@@ -15,16 +15,18 @@ from sklearn.utils.parallel import Parallel
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from cvxreg.base.arrays import Array, Indices, n_bytes, times
+from cvxreg.base.arrays import Array, n_bytes, times
 from cvxreg.base.parameters import normalised_weights
-from cvxreg.estimators.fit_warnings import FitWarnings, warn
-from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions, near_best
+from cvxreg.base.rows import Rows
+from cvxreg.estimators.fit_warnings import warn
+from cvxreg.estimators.folds import Fold, MakePath, fold_positions
 from cvxreg.estimators.grid import FULL, checked_grid, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import FixedRadiusRegressor, LinearRegressor
-from cvxreg.estimators.path import Path, Sample, own_parameter, path_of
+from cvxreg.estimators.path import PathSolver, own_parameter, path_of
 from cvxreg.estimators.rbf_kernel import gamma_ladder
 from cvxreg.estimators.scoring import Scorer, attack_of, checked_scorer, takes_weights, weight_request
+from cvxreg.estimators.selection import Params, near_best, search_paths
 from cvxreg.losses import Squared
 from cvxreg.losses.lookup import target_loss
 
@@ -33,13 +35,6 @@ _WIDTH = "kernel_params__gamma"
 _STEPS = range(-8, 12)  # of `gamma_ladder`: from a kernel that is nearly linear to one that sees only neighbours
 _FIRST_STEPS = slice(5, 10)  # 1/64 to 4
 _NOT_LOST = 0.1  # of the least error
-
-
-class _Scored(NamedTuple):
-    params: dict[str, Any]
-    scores: Array  # on each fold
-    fit_warnings: FitWarnings
-    outer: dict[str, Any]
 
 
 class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
@@ -152,39 +147,37 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         self.scorer_ = checked_scorer(self.estimator, self.scoring)
         checked = clone(self.estimator)
         declined = weight_request(self.estimator, "fit") is False
-        rows = checked._training_data(X, y, None if declined else sample_weight)
-        weights = normalised_weights(sample_weight, len(rows[1]))
-        found: list[_Scored] = []
-        best_score = -np.inf
-        for outer, curve in self._curves(checked, parameter, rows, weights, groups):
-            entries = {
-                k: _Scored(outer | {parameter: float(curve.values[k])}, scores, curve.warnings_at(k), outer)
-                for k, scores in zip(curve.scored, curve.scores[:, :, 0], strict=True)
-            }
-            found += [entries[k] for k in sorted(entries, key=curve.order.__getitem__)]
-            score = float(entries[curve.best[0]].scores.mean())
-            if best_score == -np.inf or not near_best(np.array([best_score, score]))[0]:
-                winner, best_score, best_curve = entries[curve.best[0]], score, curve
-        if best_curve.path.fades and is_full(self.values):  # the grid of a kernel that lost ends where rounding begins
-            found = [entry for entry in found if entry.outer is winner.outer or not entry.fit_warnings.missed]
-        candidates = [entry.params for entry in found]
-        scores = [entry.scores for entry in found]
-        fit_warnings = sum((entry.fit_warnings for entry in found), FitWarnings())
-        best_index = next(k for k, entry in enumerate(found) if entry is winner)
+        rows = Rows(*checked._training_data(X, y, None if declined else sample_weight))
+        candidates, widths = _outer_candidates(self.param_grid or {}, rows)
+        if any(parameter in params for params in candidates):
+            raise ValueError(f"The path varies {parameter}, so its candidates belong in values, not in param_grid.")
+        grid = checked_grid("values", self.values)
+        folds = self._folds(checked, rows, normalised_weights(sample_weight, len(rows.y)), groups)
 
-        value = candidates[best_index][parameter]
-        best, last_warnings = best_curve.path.fit(value)
-        best._keep_attack(self._named_attack(parameter), *rows)
-        (fit_warnings + last_warnings).warn(returned_gap=best.duality_gap_)
-        best_curve.warn_if_cut_short()
-        if best_curve.ends_too_soon and value > 0:
-            _warn_of_weak_end(parameter, value, is_full(self.values))
-        self.cv_results_ = _results(candidates, np.array(scores))
-        self.n_splits_ = len(scores[0])
-        self.best_index_ = best_index
-        self.best_params_ = candidates[best_index]
-        self.best_score_ = best_score
-        self.best_estimator_ = best
+        # Threads can keep a kernel's factors between rounds, and processes cannot.
+        prefer = "threads" if isinstance(checked, KernelRegressor) else None
+        streams = self.progress and get_active_backend(prefer=prefer)[0].supports_return_generator
+        parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator" if streams else "list")
+        path_maker = partial(_path_maker, checked, parameter)
+        further = partial(_next_widths, widths) if widths else None
+        with tqdm(desc="Cross-validating", total=0, unit="fold", disable=not self.progress) as bar:
+            curves, [(i, k)], models = search_paths(
+                path_maker, candidates, grid, folds, further=further, parallel=parallel, bar=bar
+            )
+        if curves[i].ends_too_soon(k):
+            _warn_of_weak_end(parameter, curves[i].values[k], is_full(grid))
+        models[i, k]._keep_attack(self._named_attack(parameter), rows.X, rows.y, rows.weights)
+
+        points = [(j, at) for j, curve in enumerate(curves) for at in sorted(curve.found, key=curve.order.__getitem__)]
+        self.cv_results_ = _results(
+            [curves[j].params | {parameter: float(curves[j].values[at])} for j, at in points],
+            np.array([curves[j].scores_at(at)[:, 0] for j, at in points]),
+        )
+        self.n_splits_ = len(folds)
+        self.best_index_ = points.index((i, k))
+        self.best_params_ = self.cv_results_["params"][self.best_index_]
+        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+        self.best_estimator_ = models[i, k]
         return self
 
     def predict(self, X: Any) -> Array:
@@ -284,52 +277,30 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         moves_gamma = parameter == "gamma" and isinstance(self.estimator, FixedRadiusRegressor)
         return attack_of(self.scorer_) or (self.estimator._named_attack() if moves_gamma else None)
 
-    def _curves(
-        self, checked: Any, parameter: str, rows: Sample, weights: Array, groups: Any
-    ) -> Iterator[tuple[dict[str, Any], Curve]]:
-        """Each outer candidate, and its scores along the path. The `weights` are the scorer's."""
-        X, y, _ = rows
-        outer_candidates, widths = _outer_candidates(self.param_grid or {}, rows)
-        if any(parameter in outer for outer in outer_candidates):
-            raise ValueError(f"The path varies {parameter}, so its candidates belong in values, not in param_grid.")
-        grid = checked_grid("values", self.values)
-        pairs = fold_positions(self.cv, X, y, weights, groups)
+    def _folds(self, checked: Any, rows: Rows, weights: Array, groups: Any) -> list[Fold]:
+        """The `weights` are the scorer's. If it takes none, it does not get the rows of weight 0 either."""
+        pairs = fold_positions(self.cv, rows.X, rows.y, weights, groups)
         score_weights = weights if takes_weights(self.scorer_, weights) else None
+        if score_weights is None:
+            pairs = [(train, test[rows.weights[test] > 0]) for train, test in pairs]
         scorer = self.scorer_
         by_default = self.scoring is None and type(target_loss(checked.loss)) is Squared
         if (by_default or self.scoring == "neg_mean_squared_error") and isinstance(checked, LinearRegressor):
             scorer = _neg_mean_squared_error
-        may_keep = n_bytes(X) <= _SMALL
-        prefer = None
-        if isinstance(checked, KernelRegressor):  # threads can keep its factors between rounds, and processes cannot
-            may_keep = True
-            prefer = "threads"
-        streams = self.progress and get_active_backend(prefer=prefer)[0].supports_return_generator
-        parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator" if streams else "list")
-
-        best_scores: list[float] = []
-        with tqdm(desc="Cross-validating", total=0, unit="fold", disable=not self.progress) as bar:
-            for outer in outer_candidates:  # which may grow
-                model = copy.deepcopy(checked).set_params(**clone(outer, safe=False))
-                prepare = partial(_prepared_fold, model, parameter, rows, scorer, score_weights)
-                curve = Curve(path_of(model, parameter, rows), grid, parallel, bar)
-                rival = max(best_scores, default=-np.inf)
-                curve.search([Fold(partial(prepare, *pair), may_keep) for pair in pairs], rival)
-                best_scores.append(curve.scores.mean(axis=1).max())
-                yield outer, curve
-                if widths and len(best_scores) == len(outer_candidates):
-                    outer_candidates += _next_widths(outer_candidates, np.array(best_scores), widths)
+        pairwise = get_tags(checked).input_tags.pairwise
+        may_keep = n_bytes(rows.X) <= _SMALL or isinstance(checked, KernelRegressor)
+        return [Fold(rows, train, test, scorer, score_weights, pairwise, may_keep) for train, test in pairs]
 
 
-def _outer_candidates(param_grid: Any, rows: Sample) -> tuple[list[dict[str, Any]], list[float]]:
+def _outer_candidates(param_grid: Any, rows: Rows) -> tuple[list[Params], list[float]]:
     """The candidates to begin with and, if the RBF widths are "auto", all the widths that the search may go on to."""
     if not (isinstance(param_grid, dict) and isinstance(param_grid.get(_WIDTH), str) and param_grid[_WIDTH] == "auto"):
         return list(ParameterGrid(param_grid)), []
-    widths = gamma_ladder(rows[0], rows[2], _STEPS)
+    widths = gamma_ladder(rows.X, rows.weights, _STEPS)
     return list(ParameterGrid(param_grid | {_WIDTH: widths[_FIRST_STEPS]})), widths
 
 
-def _next_widths(tried: list[dict[str, Any]], scores: Array, widths: list[float]) -> list[dict[str, Any]]:
+def _next_widths(widths: list[float], tried: list[Params], scores: Array) -> list[Params]:
     """The best candidate with a wider kernel, if the widest is best, and with a narrower one, unless that end has lost.
 
     Kernels that are too wide for a rapid oscillation all score like a constant, and any of them may be the best.
@@ -342,24 +313,17 @@ def _next_widths(tried: list[dict[str, Any]], scores: Array, widths: list[float]
     return [tried[best] | {_WIDTH: widths[place]} for place in further if 0 <= place < len(widths)]
 
 
-def _prepared_fold(
-    model: Any, parameter: str, rows: Sample, scorer: Scorer, score_weights: Array | None, train: Indices, test: Indices
-) -> tuple[Path, Judge]:
-    X, y, weights = rows
-    if score_weights is None:
-        test = test[weights[test] > 0]
-    X_train = X[train]
-    X_test = X[test]
-    if get_tags(model).input_tags.pairwise:  # the columns of a precomputed kernel are the training rows
-        X_train = X_train[:, train]
-        X_test = X_test[:, train]
-    model = copy.copy(model)
-    model.n_features_in_ = X_train.shape[1]
-    model._fold_names = vars(model).pop("feature_names_in_", None)
-    training = X_train, y[train], weights[train] / weights[train].sum()
-    path = path_of(model, parameter, training, held_out=(X_test, y[test], weights[test]))
-    weighting = {} if score_weights is None else {"sample_weight": score_weights[test]}
-    return path, lambda fitted: scorer(fitted, X_test, y[test], **weighting)
+def _path_maker(checked: Any, parameter: str, params: Params) -> MakePath:
+    return partial(_path, copy.deepcopy(checked).set_params(**clone(params, safe=False)), parameter)
+
+
+def _path(model: Any, parameter: str, train: Rows, held_out: Rows | None) -> PathSolver:
+    if held_out is not None:  # a fold's model takes bare arrays, and its weights too must sum to 1
+        model = copy.copy(model)
+        model.n_features_in_ = train.X.shape[1]
+        model._fold_names = vars(model).pop("feature_names_in_", None)
+        train = replace(train, weights=train.weights / train.weights.sum())
+    return path_of(model, parameter, train, held_out)
 
 
 def _neg_mean_squared_error(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -375,7 +339,7 @@ def _warn_of_weak_end(parameter: str, value: float, full: bool) -> None:
     warn(f"The best {name}, {value:.3g}, is the {end} that was tried, and one beyond it may be better. {advice}")
 
 
-def _results(candidates: list[dict[str, Any]], scores: Array) -> dict[str, Any]:
+def _results(candidates: list[Params], scores: Array) -> dict[str, Any]:
     """`cv_results_`, in the form of `GridSearchCV`'s."""
     results: dict[str, Any] = {"params": candidates}
     for name in dict.fromkeys(name for candidate in candidates for name in candidate):

@@ -3,10 +3,11 @@
 `compare` does this for one data set and a scikit-learn splitter. A `Study` declares any other design.
 """
 
+from cvxreg.base.rows import Rows
 from cvxreg.study.comparison import Comparison
 from cvxreg.study.design import Study, compare
 from cvxreg.study.methods import AtRadius, Constant
-from cvxreg.study.rows import Rows, Split
+from cvxreg.study.rows import Split
 from cvxreg.study.runner import Runner
 from cvxreg.study.tuning import Tuned
 

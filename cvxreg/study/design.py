@@ -11,12 +11,13 @@ from sklearn.utils import indexable
 
 from cvxreg.base.arrays import Indices
 from cvxreg.base.parameters import check_number
+from cvxreg.base.rows import Rows
 from cvxreg.estimators.folds import fold_positions
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss, checked_loss
 from cvxreg.study.comparison import Comparison
 from cvxreg.study.methods import AsGiven, Attack, Method, Rescaled
-from cvxreg.study.rows import Rows, Split
+from cvxreg.study.rows import Split
 from cvxreg.study.runner import Runner
 from cvxreg.study.trial import Trial
 from cvxreg.study.tuning import Tuned

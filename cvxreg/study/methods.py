@@ -7,18 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils import check_array
+from sklearn.utils import check_array, column_or_1d
 
 from cvxreg.base.arrays import Array
 from cvxreg.base.frames import column_names, numeric_columns
 from cvxreg.base.parameters import normalised_weights
-from cvxreg.estimators.linear import AdversarialRegressor, FixedRadiusRegressor
+from cvxreg.base.rows import Rows
+from cvxreg.estimators.linear import FixedRadiusRegressor
 from cvxreg.losses import Loss, Squared
-from cvxreg.losses.lookup import as_loss
+from cvxreg.losses.lookup import checked_loss
 from cvxreg.metrics.errors import checked_outcomes, mean_worst_loss
 from cvxreg.metrics.exposure import AffineExposure, expose
+from cvxreg.solvers.constant import best_constant
 from cvxreg.study.routing import fitted
-from cvxreg.study.rows import Rows
 from cvxreg.uncertainty.ball import Ball
 from cvxreg.uncertainty.budget import region_of
 from cvxreg.uncertainty.region import Region
@@ -55,7 +56,8 @@ class Attack:
     budget: Any
     loss: Loss = field(default_factory=Squared)
     bounds: Any = None  # on w
-    names: Sequence[Any] | None = None  # of the columns, once the attack is `resolved`
+    region: Region | None = None  # of radius 1, once the attack is `resolved`
+    names: Sequence[Any] | None = None  # of the columns, likewise
 
     def errors(self, models: Sequence[Any], rows: Rows, radii: Sequence[float]) -> Array:
         """Each model's mean worst `loss` on X itself, at each radius. Radius 0 gives the clean error."""
@@ -72,36 +74,37 @@ class Attack:
 
     def _exposures(self, models: Sequence[Any], X: Any) -> tuple[Array, Array]:
         """Each model's predictions, and how far an attack of radius 1 can move each."""
+        region: Any = self.resolved(X).region
         if isinstance(models[0], PathPoint):  # a whole path needs only one pass over X
-            ball = self.unit_ball(X)
             products = check_array(X, accept_sparse=True) @ np.column_stack([model.coef for model in models])
             exposures: list[Any] = [
-                AffineExposure(product + model.intercept, ball, model.coef[None])
+                AffineExposure(product + model.intercept, region, model.coef[None])
                 for model, product in zip(models, products.T, strict=True)
             ]
         else:
-            budget = self.resolved(X).budget
-            exposures = [expose(model, X, gamma=1.0, norm=self.norm, budget=budget, on="input") for model in models]
+            exposures = [expose(model, X, gamma=1.0, norm=self.norm, budget=region, on="input") for model in models]
         if not isinstance(exposures[0], AffineExposure):
             raise ValueError(f"{type(models[0]).__name__} is not affine in X, so its worst case has only a bound.")
         return np.array([each.prediction for each in exposures]), np.array([each.reach for each in exposures])
 
-    def unit_ball(self, X: Any) -> Region:
-        """The ball of radius 1. Without a budget every numeric column has 1, whatever a model was trained for."""
-        budget = numeric_columns(X) if self.budget is None and hasattr(X, "columns") else self.budget
-        return region_of(1.0, self.norm, budget, np.shape(X)[1], column_names(X))
-
     def resolved(self, X: Any) -> Self:
-        """This attack with its budget checked against X and put in the order of its columns, to suit a bare array."""
-        return replace(self, budget=self.unit_ball(X), names=column_names(X))
+        """This attack with its `region` in the order of the columns of X, to suit a bare array.
+
+        Without a budget every numeric column has 1, whatever a model was trained for.
+        """
+        if self.region is not None:
+            return self
+        budget = numeric_columns(X) if self.budget is None and hasattr(X, "columns") else self.budget
+        names = column_names(X)
+        return replace(self, region=region_of(1.0, self.norm, budget, np.shape(X)[1], names), names=names)
 
     def with_norm(self, norm: float) -> Self:
         """This `resolved` attack, with the same radii in another norm. Any set but a ball brings its own norm."""
-        return replace(self, budget=Ball.of(self.budget.radii, norm)) if isinstance(self.budget, Ball) else self
+        return replace(self, region=Ball.of(self.region.radii, norm)) if isinstance(self.region, Ball) else self
 
     def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
         """A copy of `estimator` that trains against a ball of this shape, and knows a bare array's `names`."""
-        model = clone(estimator).set_params(norm=self.norm, budget=self.budget)
+        model = clone(estimator).set_params(norm=self.norm, budget=self.region)
         if self.bounds is not None:
             model.set_params(bounds=self.bounds)
         model._fold_names = self.names
@@ -214,7 +217,8 @@ class Constant(RegressorMixin, BaseEstimator):
         Constant
         """
         self.coef_ = np.zeros(np.shape(X)[1])
-        self.intercept_ = _best_constant(as_loss(self.loss or "squared"), np.asarray(y, dtype=float), sample_weight)
+        loss = self.loss if isinstance(self.loss, Rescaled) else checked_loss(self.loss or "squared")
+        self.intercept_ = best_constant(loss, column_or_1d(y, dtype=float), normalised_weights(sample_weight, len(y)))
         return self
 
     def predict(self, X: Any) -> Array:
@@ -229,11 +233,3 @@ class Constant(RegressorMixin, BaseEstimator):
         array of shape (n,)
         """
         return np.full(np.shape(X)[0], self.intercept_)
-
-
-def _best_constant(loss: Loss, y: Array, weights: Any) -> float:
-    if isinstance(loss, Rescaled):
-        return _best_constant(loss.loss, loss.unit * y, weights) / loss.unit
-    if type(loss) is Squared:
-        return float(np.average(y, weights=weights))
-    return AdversarialRegressor(loss, gamma=0).fit(np.zeros((len(y), 1)), y, sample_weight=weights).intercept_

@@ -6,27 +6,50 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 from sklearn.base import clone
 
-from cvxreg.base.arrays import Array, dense
+from cvxreg.base.arrays import EPS, Array, dense
+from cvxreg.base.rows import Rows
 from cvxreg.estimators.fit_warnings import FitWarnings
 from cvxreg.estimators.grid import largest_gamma
 from cvxreg.estimators.linear import AdversarialRegressor
-from cvxreg.estimators.path import Path, Sample, TaskPath
+from cvxreg.estimators.path import PathSolver, TaskPath
 from cvxreg.losses import Squared
 from cvxreg.objectives import Penalized
 from cvxreg.solvers.prepare.prepared import Prepared
-from cvxreg.study.methods import PathPoint
+from cvxreg.study.methods import Attack, PathPoint
 from cvxreg.study.routing import fitted
-from cvxreg.study.rows import Rows
+from cvxreg.uncertainty.ball import Ball
 
 _RIDGE_MARGIN = 1e3  # at alpha = 1000 s^2 ridge keeps a thousandth of a direction, and at s^2 / 1000 all but that
 # Columns per row from which X X' is decomposed in place of X. It is many times faster, but resolves only half the
 # digits of s, which spectra need and genotypes do not.
 _VERY_WIDE = 50
+_NEWTON_STEPS = 100
 
 
-class RefittedPath(Path):
+def ridge_path(fit_intercept: bool, attack: Attack, train: Rows, held_out: Rows | None) -> PathSolver:
+    """The fastest path of ridge that takes the attack's region and bounds."""
+    radii = attack.region.radii if isinstance(attack.region, Ball) else np.zeros(1)
+    if attack.bounds is None and np.all(radii == 1):
+        return RidgePath(fit_intercept, train)
+    model = attack.with_norm(2).aimed_at(AdversarialRegressor(fit_intercept=fit_intercept))
+    total_weight = len(train.y) if train.weights is None else np.asarray(train.weights, dtype=float).sum()
+    general = GeneralizedRidgePath(model, total_weight, *checked_rows(model, train, held_out))
+    return BoundedRidgePath(train, radii, general) if attack.bounds is not None and radii.all() else general
+
+
+def checked_rows(model: Any, train: Rows, held_out: Rows | None) -> tuple[Rows, Rows | None]:
+    """Both sides as one of this package's estimators needs them."""
+
+    def checked(rows: Rows) -> Rows:
+        return Rows(*model._training_data(rows.X, rows.y, rows.weights))
+
+    return checked(train), None if held_out is None else checked(held_out)
+
+
+class RefittedPath(PathSolver):
     """Any estimator, fitted anew at each value of a parameter."""
 
     def __init__(self, estimator: Any, parameter: str, rows: Rows) -> None:
@@ -38,7 +61,7 @@ class RefittedPath(Path):
         return fitted(self.estimator.set_params(**{self.parameter: value}), self.rows), FitWarnings()
 
 
-class RidgePath(Path):
+class RidgePath(PathSolver):
     """Minimises sum_i weight_i r_i^2 + alpha |w|_2^2, as scikit-learn's Ridge does.
 
     With the centred and weighted X = U diag(s) V', the minimiser is w = V diag(s / (s^2 + alpha)) U' y.
@@ -56,7 +79,7 @@ class RidgePath(Path):
         U, self.s, self.V = _singular_triplets(root[:, None] * (X - self.X_mean))
         self.projections = U.T @ (root * (y - self.y_mean))
 
-    def fit(self, value: float, polish: bool = True) -> tuple[PathPoint, FitWarnings]:
+    def fit(self, value: float, polish: bool = True) -> tuple[Any, FitWarnings]:
         self._latest = value
         coef = self.V @ (self.s / (self.s**2 + value) * self.projections)
         return PathPoint(coef, self.y_mean - self.X_mean @ coef), FitWarnings()
@@ -74,9 +97,9 @@ class GeneralizedRidgePath(TaskPath):
     Divided by the sum W of the weights, that is sum_i c_i r_i^2 + t^2 at the radius sqrt(alpha / W).
     """
 
-    def __init__(self, model: AdversarialRegressor, W: float, train: Sample, held_out: Sample | None) -> None:
+    def __init__(self, model: AdversarialRegressor, W: float, train: Rows, held_out: Rows | None) -> None:
         self._W = W
-        task = model._task(*train)
+        task = model._task(train.X, train.y, train.weights)
         self._adversarial = Prepared(task)
         super().__init__(model, "alpha", Prepared(replace(task, objective=Penalized(Squared(), 1.0))), held_out, 1.0)
 
@@ -90,6 +113,56 @@ class GeneralizedRidgePath(TaskPath):
     def values_at(self, factors: Array) -> Array:
         """At k times the radius where ADV-SQ vanishes, ridge explains at most 2 / k^2 of the variance."""
         return self._W * largest_gamma(self._adversarial) ** 2 * _RIDGE_MARGIN * factors
+
+
+class BoundedRidgePath(RidgePath):
+    """Ridge with the radii and the bounds of the `general` path, by a semismooth Newton method on the dual.
+
+    In z = radii * w it minimises |A z - b|^2 + alpha |z|^2, where A = diag(s) V' and b = U'y. The minimiser is
+    z = clip(A'v) at the root v of F(v) = A clip(A'v) + alpha v - b, and at any v the duality gap is |F(v)|^2.
+    """
+
+    def __init__(self, rows: Rows, radii: Array, general: GeneralizedRidgePath) -> None:
+        super().__init__(general.model.fit_intercept, replace(rows, X=dense(rows.X) / radii))
+        self.radii = radii
+        self.general = general
+        self.box = general.task.conditions.lower * radii, general.task.conditions.upper * radii
+        self.At = self.V * self.s
+        self.v = np.zeros(len(self.s))
+
+    def fit(self, value: float, polish: bool = True) -> tuple[Any, FitWarnings]:
+        self._latest = value
+        for _ in range(_NEWTON_STEPS if value else 0):
+            unclipped = self.At @ self.v
+            z = np.clip(unclipped, *self.box)
+            self._inside = self.At[z == unclipped]
+            residuals = z @ self.At - self.projections
+            F = residuals + value * self.v
+            if self.general.model.tol**2 * (residuals @ residuals + value * z @ z) >= F @ F:
+                return PathPoint(z / self.radii, float(self.y_mean - self.X_mean @ z)), FitWarnings()
+            # Below this shift the rounding of the product could make it singular.
+            shift = max(value, EPS * self.s[0] ** 2)
+            jacobian = self._inside.T @ self._inside + shift * np.eye(len(F))
+            step = -np.linalg.solve(jacobian, F)
+            self.v = self.v + self._step_length(step, unclipped, F, value) * step
+        return self.general.fit(value, polish)  # alpha is 0, or so small that v is lost in rounding
+
+    def settled(self) -> bool:
+        """The columns that are inside their bounds may have weaker directions than all columns together."""
+        if not super().settled():
+            return False
+        s = _singular_triplets(self._inside.T)[1] if self._inside.size else self.s
+        return bool(self._latest <= s.min(initial=np.inf) ** 2 / _RIDGE_MARGIN)
+
+    def _step_length(self, step: Array, unclipped: Array, F: Array, alpha: float) -> float:
+        """The t in [0, 1] at which the dual is best along v + t step: the root of step'F, which rises with t."""
+        move = self.At @ step
+        z = np.clip(unclipped, *self.box)
+
+        def slope(t: float) -> float:
+            return float(step @ (F + alpha * t * step) + move @ (np.clip(unclipped + t * move, *self.box) - z))
+
+        return brentq(slope, 0, 1, xtol=1e-300, disp=False) if slope(0) < 0 < slope(1) else 1.0
 
 
 def _singular_triplets(X: Array) -> tuple[Array, Array, Array]:

@@ -84,7 +84,8 @@ class _KeyPickler(pickle.Pickler):
             raise pickle.PicklingError(f"What {thing!r} does may have changed.")
         # The source misses what it reads from elsewhere, and may have been edited since it ran. The values show both,
         # and a convex function has next to no freedom between them.
-        sources = [Path(inspect.getfile(formula)).read_bytes() for formula in (thing.value, thing.expression)]
+        formulas = (inspect.unwrap(formula) for formula in (type(thing).value, type(thing).expression))
+        sources = [Path(formula.__globals__["__file__"]).read_bytes() for formula in formulas]
         with np.errstate(all="ignore"):
             values = thing.value(np.r_[-_SIZES, 0, _SIZES])
         return tuple, ([type(thing).__name__, thing.get_params(), sources, values],)

@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from cvxreg.study.rows import Rows
+from cvxreg.base.rows import Rows
 
 
 def fitted(estimator: Any, rows: Rows) -> Any:

@@ -1,26 +1,27 @@
 """Choose a method's strength by cross-validation on the training rows, for the error under the attack."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.utils import check_array
 
-from cvxreg.base.arrays import Indices
+from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import check_number
-from cvxreg.estimators.folds import Curve, Fold, Judge, fold_positions
+from cvxreg.base.rows import Rows
+from cvxreg.estimators.fit_warnings import warn
+from cvxreg.estimators.folds import Fold, MakePath, fold_positions
 from cvxreg.estimators.grid import FULL
-from cvxreg.estimators.linear import AdversarialRegressor, FixedRadiusRegressor, SmoothAdversarialRegressor
-from cvxreg.estimators.path import LinearPath, Path
+from cvxreg.estimators.linear import FixedRadiusRegressor, SmoothAdversarialRegressor
+from cvxreg.estimators.path import LinearPath
+from cvxreg.estimators.selection import Params, search_paths
 from cvxreg.study.methods import Attack, Fits, Method, PathPoint
-from cvxreg.study.paths import GeneralizedRidgePath, RefittedPath, RidgePath
-from cvxreg.study.rows import Rows
-from cvxreg.uncertainty.ball import Ball
+from cvxreg.study.paths import RefittedPath, checked_rows, ridge_path
 
 
 @dataclass(frozen=True)
@@ -90,49 +91,36 @@ class Tuned(Method):
         if self.parameter is None:  # check X and its columns' names once, not at every strength
             attack = attack.resolved(train.X)
             train = replace(train, X=check_array(train.X, accept_sparse="csr"))
+        scorer = partial(self._neg_errors, attack)
+        folds = [Fold(train, *pair, scorer, train.weights, polish=False) for pair in pairs]
         grid = FULL if self.strengths is None else np.array(self.strengths)
-        curve = Curve(self._path(train, attack), grid)
-        curve.search([Fold(partial(self._fold, train, attack, *pair), polish=False) for pair in pairs])
+        curves, chosen, models = search_paths(partial(self._path_maker, attack), [{}], grid, folds, whole_path=True)
 
-        strengths = curve.values[: curve.scored[-1] + 1]
-        fits = list(curve.path.walk(strengths, polish=False))  # at every strength, for the frontier
-        for k in np.unique(curve.best):
-            fits[k] = curve.path.fit(float(strengths[k]))
-        models, fit_warnings = zip(*fits, strict=True)
-        sum(fit_warnings, curve.fit_warnings).warn()
-        curve.warn_if_cut_short()
-        if curve.ends_too_soon and strengths[-1] > 0:
-            warnings.warn(f"The weakest strength, {strengths[-1]:g}, was the best. Add weaker ones.", stacklevel=2)
+        for i, k in dict.fromkeys(chosen):
+            if curves[i].ends_too_soon(k):
+                warn(f"The weakest strength, {curves[i].values[k]:g}, was the best. Add weaker ones.")
         return Fits(
-            models=[self._evaluable(model) for model in models],
-            chosen=np.broadcast_to(curve.best, len(attack.radii)).tolist(),
-            strengths=strengths.tolist(),
+            models=[self._evaluable(model) for model in models.values()],
+            chosen=np.broadcast_to([list(models).index(point) for point in chosen], len(attack.radii)).tolist(),
+            strengths=[curves[i].values[k].item() for i, k in models],
         )
 
-    def _fold(self, rows: Rows, attack: Attack, train: Indices, test: Indices) -> tuple[Path, Judge]:
-        held_out = rows.take(test)
+    def _neg_errors(self, attack: Attack, model: Any, X: Any, y: Any, sample_weight: Any = None) -> Array:
+        """The scorer, with a criterion for each radius."""
         radii = attack.radii if self.gamma is None else [self.gamma]
-        path = self._path(rows.take(train), attack, held_out)
-        return path, lambda model: -attack.errors([self._evaluable(model)], held_out, radii)
+        return -attack.errors([self._evaluable(model)], Rows(X, y, sample_weight), radii)
 
-    def _path(self, rows: Rows, attack: Attack, held_out: Rows | None = None) -> Path:
-        if self.parameter is not None:
-            return RefittedPath(self.estimator, self.parameter, rows)
-        intercept = self.estimator.fit_intercept
-        if isinstance(self.estimator, Ridge):
-            if isinstance(attack.budget, Ball) and np.all(attack.budget.radii == 1) and attack.bounds is None:
-                return RidgePath(intercept, rows)
-            model = attack.with_norm(2).aimed_at(AdversarialRegressor(fit_intercept=intercept))
-        elif isinstance(self.estimator, Lasso):  # mean(r^2) / 2 + alpha |w|_1 is half of mean(r^2) + 2 alpha |w|_1
-            model = attack.with_norm(math.inf).aimed_at(SmoothAdversarialRegressor(tau=2, fit_intercept=intercept))
-        else:
-            model = attack.aimed_at(self.estimator)
-        train = model._training_data(rows.X, rows.y, rows.weights)
-        test = None if held_out is None else model._training_data(held_out.X, held_out.y, held_out.weights)
-        if isinstance(self.estimator, Ridge):
-            total_weight = len(rows.y) if rows.weights is None else np.asarray(rows.weights, dtype=float).sum()
-            return GeneralizedRidgePath(model, total_weight, train, test)
-        return LinearPath(model, "gamma", train, test)
+    def _path_maker(self, attack: Attack, params: Params) -> MakePath:
+        estimator = clone(self.estimator).set_params(**params)
+        if (parameter := self.parameter) is not None:
+            return lambda train, _: RefittedPath(estimator, parameter, train)
+        if isinstance(estimator, Ridge):
+            return partial(ridge_path, estimator.fit_intercept, attack)
+        if isinstance(estimator, Lasso):  # mean(r^2) / 2 + alpha |w|_1 is half of mean(r^2) + 2 alpha |w|_1
+            estimator = SmoothAdversarialRegressor(tau=2, fit_intercept=estimator.fit_intercept)
+            attack = attack.with_norm(math.inf)
+        model = attack.aimed_at(estimator)
+        return lambda train, held_out: LinearPath(model, "gamma", *checked_rows(model, train, held_out))
 
     def _evaluable(self, model: Any) -> Any:
         """A model of a path was fitted on a bare array, and must take the user's X all the same."""

@@ -1,6 +1,7 @@
 """PathSearchCV beside GridSearchCV, and its coarse-to-fine search beside the whole grid."""
 
 import pickle
+import warnings
 from dataclasses import replace
 
 import cvxpy as cp
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -28,8 +30,10 @@ from cvxreg import (
 )
 from cvxreg.estimators import kernel_task
 from cvxreg.estimators.fit_warnings import FitWarnings
-from cvxreg.estimators.folds import Curve, Fold
-from cvxreg.estimators.path import Path, TaskPath
+from cvxreg.estimators.folds import Fold
+from cvxreg.estimators.path import PathSolver, TaskPath
+from cvxreg.estimators.selection import search_paths
+from cvxreg.study import Rows
 from cvxreg.uncertainty import UncertaintySet
 
 RNG = np.random.default_rng(0)
@@ -123,7 +127,7 @@ def test_coarse_to_fine_matches_the_whole_grid_on_simulated_spectra(Model, p):
     assert share < 0.6
 
 
-class Known(Path):
+class Known(PathSolver):
     """The model at the k-th step of the full grid is k."""
 
     def values_at(self, factors):
@@ -135,6 +139,12 @@ class Known(Path):
 
     def settled(self):
         return self.step >= 48
+
+
+def searched(kind, scorer, candidates=({},)):
+    """The search along a path of known scores. The scorer takes the step."""
+    fold = Fold(Rows(X, Y), np.arange(40), np.arange(40, 45), lambda model, X, y: scorer(model))
+    return search_paths(lambda params: lambda *rows: kind(**params), candidates, "full", [fold])
 
 
 def bump(k, centre, width):
@@ -151,8 +161,7 @@ ERRORS = {
 @pytest.mark.parametrize("shape", ERRORS)
 def test_coarse_to_fine_finds_a_dip_that_no_coarse_value_is_in(shape):
     error = ERRORS[shape]
-    curve = Curve(Known(), "full")
-    curve.search([Fold(lambda: (Known(), lambda k: -error(k)))])
+    (curve,) = searched(Known, lambda k: -error(k)).curves
     assert curve.best[0] == np.argmin(error(np.arange(49)))
     assert len(curve.scored) < 25
 
@@ -169,11 +178,29 @@ class Fading(Known):
 
 @pytest.mark.parametrize(("dip", "reported"), [(10, False), (35, True)])
 def test_a_fit_that_rounding_spoils_is_left_out_past_the_best_and_reported_before_it(dip, reported):
-    curve = Curve(Fading(), "full")
-    curve.search([Fold(lambda: (Fading(), lambda k: bump(k, dip, 9) - 2))])
+    with pytest.warns(ConvergenceWarning) if reported else warnings.catch_warnings(action="error"):
+        (curve,) = searched(Fading, lambda k: bump(k, dip, 9) - 2).curves
     assert curve.best[0] == dip
     assert curve.scored[-1] < max(30, dip + 1)
-    assert bool(curve.fit_warnings.missed) == reported
+
+
+class Raised(Known):
+    def __init__(self, height):
+        self.height = height
+
+    def fit(self, value, polish=True):
+        step, fit_warnings = super().fit(value)
+        return (step, self.height), fit_warnings
+
+
+def test_each_criterion_chooses_its_own_candidate_and_value():
+    def scores(model):
+        k, height = model
+        return [bump(k, 8, 9) - 3 + height, bump(k, 24, 9) - 3 - height, bump(k, 16, 9) - 3]
+
+    _, chosen, models = searched(Raised, scores, [{"height": 0}, {"height": 1}, {"height": -1}])
+    assert chosen == [(1, 8), (2, 24), (0, 16)]
+    assert [models[point] for point in chosen] == [(8, 1), (24, -1), (16, 0)]
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_the_default_strengths_go_on_past_a_column_of_timestamps(estimator):
 
 
 def test_a_default_grid_that_runs_out_warns(monkeypatch):
-    monkeypatch.setattr("cvxreg.estimators.path.Path.depth", 1e-2)
+    monkeypatch.setattr("cvxreg.estimators.path.PathSolver.depth", 1e-2)
     X, y = timed()
     for run in [
         lambda: AdversarialRegressorCV(cv=2).fit(X, y),

@@ -13,6 +13,8 @@ from sklearn.linear_model import Lasso, Ridge
 from cvxreg import theory
 from cvxreg.cli import main
 from cvxreg.study import Comparison, Constant, Rows, Runner, Split, Study, Tuned
+from cvxreg.study.methods import Attack
+from cvxreg.study.paths import GeneralizedRidgePath, ridge_path
 from cvxreg.uncertainty import Ellipsoid
 
 
@@ -108,3 +110,26 @@ def test_a_study_on_no_data_gets_plain_paired_intervals(tmp_path):
 def test_skewed_noise_is_refused(function, noise):
     with pytest.raises(ValueError, match="noise is not symmetric"):
         function("huber", noise=noise, bound=1)
+
+
+@pytest.mark.parametrize("bounds", [(0, None), (-0.1, 0.2), (0.05, 1)])
+@pytest.mark.parametrize(
+    ("n", "p", "noise"), [(20, 60, 1), (60, 8, 1), (30, 25, 1e-3)], ids=["wide", "tall", "collinear"]
+)
+def test_ridge_within_bounds_is_exact_without_cvxpy(monkeypatch, n, p, noise, bounds):
+    rng = np.random.default_rng(p)
+    X = rng.standard_normal((n, 1)) + noise * rng.standard_normal((n, p))
+    rows = Rows(X, X[:, 0] - X[:, 1] + X[:, 2] + 0.1 * rng.standard_normal(n), rng.integers(0, 4, n))
+    factors = rng.uniform(0.5, 2, p)
+    monkeypatch.setattr(GeneralizedRidgePath, "fit", pytest.fail)
+    path = ridge_path(True, Attack([0], [0], np.inf, factors, bounds=bounds).resolved(X), rows, None)
+
+    w, b, alpha = cp.Variable(p), cp.Variable(), cp.Parameter(nonneg=True)
+    objective = rows.weights @ cp.square(X @ w + b - rows.y) + alpha * cp.sum_squares(cp.multiply(factors, w))
+    problem = cp.Problem(cp.Minimize(objective), [w >= bounds[0], w <= (bounds[1] or 1e3)])
+    for alpha.value in (1e3, 1, 1e-3, 30):
+        least = problem.solve("CLARABEL")
+        model, _ = path.fit(float(alpha.value))
+        w.value, b.value = model.coef, model.intercept
+        assert all(constraint.value() for constraint in problem.constraints)
+        assert objective.value == pytest.approx(least, rel=1e-6, abs=1e-8)
