@@ -129,6 +129,7 @@ class BoundedRidgePath(RidgePath):
         self.box = general.task.conditions.lower * radii, general.task.conditions.upper * radii
         self.At = self.V * self.s
         self.v = np.zeros(len(self.s))
+        self._inside = self.At  # its rows for the z that lie inside their bounds
 
     def fit(self, value: float, polish: bool = True) -> tuple[Any, FitWarnings]:
         self._latest = value
