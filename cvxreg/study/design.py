@@ -115,10 +115,14 @@ class Study:
         method = given if isinstance(given, Method) else AsGiven(given)
         settings = {"method": name, "label": self.labels.get(name, name), "seed": seed}
         settings |= {"split": _name(self.split), "independent": independent, "attack": _name(self.radius)}
-        loss = as_loss(self.loss)
-        settings |= {"loss": repr(loss), "tuned": isinstance(method, Tuned) and method.gamma is None}
-        prepare = partial(_prepare, self.split, seed, self._gammas, self.norm, loss, self.radius)
-        return Trial(settings, self._gammas, method, prepare)
+        settings |= {"loss": repr(as_loss(self.loss)), "tuned": isinstance(method, Tuned) and method.gamma is None}
+        return Trial(settings, self._gammas, method, partial(self._prepare, seed))
+
+    def _prepare(self, seed: int, data: Any) -> tuple[Split, Attack]:
+        split = self.split(data, seed)
+        loss = as_loss(self.loss) if split.unit == 1 else Rescaled(as_loss(self.loss), split.unit)
+        radii = [self.radius(gamma, split.train) for gamma in self._gammas]
+        return split, Attack(self._gammas, radii, self.norm, split.budget, loss, split.bounds)
 
 
 def compare(
@@ -196,22 +200,6 @@ def _fold(data: tuple[Rows, list[tuple[Indices, Indices]], Any], number: int) ->
     rows, pairs, budget = data
     train, test = pairs[number]
     return Split(rows.take(train), rows.take(test), budget)
-
-
-def _prepare(
-    make_split: Callable[[Any, int], Split],
-    seed: int,
-    gammas: list[float],
-    norm: float,
-    loss: Loss,
-    radius_of: Callable[[float, Rows], float],
-    data: Any,
-) -> tuple[Split, Attack]:
-    split = make_split(data, seed)
-    if split.unit != 1:
-        loss = Rescaled(loss, split.unit)
-    radii = [radius_of(gamma, split.train) for gamma in gammas]
-    return split, Attack(gammas, radii, norm, split.budget, loss, split.bounds)
 
 
 def _name(function: Callable[..., Any]) -> str:

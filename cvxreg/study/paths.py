@@ -27,6 +27,7 @@ _RIDGE_MARGIN = 1e3  # at alpha = 1000 s^2 ridge keeps a thousandth of a directi
 # digits of s, which spectra need and genotypes do not.
 _VERY_WIDE = 50
 _NEWTON_STEPS = 100
+_GAP = 1e-9  # the relative duality gap at which they end
 
 
 def ridge_path(fit_intercept: bool, attack: Attack, train: Rows, held_out: Rows | None) -> PathSolver:
@@ -139,7 +140,7 @@ class BoundedRidgePath(RidgePath):
             self._inside = self.At[z == unclipped]
             residuals = z @ self.At - self.projections
             F = residuals + value * self.v
-            if self.general.model.tol**2 * (residuals @ residuals + value * z @ z) >= F @ F:
+            if _GAP * (residuals @ residuals + value * z @ z) >= F @ F:
                 return PathPoint(z / self.radii, float(self.y_mean - self.X_mean @ z)), FitWarnings()
             # Below this shift the rounding of the product could make it singular.
             shift = max(value, EPS * self.s[0] ** 2)
