@@ -1,8 +1,9 @@
 """Choose the radius and the norm by cross-validation."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,20 +12,21 @@ from cvxreg.estimators.grid import FULL, checked_grid
 from cvxreg.estimators.linear import AdversarialRegressor, LinearRegressor, SmoothAdversarialRegressor
 from cvxreg.estimators.scoring import attack_of
 from cvxreg.estimators.search import PathSearchCV
-from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Objective, Smooth
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CrossValidatedRegressor(LinearRegressor):
     """A `PathSearchCV` over gamma and the norm, which then becomes the best estimator that it found."""
 
-    _searched: type[LinearRegressor]
-    gammas: Any
-    cv: Any
-    scoring: str | Callable[..., float] | None
-    n_jobs: int | None
-    progress: bool
+    _searched: ClassVar[type[LinearRegressor]]
+    gammas: Any = None
+    norm: Any = None
+    cv: Any = 5
+    scoring: str | Callable[..., float] | None = None
+    n_jobs: int | None = None
+    progress: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score radii and norms on every fold, then fit all rows at the best.
@@ -154,45 +156,11 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
 
     _searched = AdversarialRegressor
 
-    def __init__(
-        self,
-        loss: str | Loss = "squared",
-        *,
-        gammas: Any = None,
-        norm: float | Sequence[float] | None = None,
-        budget: Any = None,
-        bounds: Any = None,
-        constraints: Callable[[Any], list] | None = None,
-        penalty: Callable[[Any], Any] | None = None,
-        fit_intercept: bool = True,
-        cv: Any = 5,
-        scoring: str | Callable[..., float] | None = None,
-        n_jobs: int | None = None,
-        progress: bool = False,
-        solver: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int = 500,
-    ) -> None:
-        self.loss = loss
-        self.gammas = gammas
-        self.norm = norm
-        self.budget = budget
-        self.bounds = bounds
-        self.constraints = constraints
-        self.penalty = penalty
-        self.fit_intercept = fit_intercept
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.progress = progress
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-
     def _objective(self) -> Objective:
         return Adversarial(checked_loss(self.loss))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
     """`SmoothAdversarialRegressor` at the radius and norm with the best mean score over the folds.
 
@@ -222,43 +190,7 @@ class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
     """
 
     _searched = SmoothAdversarialRegressor
-
-    def __init__(
-        self,
-        loss: str | Loss = "squared",
-        *,
-        gammas: Any = None,
-        tau: float = 1.0,
-        norm: float | Sequence[float] | None = None,
-        budget: Any = None,
-        bounds: Any = None,
-        constraints: Callable[[Any], list] | None = None,
-        penalty: Callable[[Any], Any] | None = None,
-        fit_intercept: bool = True,
-        cv: Any = 5,
-        scoring: str | Callable[..., float] | None = None,
-        n_jobs: int | None = None,
-        progress: bool = False,
-        solver: str = "auto",
-        tol: float = 1e-6,
-        max_iter: int = 500,
-    ) -> None:
-        self.loss = loss
-        self.gammas = gammas
-        self.tau = tau
-        self.norm = norm
-        self.budget = budget
-        self.bounds = bounds
-        self.constraints = constraints
-        self.penalty = penalty
-        self.fit_intercept = fit_intercept
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.progress = progress
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
+    tau: float = 1.0
 
     def _objective(self) -> Objective:
         return Smooth(checked_loss(self.loss), check_number("tau", self.tau))

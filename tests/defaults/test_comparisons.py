@@ -35,9 +35,9 @@ def test_the_command_tunes_every_method_unless_told_not_to(compared):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((100, 60))
     y = 2 * X[:, 0] + X[:, 1] + 2 * rng.standard_normal(100)
-    tuned = compared(X, y, "--gamma 0.01")
+    tuned = compared(X, y, "--gamma 0.01 --folds 2")
     assert tuned["ADV-SQ"] < tuned["constant"]
-    untuned = compared(X, y, "--gamma 0.01 --no-tune")
+    untuned = compared(X, y, "--gamma 0.01 --folds 2 --no-tune")
     assert untuned["ADV-SQ"] > untuned["constant"] == tuned["constant"]
 
 
