@@ -1,7 +1,7 @@
 """From a DataFrame in a file's own terms to a matrix of features: filling, levels, alleles and scaling."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_array, gen_batches
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from cvxreg.base.arrays import Array, Indices, Mask
@@ -112,7 +112,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         shares = normalised_weights(sample_weight, len(frame))
         self.means_ = np.empty(len(self._sources()))
         self.scales_ = np.empty_like(self.means_)
-        for features, values in self._blocks(frame, report=False):
+        for features, values in self._blocks(frame, fitted=False):
             self.means_[features], self.scales_[features] = moments(values, shares)
         self._constant = self.scales_ == 0
         self.scales_[self._constant] = 1
@@ -123,10 +123,18 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         frame = self._named(X)
         self._check_size(len(frame))
-        shape = (len(frame), len(self._sources()))
-        single = len(frame) * len(self.alleles_) >= SINGLE_PRECISION_FROM and not self._has_distant_covariate()
-        Z = np.empty(shape, dtype=np.float32 if single else np.float64, order="F")
-        for features, values in self._blocks(frame, report=True):
+        variant = self._variants()[self._sources()]
+        single = len(frame) * len(self.alleles_) >= SINGLE_PRECISION_FROM
+        if single and not self.standardize:  # a covariate far from 0, as a date is, would be blurred
+            single = not (np.abs(self.means_) > _DISTANT * self.scales_)[~variant].any()
+        Z = np.empty((len(frame), len(variant)), dtype=np.float32 if single else np.float64, order="F")
+        for features, values in self._blocks(frame, fitted=True):
+            if (self.missing == "mean" or variant[features[0]]) and (holes := np.isnan(values)).any():
+                if not hasattr(self, "means_"):
+                    raise ValueError(
+                        "A model saved from Python holds no training means to fill in. Pass `missing='drop'`."
+                    )
+                np.copyto(values, self.means_[features], where=holes)
             if self._constant is not None and (constant := self._constant[features]).any():
                 values[:, constant] = 0 * values[:, constant] + self.means_[features[constant]]  # NaN stays
             if self.standardize:
@@ -270,10 +278,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         widths = [len(self.levels_[name]) if name in self.levels_ else 1 for name in self._columns()]
         return np.repeat(np.arange(self.n_features_in_), widths)
 
-    def _has_distant_covariate(self) -> bool:
-        """Whether an output is so far from 0, as a date is, that single precision would blur it."""
-        covariate = np.array([name not in self.alleles_ for name in self._columns()])[self._sources()]
-        return not self.standardize and bool((np.abs(self.means_) > _DISTANT * self.scales_)[covariate].any())
+    def _variants(self) -> Mask:
+        """Which columns hold genotypes."""
+        return np.array([name in self.alleles_ for name in self._columns()])
 
     def _unnamed(self, X: Any) -> pd.DataFrame:
         """An array must pass scikit-learn's checks. Lists keep each cell's own type."""
@@ -302,65 +309,57 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             return frame.set_axis(list(map(str, frame.columns)), axis=1)
         return frame.set_axis(self._columns(), axis=1)
 
-    def _blocks(self, frame: pd.DataFrame, *, report: bool) -> Iterator[Block]:
-        """All the features, a few at a time. With `report`, missing values are refused, or noted and dealt with."""
+    def _blocks(self, frame: pd.DataFrame, *, fitted: bool) -> Iterator[Block]:
+        """All the features, a few at a time. Once `fitted`, missing values are refused or noted."""
         check_choice("missing", self.missing, POLICIES)
         check_choice("unseen_levels", self.unseen_levels, ("refuse", "mean"))
         columns = np.array(self._columns() if hasattr(self, "feature_names_in_") else frame.columns, dtype=object)
         firsts = np.unique(self._sources(), return_index=True)[1]  # each column's first feature
-        variant = np.array([name in self.alleles_ for name in columns])
+        variant = self._variants()
         if variant.any():
-            yield from self._calls(frame, firsts[variant], report)
+            yield from self._calls(frame, firsts[variant], fitted)
         if not variant.all():
-            yield from self._others(frame, columns[~variant], firsts[~variant], report)
+            yield from self._others(frame, columns[~variant], firsts[~variant], fitted)
 
-    def _calls(self, frame: pd.DataFrame, features: Indices, report: bool) -> Iterator[Block]:
+    def _calls(self, frame: pd.DataFrame, features: Indices, fitted: bool) -> Iterator[Block]:
         needed = np.ones(len(features), dtype=bool) if self._needed is None else self._needed[features]
         places, flipped = match_variants(frame, self.alleles_, needed, fill=self.missing == "mean")
         usable = places >= 0
         n_missing = 0
         for batch in _batches(len(frame), len(features)):
-            values = np.full((len(frame), batch.stop - batch.start), np.nan, order="F")
+            values = np.full((len(frame), len(features[batch])), np.nan, order="F")
             values[:, usable[batch]] = frame.iloc[:, places[batch][usable[batch]]].to_numpy()
             values[:, flipped[batch]] = 2 - values[:, flipped[batch]]
-            if report:
-                holes = np.isnan(values)
-                n_missing += int(holes.sum(axis=0) @ (usable[batch] | needed[batch]))
-                np.copyto(values, self.means_[features[batch]], where=holes)
+            if fitted:
+                n_missing += int(np.isnan(values).sum(axis=0) @ (usable[batch] | needed[batch]))
             yield features[batch], values
         note_missing_calls(n_missing, len(frame) * len(features))
 
-    def _others(self, frame: pd.DataFrame, columns: np.ndarray, firsts: Indices, report: bool) -> Iterator[Block]:
+    def _others(self, frame: pd.DataFrame, columns: np.ndarray, firsts: Indices, fitted: bool) -> Iterator[Block]:
         exact = self._conventions.exact_names
         if None in map(column_names(frame, exact).find, columns):
             frame, _ = labels_as_columns(frame)
         table = frame.iloc[:, column_names(frame, exact).require(columns.tolist())]
-        codes = MissingCodes.of(self.na_values)
         numeric = np.array([name not in self.levels_ for name in columns])
-        floats = as_numbers(table.loc[:, numeric], codes, conventions=self._conventions)
-        levels = {
-            j: self._level_codes(table.iloc[:, j], columns[j], firsts[j], fitted=report)
-            for j in np.flatnonzero(~numeric).tolist()
-        }
-        if report:
-            self._report_holes(table, numeric, floats, levels)
-        fill = report and self.missing == "mean" and hasattr(self, "means_")
-        for batch in _batches(len(frame), floats.shape[1]):
-            features = firsts[numeric][batch]
-            values = floats.iloc[:, batch].to_numpy(dtype=float, copy=True)
-            yield features, np.where(np.isnan(values), self.means_[features], values) if fill else values
-        for j, rows in levels.items():
+        floats = as_numbers(table.loc[:, numeric], MissingCodes.of(self.na_values), conventions=self._conventions)
+        holes = np.empty(table.shape, dtype=bool)
+        holes[:, numeric] = floats.isna()
+        for batch in _batches(*floats.shape):
+            yield firsts[numeric][batch], floats.iloc[:, batch].to_numpy(dtype=float, copy=True)
+        for j in np.flatnonzero(~numeric).tolist():
             features = firsts[j] + np.arange(len(self.levels_[columns[j]]))
+            shares = self.means_[features] if fitted else np.ones(len(features))
+            rows = self._level_codes(table.iloc[:, j], columns[j], shares > 0)
+            holes[:, j] = rows == NO_LEVEL
             values = (rows[:, None] == np.arange(len(features))).astype(float)
-            values[rows < 0] = self.means_[features] if report else np.nan
-            if not fill:
-                values[rows == NO_LEVEL] = np.nan
+            values[rows == UNSEEN], values[rows == NO_LEVEL] = shares, np.nan
             yield features, values
+        if fitted:
+            usable_rows(pd.DataFrame(holes, table.index, table.columns, copy=False), self.missing)
 
-    def _level_codes(self, column: pd.Series, name: str, first: int, *, fitted: bool) -> Indices:
+    def _level_codes(self, column: pd.Series, name: str, seen: Mask) -> Indices:
         """A level is unseen if it had no share of the training rows: the fit then says nothing about its effect."""
         levels = self.levels_[name]
-        seen = self.means_[first : first + len(levels)] > 0 if fitted else np.ones(len(levels), dtype=bool)
         find = partial(level_codes, column, levels, missing=MissingCodes.of(self.na_values))
         if self.unseen_levels == "mean":
             return find(seen, allow_unseen=True)
@@ -374,17 +373,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             warnings.warn(message, stacklevel=2)
         return np.where(empty, UNSEEN, rows)
 
-    def _report_holes(
-        self, table: pd.DataFrame, numeric: Mask, floats: pd.DataFrame, levels: dict[int, Indices]
-    ) -> None:
-        holes = np.empty(table.shape, dtype=bool)
-        holes[:, numeric] = floats.isna()
-        for j, rows in levels.items():
-            holes[:, j] = rows == NO_LEVEL
-        if self.missing == "mean" and holes.any() and not hasattr(self, "means_"):
-            raise ValueError("A model saved from Python holds no training means to fill in. Pass `missing='drop'`.")
-        usable_rows(pd.DataFrame(holes, table.index, table.columns, copy=False), self.missing)
 
-
-def _batches(n_rows: int, n_columns: int) -> Iterable[slice]:
-    return gen_batches(n_columns, max(1, _BLOCK // max(1, n_rows))) if n_columns else ()
+def _batches(n_rows: int, n_columns: int) -> Iterator[slice]:
+    width = max(1, _BLOCK // max(1, n_rows))
+    return (slice(start, start + width) for start in range(0, n_columns, width))

@@ -50,6 +50,13 @@ def test_a_released_pipeline_predicts_and_is_attacked(name):
     assert robust_mse(pipeline, rows, stored["y"], gamma=0.1, on="input") == pytest.approx(error, rel=1e-9)
 
 
+def test_a_released_pipeline_keeps_its_record_of_training():
+    pipeline = pickle.loads(pickle.dumps(released("0.2")["pipelines"]["loaded"][0]))  # and so once it is pickled again
+    assert (pipeline.roles.target, pipeline.gamma_unit, pipeline.standardized) == ("y", "tolerances", True)
+    assert pipeline.calibration == {"coverage": 0.6, "quantile": pytest.approx(0.4774679), "rows": 6}
+    assert pipeline.target_scale == pytest.approx(1.8185858) and not hasattr(pipeline, "training")
+
+
 def test_released_methods_of_a_study_still_run():
     stored = released("0.2")
     assert len(compare(stored["methods"], np.array(stored["X"]), np.array(stored["y"]), gamma=0.1, cv=2).records) == 4

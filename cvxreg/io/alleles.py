@@ -1,7 +1,6 @@
 """Match genotypes to a model by variant ID and counted allele."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,11 @@ Alleles = Mapping[str, Sequence[str]]  # for each variant its counted and its ot
 _UNKNOWN = ("", "0", ".")  # PLINK writes 0 or . for an allele that no sample carries
 
 
-class Match(NamedTuple):
-    """For each of a model's variants: its column, or -1 if there is none to use, and whether that holds 2 - x."""
+def match_variants(genotypes: pd.DataFrame, wanted: Alleles, needed: Mask, *, fill: bool) -> tuple[Indices, Mask]:
+    """For each of a model's variants: its column, or -1 if there is none to use, and whether that holds 2 - x.
 
-    places: Indices
-    flipped: Mask
-
-
-def match_variants(genotypes: pd.DataFrame, wanted: Alleles, needed: Mask, *, fill: bool) -> Match:
-    """Only the variants that are `needed` have to match. With `fill` they may be absent too."""
+    Only the variants that are `needed` have to match. With `fill` they may be absent too.
+    """
     given = genotypes.attrs.get("alleles")
     if given is None:
         raise ValueError("The model was fitted to PLINK genotypes, whose alleles it has to match. Use read_plink.")
@@ -49,7 +44,7 @@ def match_variants(genotypes: pd.DataFrame, wanted: Alleles, needed: Mask, *, fi
         note(f"No match for {counted(int(idle), 'variant')} with coefficient 0, which changes nothing.")
     if flipped.any():
         note(f"Recoded {counted(int(flipped.sum()), 'variant')} for which the file counts the other allele.")
-    return Match(np.where(usable, [columns.get(name, -1) for name in names], -1), flipped)
+    return np.where(usable, [columns.get(name, -1) for name in names], -1), flipped
 
 
 def refuse_shared_ids(variants: Iterable[str]) -> None:

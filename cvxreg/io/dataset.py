@@ -93,10 +93,6 @@ class Dataset(Rows):
         return SAMPLE if "alleles" in self.X.attrs else self.roles.id
 
     @property
-    def numeric_features(self) -> list[str]:
-        return self.X.select_dtypes(exclude="category").columns.tolist()
-
-    @property
     def covariates(self) -> list[str]:
         """The features beside genotypes."""
         variants = self.X.attrs.get("alleles")

@@ -17,9 +17,8 @@ UNKNOWN = -9  # PLINK's code for a missing phenotype or covariate
 
 
 def with_phenotypes(genotypes: pd.DataFrame, frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Dataset:
-    """The samples that have a row in a table of phenotypes."""
+    """The samples that have a row in a table of phenotypes. `roles` is spelt as in the table."""
     table, n_labels = labels_as_columns(_with_plink_categories(frame))
-    roles = roles.as_in(table)
     measured = column_names(table).require([name for name in (roles.target, roles.weight) if name])
     rows, _ = sample_rows(genotypes, table, n_labels, roles.id, measured, kind="phenotype")
     outcomes = read_outcomes(table, roles, codes).iloc[list(rows.values())]
@@ -31,11 +30,8 @@ def with_own_phenotypes(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) 
     n_variants = np.count_nonzero([dtype.kind == "f" for dtype in frame.dtypes])
     own = frame.iloc[:, n_variants:]
     if absent := [name for name in roles.outcomes if column_names(own).find(name) is None]:
-        hint = (
-            " `target='PHENOTYPE'` takes the phenotype in the PLINK files."
-            if own.shape[1] and roles.target in absent
-            else ""
-        )
+        hint = " `target='PHENOTYPE'` takes the phenotype in the PLINK files."
+        hint = hint if own.shape[1] and roles.target in absent else ""
         raise ValueError(f"Pass `phenotypes`, a table of sample IDs and {listing(absent)}.{hint}")
     roles = replace(replace(roles, id=None).as_in(own), id=roles.id)
     return _dataset(frame.iloc[:, :n_variants], read_outcomes(own, roles, codes), roles)

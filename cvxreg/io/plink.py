@@ -74,7 +74,12 @@ def read_plink(path: str | os.PathLike[str], *, encoding: str | None = None, phe
     >>> genotypes["rs1"].to_dict(), genotypes.attrs["alleles"]
     ({'a': 2.0, 'b': nan}, {'rs1': ('A', 'G')})
     """
-    genotypes = _read(plink_path(Path(path).expanduser()), encoding)
+    path = plink_path(Path(path).expanduser())
+    if parse := {".traw": _parse_traw, ".raw": _parse_raw}.get(format_suffix(path)):
+        with open_lines(path, encoding) as lines:
+            genotypes = parse(lines)
+    else:
+        genotypes = _read_bed(path, encoding)
     calls = genotypes.calls.astype(np.float32, copy=False)
     if calls is not genotypes.calls and not np.array_equal(calls, genotypes.calls, equal_nan=True):
         calls = genotypes.calls
@@ -95,39 +100,22 @@ def plink_path(path: Path) -> Path:
     return bed if not path.is_file() and bed.exists() else path
 
 
-def _read(path: Path, encoding: str | None) -> Genotypes:
-    suffix = format_suffix(path)
-    if suffix not in (".traw", ".raw"):
-        return _read_bed(path, encoding)
-    with open_lines(path, encoding) as lines:
-        return _parse_traw(lines) if suffix == ".traw" else _parse_raw(lines)
-
-
 def read_traw(file: IO[bytes]) -> Genotypes:
     """Read the output of `plink --recode A-transpose` from an open file, such as a member of an archive."""
     return _parse_traw(line.decode("utf-8-sig") for line in file)
 
 
 def _parse_traw(lines: Iterator[str]) -> Genotypes:
-    numbered = _numbered(lines)
-    header = next(numbered, (0, ""))[1].split()
-    if [name.upper() for name in header[:2]] != ["CHR", "SNP"] or len(header) <= _LEADING:
-        raise ValueError("A .traw file starts with CHR, SNP, (C)M, POS, COUNTED, ALT and the samples.")
-    labels = header[_LEADING:]
-    leading, calls = _parse_calls(numbered, labels)
+    layout = "A .traw file starts with CHR, SNP, (C)M, POS, COUNTED, ALT and the samples."
+    labels, leading, calls = _parse_calls(lines, "CHR SNP", layout)
     _, variants, _, _, counted, other = map(list, zip(*leading, strict=True))
     return Genotypes(calls.T, [_individual(label) for label in labels], labels, variants, counted, other)
 
 
 def _parse_raw(lines: Iterator[str]) -> Genotypes:
-    numbered = _numbered(lines)
-    header = next(numbered, (0, ""))[1].split()
-    leading_names = " ".join(header[:_LEADING]).upper().lstrip("#")
-    if leading_names != "FID IID PAT MAT SEX PHENOTYPE" or len(header) <= _LEADING:
-        raise ValueError("A .raw file starts with FID, IID, PAT, MAT, SEX, PHENOTYPE and the variants.")
-    columns = [_raw_column(name) for name in header[_LEADING:]]
-    leading, calls = _parse_calls(numbered, header[_LEADING:])
-    variants, counted, other = map(list, zip(*columns, strict=True))
+    layout = "A .raw file starts with FID, IID, PAT, MAT, SEX, PHENOTYPE and the variants."
+    columns, leading, calls = _parse_calls(lines, "#?FID IID PAT MAT SEX PHENOTYPE", layout)
+    variants, counted, other = map(list, zip(*map(_raw_column, columns), strict=True))
     return _from_pedigree(calls, leading, variants, counted, other)
 
 
@@ -186,14 +174,19 @@ def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     return ((number, line.replace("\0", "")) for number, line in enumerate(lines, start=1) if line.strip())
 
 
-def _parse_calls(lines: Iterable[tuple[int, str]], columns: list[str]) -> tuple[list[list[str]], np.ndarray]:
-    """Split the lines below the header into their leading fields and a matrix of calls."""
+def _parse_calls(lines: Iterable[str], start: str, layout: str) -> tuple[list[str], list[list[str]], np.ndarray]:
+    """The names above the calls, each line's leading fields, and the calls. The header must match `start`."""
+    numbered = _numbered(lines)
+    header = next(numbered, (0, ""))[1].split()
+    columns = header[_LEADING:]
+    if not (columns and re.match(f"{start} ", " ".join(header[: _LEADING + 1]), re.IGNORECASE)):
+        raise ValueError(layout)
     leading: list[list[str]] = []
     latest = (0, "")
 
     def calls() -> Iterator[str]:
         nonlocal latest
-        for number, line in lines:
+        for number, line in numbered:
             *fields, rest = line.split(None, _LEADING)
             leading.append(fields)
             latest = number, rest
@@ -211,7 +204,7 @@ def _parse_calls(lines: Iterable[tuple[int, str]], columns: list[str]) -> tuple[
     if (outside := np.argwhere((matrix < 0) | (matrix > 2))).size:
         row, column = outside[0]
         raise ValueError(f"{leading[row][1]}, {columns[column]}: the call {matrix[row, column]:g} is not in 0 to 2.")
-    return leading, matrix
+    return columns, leading, matrix
 
 
 def _describe_fault(number: int, calls: str, columns: list[str]) -> str:

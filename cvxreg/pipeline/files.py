@@ -133,7 +133,8 @@ class Files:
             raise ValueError("`paired` goes with tables of measurements, not with PLINK genotypes.")
         names = column_names(data.X)
         exact = [names.names[place] for place in names.require(names.split(exact))]
-        features = [name for name in data.numeric_features if name not in exact]
+        numeric = data.X.select_dtypes(exclude="category").columns.tolist()
+        features = [name for name in numeric if name not in exact]
         if not features:
             raise ValueError("`paired` needs a numeric feature that is not exact.")
         frames, tables = [], []
@@ -143,7 +144,7 @@ class Files:
                 refuse_totals(frames[-1])
                 tables.append(measurements(frames[-1], data, features, MissingCodes.of(self.na_values), self.missing))
         if data.roles.id is None:
-            refuse_other_order(frames[0], frames[1], data.numeric_features)
+            refuse_other_order(frames[0], frames[1], numeric)
         return differences(tables[0], tables[1], data.roles.id)
 
     def _is_plink(self) -> bool:

@@ -1,8 +1,10 @@
+import argparse
 import io
 import itertools
 import json
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,8 @@ from sklearn.model_selection import KFold
 
 import cvxreg
 from cvxreg import load_model, save_model
+from cvxreg.cli import main
+from cvxreg.cli.parser import build_parser
 from cvxreg.losses import Pinball
 
 FIT = "fit field.csv --target crop --id plot -o m.json"
@@ -349,3 +353,31 @@ def test_a_parquet_index_labels_the_rows(cli, field):
     assert "index column 'plot'" in cli("fit field.parquet --target crop --gamma 0.1 -o m.json").err
     assert list(load_model("m.json").feature_names_in_) == FEATURES
     assert list(frame(cli("predict m.json field.parquet --id plot").out)["plot"][:2]) == ["100", "101"]
+
+
+@pytest.mark.parametrize("line", ["fit --tau 2", "path --exact a", "compare --tau 2", "fit --tune-for 1 --gamma 0.1"])
+def test_options_that_conflict_are_bad_usage_before_any_file_is_read(line):
+    with pytest.raises(SystemExit, match="2"):
+        main([*line.split(), "--target", "y", "absent.csv"])
+
+
+@pytest.mark.parametrize("command", ["fit", "predict", "evaluate", "compare", "path"])
+def test_every_option_is_read(cli, field, few_methods, command):
+    """Options reach the library by name, so a parameter that was renamed would leave its option without effect."""
+    cli(f"{FIT} --gamma 0.1")
+    data = "field.csv --target crop --id plot --gamma 0.1"
+    line = {
+        "fit": f"{data} --coverage 0.8 --folds 2",
+        "compare": f"{data} --no-tune --repeats 1 --folds 2",
+        "path": f"{data} --plot p.svg",
+    }.get(command, "m.json field.csv")
+    options, read = build_parser().parse_args([command, *line.split()]), {"command"}
+
+    class Watched(argparse.Namespace):
+        def __getattribute__(self, name):
+            read.add(name)
+            return super().__getattribute__(name)
+
+    names = set(vars(options))
+    import_module(f"cvxreg.cli.{command}").run(Watched(**vars(options)))
+    assert names <= read

@@ -77,7 +77,9 @@ def test_positive_holds_through_cross_validation(cli, field):
 
 
 @pytest.mark.parametrize("untuned", ["--no-tune", ""])
-def test_compare_keeps_pairs_and_bounds_in_their_own_units(cli, field, errors, few_methods, untuned):
+def test_compare_keeps_pairs_and_bounds_in_their_own_units(cli, field, errors, few_methods, monkeypatch, untuned):
+    if untuned:  # ridge is tuned either way, which is slow under these bounds, so it runs once
+        monkeypatch.setattr("cvxreg.pipeline.comparison._BASELINES", {})
     out = cli(f"compare {DATA} {PAIRED} {BOUNDS} --repeats 1 --folds 2 --format csv {untuned}").out
     row = pd.read_csv(io.StringIO(out), index_col="method").loc["ADV-SQ"]
     train, test = (field.iloc[rows] for rows in next(ShuffleSplit(1, test_size=0.25, random_state=0).split(field)))
