@@ -80,13 +80,13 @@ def test_ridge_meets_the_same_tolerances_and_is_tuned_for_them_unless_told_not_t
 def test_groups_and_order_govern_the_splits_and_the_tuning(cli, field, monkeypatch, option):
     field.assign(year=np.arange(40) % 8).to_csv("field.csv", index=False)
     fitted_on = []
-    path = Tuned._path
+    path_maker = Tuned._path_maker
 
-    def watched(self, rows, *more):
-        fitted_on.append(list(rows.groups))
-        return path(self, rows, *more)
+    def watched(*settings):
+        make_path = path_maker(*settings)
+        return lambda rows, held_out: fitted_on.append(list(rows.groups)) or make_path(rows, held_out)
 
-    monkeypatch.setattr(Tuned, "_path", watched)
+    monkeypatch.setattr(Tuned, "_path_maker", watched)
     out = cli(f"{COMPARE} --gamma 0.1 --no-tune --repeats 1 --{option} year").out
     assert {"group": "1 grouped split,", "order": "1 forward split,"}[option] in out
     assert len(fitted_on) == 2 * 3
