@@ -7,7 +7,6 @@ so does any that pandas could have read otherwise than `Numbers` would.
 import csv
 import io
 import re
-import warnings
 from array import array
 from collections.abc import Container, Iterable, Iterator
 from itertools import islice
@@ -32,6 +31,7 @@ _LEADING_ZERO = rb"0(?<![^\x1e\x1f\s]0)\d+\s*(?=[\x1e\x1f])"
 _NA_WORDS = {"NaN", *MISSING, *map(str.upper, MISSING), *map(str.title, MISSING)}
 # Before 3.1, pandas's default conversion can be wrong in the last digits. Since then the option is deprecated.
 _EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+_CHUNKS = 16  # pandas needs several times the memory of the numbers that it is converting
 _EXAMPLES = 1000  # cells with a mark among which to look for one that proves it
 
 
@@ -53,9 +53,10 @@ class Table:
             numbers.append(number)
             body.write((row + _ROW_END).encode())
         self.rows = pd.Index(np.asarray(numbers), name=FILE_ROW)
-        self._body = body.getvalue()
-        if b"\0" in self._body or self._body.count(_ROW_END.encode()) != len(numbers):  # either would cut a cell short
-            raise ValueError("It holds the control character NUL or RS. Is it damaged?")
+        # pandas would cut a cell short at NUL. A byte-order mark is no part of a number either, and `tidy` drops both.
+        self._body = body.getvalue().replace(b"\0", "\ufeff".encode())
+        if self._body.count(_ROW_END.encode()) != len(numbers):
+            raise ValueError(f"It holds the control character {_ROW_END!r}.")
         if gaps := [number for number in empty if number < numbers[-1]]:
             note(f"Skipped {counted(len(gaps), 'empty row')}: {listing(gaps, quote=False)}.")
 
@@ -72,19 +73,17 @@ class Table:
             plain = plain.iloc[:, :0]
         # 3. The other columns are numbers if each of their cells is one.
         others = np.setdiff1d(np.arange(len(self.names)), plain.columns)
-        text = self._split(others, dtype=object, na_filter=False)
-        numbers = Numbers(text.set_axis([self.names[place] for place in others], axis=1), missing)
+        text = self._split(others, dtype=object, na_filter=False) if others.size else pd.DataFrame(index=self.rows)
+        numbers = Numbers(pd.DataFrame(text.to_numpy(), self.rows, np.take(self.names, others), dtype=object), missing)
         numeric = ~as_text[others] & ~(numbers.kinds & (TEXT | CODE)).any(axis=0)
         file = numbers.apply_mark(numeric, file, trained, proof)
         # 4. Put the three kinds of column back in order.
         converted = pd.DataFrame(numbers.values[:, numeric], self.rows, others[numeric])
         tidied = np.frompyfunc(lambda cell: tidy(cell) or None, 1, 1)(text.to_numpy()[:, ~numeric])
-        parts = [
-            plain.mask(np.isin(plain, missing.numbers)) if missing.numbers else plain,
-            converted,
-            pd.DataFrame(tidied, self.rows, others[~numeric]),
-        ]
-        frame = pd.concat(parts, axis=1).sort_index(axis=1).set_axis(self.names, axis=1)
+        frame = pd.concat([plain, converted, pd.DataFrame(tidied, self.rows, others[~numeric])], axis=1)
+        del plain  # before pandas 3, each of these steps copies the numbers
+        frame = frame.sort_index(axis=1)
+        frame.columns = self.names
         frame.attrs = {"decimal": file.decimal, "delimiter": file.delimiter}
         return frame
 
@@ -99,23 +98,25 @@ class Table:
             )
         return SEPARATOR.join(cells[:width] + [""] * (width - len(cells)))
 
-    def _split(self, columns: Indices, **options: Any) -> pd.DataFrame:
-        """These columns, labelled by their positions."""
-        if not len(columns):
-            return pd.DataFrame(index=self.rows, columns=columns)
-        layout = {"sep": SEPARATOR, "lineterminator": _ROW_END, "quoting": csv.QUOTE_NONE, "header": None}
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # numbers first, text later
-            frame = pd.read_csv(io.BytesIO(self._body), usecols=columns, skip_blank_lines=False, **layout, **options)
-        return frame.set_axis(self.rows)
+    def _split(self, columns: Indices, **options: Any) -> Any:
+        """These columns from `read_csv`, labelled by their positions."""
+        layout = {"sep": SEPARATOR, "lineterminator": _ROW_END, "quoting": csv.QUOTE_NONE, "skip_blank_lines": False}
+        return pd.read_csv(io.BytesIO(self._body), header=None, usecols=columns, **layout, **options)
 
     def _plain_numbers(self, columns: Indices, mark: str, missing: MissingCodes) -> pd.DataFrame:
         """Those columns that pandas reads as numbers, unless one is infinite or could be a code such as 007."""
-        na_values = _NA_WORDS | missing.texts
-        frame = self._split(columns, decimal=mark, na_values=na_values, keep_default_na=False, **_EXACT)
-        frame = frame.select_dtypes("number")
-        frame = pd.DataFrame(frame.to_numpy(dtype=float), self.rows, frame.columns, copy=False)  # one block
-        doubtful = (frame.max() >= 1e15) | (frame.min() <= -1e15)
-        return frame.loc[:, ~(doubtful | frame.columns.isin({column for _, column, _ in self._find(_LEADING_ZERO)}))]
+        values = np.empty((len(self.rows), len(columns)), order="F")
+        plain = ~np.isin(columns, [column for _, column, _ in self._find(_LEADING_ZERO)])
+        options = {"decimal": mark, "na_values": _NA_WORDS | missing.texts, "keep_default_na": False, **_EXACT}
+        height = max(len(self.rows) // _CHUNKS, 85)  # each chunk costs a fixed time for each column
+        for chunk in self._split(columns, chunksize=height, low_memory=False, **options) if plain.any() else ():
+            numeric = np.array([dtype.kind in "iuf" for dtype in chunk.dtypes])
+            block = (chunk if numeric.all() else chunk.loc[:, numeric]).to_numpy(dtype=float)
+            plain &= numeric
+            plain[numeric] &= ~(np.abs(block) >= 1e15).any(axis=0)
+            values[chunk.index[0] : chunk.index[-1] + 1, numeric] = block
+        values[np.isin(values, missing.numbers)] = np.nan
+        return pd.DataFrame(values if plain.all() else values[:, plain], self.rows, columns[plain], copy=False)
 
     def _proof(self, columns: Container[int], missing: MissingCodes) -> dict[str, str]:
         """A decimal mark, and a cell of these columns that proves it, if one comes early."""

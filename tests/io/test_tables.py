@@ -130,6 +130,40 @@ def test_random_numbers_come_back_exactly(read, delimiter, decimal):
     np.testing.assert_array_equal(read(text), values)
 
 
+def outcome(function):
+    try:
+        return function().to_numpy().tobytes()
+    except ValueError:
+        return "refused"
+
+
+ODD_CELLS = "2.5|2,5|1.234|1,234|1.234,5|+5|5.|1e3|1e|1e999|inf|-nan|nA|True|1_000|0x10|1 2| 8 |007|" + "9" * 20
+
+
+@pytest.mark.parametrize("usual", ["3", "0.5", "0,5", "1.250"])
+@pytest.mark.parametrize("cell", ODD_CELLS.split("|"), ids=repr)
+def test_pandas_reads_no_cell_otherwise_than_the_rule_for_text(read, usual, cell):
+    text = "a;b\n" + f"{usual};1\n" * 50 + f"{cell};1\n"
+    assert outcome(lambda: as_numbers(read(text))) == outcome(lambda: as_numbers(read(text, text=["a", "b"])))
+
+
+def test_a_nul_cuts_no_cell_short(read):
+    with pytest.raises(ValueError, match="Row 3, column 'a'"):
+        as_numbers(read("a,b\n1,2\n4\x005,6\n", row_numbers=True))
+    assert list(read("a,b\nx\0,2\n").a) == ["x"]
+
+
+@pytest.mark.parametrize("cell", ["007", "1234567890123456789", "True"])
+def test_a_late_cell_keeps_its_column_as_text(read, cell):
+    table = read("a,b\n" + "1.5,10\n" * 2000 + f"{cell},10\n")
+    assert list(table.a.iloc[[0, -1]]) == ["1.5", cell] and table.b.dtype == float
+
+
+def test_rows_keep_their_numbers_below_a_cell_of_two_lines(read):
+    table = read('a,b\n"x\ny",1\n\nz,2\n', row_numbers=True)
+    assert table.a.to_dict() == {2: "x\ny", 5: "z"}
+
+
 def test_one_column_of_decimal_commas(read):
     with pytest.raises(ValueError, match="`decimal=','`"):
         read("a\n32,1\n4,5\n")
