@@ -30,7 +30,7 @@ def refuse_totals(frame: pd.DataFrame, levels: Container[str] = ()) -> None:
             raise ValueError(f"{place} ({label!r}) looks like a row of totals. Delete it, or rename it.")
     numbers = frame.select_dtypes("number").to_numpy(dtype=float, na_value=np.nan)
     start = max(_FEWEST_TERMS, len(frame) - _FOOT)
-    sums = np.nansum(numbers[:start], axis=0)
+    sums = numbers[:start].sum(axis=0, where=~np.isnan(numbers[:start]))  # nansum would copy them
     for row in range(start, len(frame)):
         if _adds_up(numbers[row], numbers[:row], sums + np.nansum(numbers[start:row], axis=0)):
             raise ValueError(
