@@ -68,7 +68,7 @@ class Loss(ABC):  # noqa: B024 (either of two methods will do, so neither is abs
     def derivatives(self, size: Array) -> tuple[Array, Array]:
         """(f', f'') of the smooth convex f that equals L to the right of `dead_zone`, up to L's largest slope.
 
-        The solver adds the flat part and the straight tail itself: for the Huber loss f(m) = m^2 / 2 on the whole line.
+        The solver adds the flat part and the linear tail itself: for the Huber loss f(m) = m^2 / 2 on the whole line.
         """
         raise NotImplementedError
 

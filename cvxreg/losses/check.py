@@ -168,14 +168,14 @@ def _check_conjugate(loss: Loss) -> None:
     inside = np.clip(slopes, *loss.slope_range)
     _agree(loss, "its slope leaves slope_range", points, inside, slopes, 1e-3)
     _agree(loss, "conjugate is wrong", points, loss.conjugate(inside) + loss.value(points), inside * points, 1e-3)
-    # Past the slope of a straight tail L* is infinite, and a finite formula there would give a false certificate.
+    # Past the slope of a linear tail L* is infinite, and a finite formula there would give a false certificate.
     far = 1e12 * np.array([-1.0, 1.0])
     tail = np.mean(_chords(loss, far), axis=0)
     farther = np.mean(_chords(loss, 1e3 * far), axis=0)
     straight = np.isfinite(tail) & np.isclose(tail, farther, rtol=1e-8, atol=0)
     if np.any(straight & (np.abs(loss.slope_range) > 1.001 * np.abs(tail))):
         raise ValueError(
-            f"{loss!r} has a conjugate and a straight tail, so it needs slope_range = {tuple(tail.tolist())}."
+            f"{loss!r} has a conjugate and a linear tail, so it needs slope_range = {tuple(tail.tolist())}."
         )
 
 

@@ -30,7 +30,6 @@ class Solver:
     name: str
     solve: Solve
     needs_expression: bool = False
-    takes_conditions: bool = False
     first_order: bool = False  # then it needs the region's prox, has exact zeros, and pays for each digit alike
 
     def obstacle(self, problem: Problem) -> str | None:
@@ -38,7 +37,7 @@ class Solver:
         loss = problem.objective.loss
         if self.needs_expression and not loss.offers("expression"):
             return f"it needs the loss's `expression` method, which {loss!r} does not define"
-        if problem.conditions is not None and not self.takes_conditions:
+        if problem.conditions is not None and self.solve is not solve_conic:
             return "only CVXPY takes this uncertainty set with these conditions on the coefficients"
         if self.first_order and not problem.ball.has_prox:
             return f"it takes norm=inf or 2, not {problem.region}"
@@ -48,7 +47,7 @@ class Solver:
 SOLVERS = {
     "native": Solver("native", solve_native),
     "admm": Solver("admm", solve_admm, first_order=True),
-    "cvxpy": Solver("cvxpy", solve_conic, needs_expression=True, takes_conditions=True),
+    "cvxpy": Solver("cvxpy", solve_conic, needs_expression=True),
 }
 CAREFUL = Solver("native", solve_carefully)
 

@@ -47,7 +47,7 @@ def _fit(prepared: Prepared, gamma: float, polish: bool, warm_start: WarmStart) 
                 best = certify(task, proposal)
                 if best.reduction is not None and not _is_final(best, task.settings.tol):
                     best = _improved(best.reduction, best, [repair_dual_point])
-                return replace(best, gap=max(best.gap, inner.gap))
+                return replace(best, gap=max(best.gap, inner.gap))  # it stands for this task only if it solved its own
             relaxed = inner if substitution.is_relaxation else None
 
     # 2. Reduce the task to a well-conditioned problem, and solve that. No fit is worse than the best constant.

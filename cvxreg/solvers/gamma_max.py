@@ -120,7 +120,7 @@ def _gamma_max_from_fits(prepared: Prepared) -> float:
 
 
 def _simplest(prepared: Prepared) -> Prepared:
-    """The task after its changes of variable, and with its outliers pulled in."""
+    """The task after its changes of variable, and with its outliers winsorised."""
     for simpler, substitution in prepared.substitutions[:1]:
         if not substitution.is_relaxation:
             return _simplest(simpler)

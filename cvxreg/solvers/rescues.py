@@ -1,7 +1,8 @@
 """What is tried, in order, while a fit is not certified.
 
-A rescue takes the reduced task and the best fit so far, and yields proposals. It may solve a problem that differs from
-the user's. That is safe, since each proposal is certified on the user's data.
+A rescue takes the reduced task and the best fit so far, and yields fits as proposals. It may solve a problem that
+differs from the user's. That is safe, since each proposal is certified on the user's data. Every rescue is called for
+every task, also one with conditions, which is not `is_plain`. Steps add up, so a fit that took none has `n_iter=0`.
 """
 
 import logging

@@ -31,12 +31,12 @@ _TINY_TOL = 1e-4  # rounding hides the last digits of so small a penalty, and a 
 def solve(reduction: Reduction, best: Fit) -> Iterator[Fit]:
     """The first attempt, from the warm start of `best`. Each proposal is made only if the one before has failed."""
     task = reduction.task
-    solver = ranked(reduction.problem, task.settings.solver)[0]
+    solver = ranked(reduction.problem, task.settings.solver)[0]  # which refuses a solver that cannot fit the task
     if not task.is_plain:
         yield solve_under_conditions(reduction)
         return
     if not reduction.design.penalised.any() and task.settings.solver != "cvxpy":
-        yield from _least_squares(reduction, best.warm_start)
+        yield from _least_squares_if_optimal(solver, reduction, best.warm_start)
     yield from solve_with(solver, reduction, best.warm_start)
 
 
@@ -77,8 +77,8 @@ def _warm_started(
     return solution, warm_start.after(space, problem, solution, keep=not settings.polish)
 
 
-def _least_squares(reduction: Reduction, warm_start: WarmStart) -> Iterator[Fit]:
-    """The least-squares fit, if it is optimal. Central differences are exact for a quadratic loss."""
+def _least_squares_if_optimal(solver: Solver, reduction: Reduction, warm_start: WarmStart) -> Iterator[Fit]:
+    """The reduction has taken the least-squares fit out of y. Central differences are exact for a quadratic loss."""
     problem = reduction.to_certify
     L = problem.objective.loss.value
     step = problem.unit
@@ -87,7 +87,8 @@ def _least_squares(reduction: Reduction, warm_start: WarmStart) -> Iterator[Fit]
     value = problem.objective.value(-problem.y, 0.0, problem.weights)
     if relative_gap(value, bound, 0.0) <= reduction.task.settings.aim:
         v = np.zeros(reduction.problem.Q.shape[1])
-        yield Fit.of(reduction, Solution(np.zeros(0), v, slopes, 0.0, n_iter=1, bound=bound), warm_start)
+        solution = Solution(np.zeros(0), v, slopes, 0.0, n_iter=1, bound=bound, solver=solver.name)
+        yield Fit.of(reduction, solution, warm_start)
 
 
 def _with_tiny_penalty(solver: Solver, reduction: Reduction, tiny: Array, warm_start: WarmStart) -> Fit:

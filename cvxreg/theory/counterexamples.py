@@ -71,7 +71,7 @@ class Counterexample:
 
 
 def theorem_9(delta: float = 0.25) -> Counterexample:
-    """Huber with p_min = 0. For y = ±2 delta both residuals stay on the straight tails, so h = delta is optimal too.
+    """Huber with p_min = 0. For y = ±2 delta both residuals stay on the linear tails, so h = delta is optimal too.
 
     Parameters
     ----------

@@ -1,1 +1,1 @@
-"""How far a model can be from the optimum, by weak duality. Nothing here trusts a solver."""
+"""How far a model can be from the optimum, by weak duality. Only under conditions is a solver's bound trusted."""

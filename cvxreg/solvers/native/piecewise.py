@@ -35,7 +35,7 @@ class _Pieces:
     """The functions f_j. Arrays have one row for each piece.
 
     The loss is also cut at its bottom, and on either side where it is more than `height` from its base. Those
-    tangents keep a step from overshooting on a straight tail, and show a row on a flat part where that part ends.
+    tangents keep a step from overshooting on a linear tail, and show a row on a flat part where that part ends.
     """
 
     def __init__(self, spline: Spline, height: float) -> None:

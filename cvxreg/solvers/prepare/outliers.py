@@ -1,8 +1,8 @@
-"""Gross outliers in y, under a loss with straight tails.
+"""Gross outliers in y, under a loss with linear tails.
 
 Such a row adds a huge constant to the objective, beside which any w looks optimal, and a fill value of 1e37 leaves no
-digits for the other rows. But once a residual is in a straight tail, moving its target further out changes nothing
-else. So the fit is made with the outliers pulled in, and it stands if they are still in the tails.
+digits for the other rows. But once a residual is in a linear tail, moving its target further out changes nothing
+else. So the fit is made with the outliers winsorised, and it stands if they are still in the tails.
 """
 
 import math
@@ -19,7 +19,7 @@ _FARTHEST = 1e30  # beyond any loss's own scale, and well short of where its slo
 
 
 def tail_slopes(objective: Objective) -> tuple[float, float]:
-    """The loss's slopes far to the left and far to the right, or infinity on a side where it never straightens."""
+    """The loss's slopes far to the left and far to the right, or infinity on a side without a linear tail."""
     steepest = np.array(objective.slope_range)
     far = np.array([-_FARTHEST, _FARTHEST])
     with np.errstate(all="ignore"):
@@ -28,8 +28,8 @@ def tail_slopes(objective: Objective) -> tuple[float, float]:
     return left, right
 
 
-def pulled_in(y: Array, weights: Array, objective: Objective) -> Iterator[Array]:
-    """Targets to try in turn: y with its outliers pulled in less and less. Without outliers there are none."""
+def winsorised(y: Array, weights: Array, objective: Objective) -> Iterator[Array]:
+    """Targets to try in turn: y with its outliers winsorised less and less. Without outliers there are none."""
     lowest, highest = tail_slopes(objective)  # a target far above the fit has a residual far below zero
     if math.isfinite(lowest) or math.isfinite(highest):
         centre, spread = _centre_and_spread(y[weights > 0])

@@ -21,7 +21,7 @@ class Prepared:
 
     @cached_property
     def substitutions(self) -> list[tuple["Prepared", Substitution]]:
-        """The simpler tasks to try first. Outliers, the last thing to go, are pulled in only once."""
+        """The simpler tasks to try first. Outliers, the last thing to go, are winsorised only once."""
         found = substitutions(self.task) if self.may_substitute else []
         return [(Prepared(each.task, may_substitute=not self.task.is_plain), each) for each in found]
 

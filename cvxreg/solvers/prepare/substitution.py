@@ -1,4 +1,4 @@
-"""Simpler tasks that can stand for the user's: without conditions, in other variables, or with outliers pulled in."""
+"""Simpler tasks that can stand for the user's: without conditions, in other variables, or with outliers winsorised."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +12,7 @@ from cvxreg.base.memory import available_memory
 from cvxreg.objectives import Conditions
 from cvxreg.solvers.data import Data
 from cvxreg.solvers.prepare.design import Design
-from cvxreg.solvers.prepare.outliers import in_the_tails, pulled_in
+from cvxreg.solvers.prepare.outliers import in_the_tails, winsorised
 from cvxreg.solvers.prepare.reduction import Reduction
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Task
@@ -41,7 +41,7 @@ def substitutions(task: Task) -> list[Substitution]:
     if task.pose is not None or conditions.penalty is not None:
         return []
     if task.is_plain:
-        targets = pulled_in(task.y, task.data.weights, task.objective)
+        targets = winsorised(task.y, task.data.weights, task.objective)
         return [Substitution(replace(task, y=y), partial(_if_still_outliers, y)) for y in targets]
     if conditions.constraints is None:
         if isinstance(region, EllipsoidRegion) and not bounded.any():
@@ -60,7 +60,7 @@ def _if_feasible(given: Task, fit: Fit) -> Fit | None:
 
 
 def _if_still_outliers(y: Array, given: Task, fit: Fit) -> Fit | None:
-    """A fit to the targets y stands if the rows that were pulled in are in the loss's straight tails."""
+    """A fit to the targets y stands if the rows that were winsorised are in the loss's linear tails."""
     rows = given.data.rows
     r = replace(given, y=y).residuals(fit.coef, fit.intercept)
     shift = given.objective.shift(given.region.reach(fit.coef))
