@@ -41,13 +41,15 @@ CAPTION = (
     "Uniform noise is 100,001 equally spaced values from -0.5 to 0.5, and two-point noise is ±0.5. "
     "Printed evaluates the paper's formula, and Proved is consistency_bound. The rest are numerical estimates: "
     "Best linear is best_constant, and Best at t is best_bound, of any shape, on every 50th value of the "
-    "uniform noise. A loss is a safe surrogate if that is 0 at t = 0. (fails) marks a printed bound below the best one."
+    "uniform noise. A loss is a safe surrogate if that is 0 at t = 0, so a bound exists even where none is proved. "
+    "That none exists is a numerical finding, and under Best linear it is about linear bounds only. "
+    "(fails) marks a printed bound below the best one."
 )
 
 
 @dataclass(frozen=True)
 class Row:
-    """The four forms of Gamma for one loss and noise; None where there is no such bound."""
+    """The four forms of Gamma for one loss and noise; None where we have no such bound."""
 
     noise: str
     loss: Loss
@@ -55,6 +57,11 @@ class Row:
     proved: ConsistencyBound | None
     linear: ConsistencyBound | None
     best: Callable[[Any], Any]
+
+    @property
+    def safe(self) -> bool:
+        """Whether, numerically, some bound has Gamma(0) = 0."""
+        return bool(self.best(0) == 0)
 
     @property
     def printed_fails(self) -> bool:
@@ -101,7 +108,7 @@ def compare(loss: Loss, noise: str) -> Row:
 
 def _safety(rows: list[Row]) -> str:
     """One loss's rows in a sentence."""
-    answers = ", ".join(f"{row.noise}: {'yes' if row.best(0) == 0 else 'no'}" for row in rows)
+    answers = ", ".join(f"{row.noise}: {'yes' if row.safe else 'no'}" for row in rows)
     return f"Is {rows[0].loss!r} a safe surrogate for the squared loss? Numerically, for each noise, {answers}."
 
 
@@ -138,9 +145,11 @@ def _table(rows: list[Row]) -> Table:
     best = {t: [f"{row.best(t):.3g}" for row in rows] for t in (0, SMALL_REGRET)}
     shown = {
         **names,
-        "Printed": [_formula(row.printed) + (" (fails)" if row.printed_fails else "") for row in rows],
-        "Proved": [_formula(row.proved) for row in rows],
-        "Best linear": [_formula(row.linear) for row in rows],
+        "Printed": [
+            _formula(row.printed, "none is printed") + (" (fails)" if row.printed_fails else "") for row in rows
+        ],
+        "Proved": [_formula(row.proved, "none is proved" if row.safe else "none exists") for row in rows],
+        "Best linear": [_formula(row.linear, "none exists") for row in rows],
         **{f"Best at t = {t}": cells for t, cells in best.items()},
     }
     values = {
@@ -155,9 +164,9 @@ def _table(rows: list[Row]) -> Table:
     return Table(CAPTION, shown, values, breaks=(4, 6))
 
 
-def _formula(gamma: ConsistencyBound | None) -> str:
+def _formula(gamma: ConsistencyBound | None, missing: str) -> str:
     if gamma is None:
-        return "no bound"
+        return missing
     power = "" if gamma.exponent == 1 else f"^({Fraction(gamma.exponent).limit_denominator()})"
     return f"{gamma.constant:#.4g} t{power}"
 

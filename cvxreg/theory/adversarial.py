@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxreg.base.parameters import check_choice, check_number
-from cvxreg.theory.consistency import ConsistencyBound, check_consistency_bound
+from cvxreg.theory.consistency import Gamma, largest_residual
 from cvxreg.theory.inputs import finite_array, probabilities_of
 
 
 def adversarial_bound(
-    consistency: ConsistencyBound,
+    consistency: Gamma,
     *,
     regret: float,
     shift: ArrayLike,
@@ -18,7 +18,9 @@ def adversarial_bound(
 ) -> float:
     """An upper bound on the squared loss under attack, less that of the conditional mean.
 
-        E sup (h(x') - y)^2 - E (mu(x) - y)^2 <= Gamma(regret) + 4B E t + E t^2.
+        E sup (h(x') - y)^2 - E (mu(x) - y)^2 <= Gamma(regret) + 2R E t + E t^2.
+
+    R is the largest |h(x) - y|. It is 2B, or 2B + max |z| with `best_bound`, whose B limits mu in place of y.
 
     The loss rises by (h(x') - h(x)) (h(x') + h(x) - 2y), so this proof needs 4B where the paper has 3B. Equation 1,
     Theorem 17 at p >= 2 and Theorem 18 are known to fail at 3B. Whether 3B would do for Theorem 16, or for
@@ -26,8 +28,9 @@ def adversarial_bound(
 
     Parameters
     ----------
-    consistency : ConsistencyBound
-        The Gamma of the surrogate loss, with its B.
+    consistency : ConsistencyBound or the result of `best_bound`
+        The Gamma of the surrogate loss. With `best_bound`'s, the result is a numerical estimate too, and assumes that
+        noise at every input.
     regret : float
         The regret of h for the surrogate loss.
     shift : float or array of shape (n,)
@@ -48,9 +51,12 @@ def adversarial_bound(
     >>> from cvxreg import theory
     >>> round(theory.adversarial_bound(theory.consistency_bound("squared", bound=1), regret=0.01, shift=0.1), 2)
     0.42
+    >>> estimate = theory.best_bound("absolute", noise=[0, 0.5], bound=1)
+    >>> round(theory.adversarial_bound(estimate, regret=0.01, shift=0.1), 2)
+    0.53
     """
-    check_consistency_bound(consistency)
+    reach = largest_residual(consistency)
     check_choice("bounded_under_attack", bounded_under_attack, (False, True))
     t = np.atleast_1d(finite_array("shift", shift, 0, 1, nonnegative=True))
-    rise = 4 * consistency.bound * t + (0 if bounded_under_attack else t**2)
+    rise = 2 * reach * t + (0 if bounded_under_attack else t**2)
     return consistency(check_number("regret", regret)) + float(probabilities_of("weights", weights, t.shape) @ rise)

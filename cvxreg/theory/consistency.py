@@ -15,6 +15,7 @@ from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import check_number
 from cvxreg.losses import Absolute, EpsilonInsensitive, Huber, Loss, Lp, Pinball, Squared, SquaredEpsilonInsensitive
 from cvxreg.losses.lookup import checked_loss
+from cvxreg.theory.constant import Envelope
 from cvxreg.theory.inputs import check_symmetric, finite_array
 
 
@@ -77,6 +78,9 @@ class ConsistencyBound:
         return gamma if gamma.ndim else float(gamma)
 
 
+Gamma = ConsistencyBound | Envelope  # proved, or estimated by best_bound
+
+
 def consistency_bound(loss: str | Loss, *, bound: float, p_min: float | None = None) -> ConsistencyBound:
     """The Gamma of a built-in loss, for symmetric noise z and |y|, |h| <= B.
 
@@ -124,10 +128,13 @@ def consistency_bound(loss: str | Loss, *, bound: float, p_min: float | None = N
     return ConsistencyBound(loss, bound=B, constant=constant, exponent=exponent)
 
 
-def check_consistency_bound(consistency: object) -> None:
-    """Refuse anything but a `ConsistencyBound`, such as the loss itself."""
-    if not isinstance(consistency, ConsistencyBound):
-        raise ValueError(f"consistency must be a ConsistencyBound, as from consistency_bound; got {consistency!r}.")
+def largest_residual(consistency: object) -> float:
+    """The R with |h(x) - y| <= R wherever a Gamma for the squared loss holds. Anything else is refused."""
+    if isinstance(consistency, ConsistencyBound):
+        return 2 * consistency.bound
+    if isinstance(consistency, Envelope) and type(consistency.target) is Squared:
+        return consistency.largest_residual
+    raise ValueError('consistency must be a ConsistencyBound, or the result of best_bound with target="squared".')
 
 
 def noise_mass(loss: Loss, sizes: Array, probabilities: Array, B: float, slack: float) -> float | None:
@@ -193,10 +200,10 @@ def _positive(p_min: float | None, loss: Loss, where: str, example: str) -> floa
 def _why_none(loss: Loss, plain: Loss | None) -> str:
     if isinstance(plain, Pinball):
         return f"{loss!r} has no bound: its minimiser is a quantile, which in general is not the mean."
-    reason = (
-        f"{loss!r} has no bound in terms of p_min: it can be flat around the mean whether the noise lies outside or "
-        "inside epsilon (see counterexamples.theorem_22 and theorem_23)."
-        if isinstance(plain, EpsilonInsensitive)
-        else f"No theorem here covers {loss!r}, whose formula is not that of a built-in loss."
-    )
-    return f"{reason} For a given noise, best_constant estimates a constant if there is one."
+    estimate = "For a given noise, best_bound estimates a bound, and best_constant a linear one."
+    if isinstance(plain, EpsilonInsensitive):
+        return (
+            f"{loss!r} has no bound in terms of p_min: it can be flat around the mean whether the noise lies outside "
+            f"or inside epsilon (see counterexamples.theorem_22 and theorem_23). {estimate}"
+        )
+    return f"No theorem here covers {loss!r}, whose formula is not that of a built-in loss. {estimate}"

@@ -1,7 +1,9 @@
 """The best linear constant, and the best bound of any shape, of any symmetric convex loss for a given noise."""
 
+import copy
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,9 +67,7 @@ def best_constant(loss: str | Loss, *, noise: ArrayLike, bound: float) -> float:
     def line(g: Array, squares: Array) -> Function:
         return lambda t: np.max(squares / g) * t
 
-    x, g, squares = trace(
-        at_most, np.square, line, regret.nearest, reach, gain=_CONSTANT_GAIN, gaps_per_round=_CONSTANT_GAPS
-    )
+    x, g, squares = trace(at_most, np.square, line, regret.nearest, reach, _CONSTANT_GAIN, _CONSTANT_GAPS)
     with np.errstate(over="ignore"):
         peak = np.argmax(squares / g)
     at_peak = regret(x[[peak]]).item()
@@ -78,27 +78,16 @@ def best_constant(loss: str | Loss, *, noise: ArrayLike, bound: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Envelope:
-    """A concave, non-decreasing Gamma: straight between the corners (regrets, values), and level beyond the last."""
+    """What `best_bound` returns: a Gamma with `target`'s regret <= Gamma(`loss`'s regret)."""
 
-    regrets: Array
-    values: Array
-
-    @classmethod
-    def above(cls, g: Array, h: Array) -> "Envelope":
-        """The least one above the points (g, h), one of which has g = 0."""
-        order = np.lexsort((-h, g))
-        regrets, highest = np.unique(g[order], return_index=True)
-        values = np.maximum.accumulate(h[order][highest])
-        if regrets.size == 1:
-            return cls(regrets, values)
-        # The slopes of the least concave majorant are the decreasing fit to those of the chords.
-        widths = np.diff(regrets)
-        corners = isotonic_regression(np.diff(values) / widths, weights=widths, increasing=False).blocks
-        return cls(regrets[corners], values[corners])
+    curve: Function
+    loss: Loss
+    target: Loss
+    largest_residual: float
 
     def __call__(self, regret: ArrayLike) -> Any:
         """Gamma(regret): a float for a number, and an array for an array."""
-        gamma = np.interp(finite_array("regret", regret, nonnegative=True), self.regrets, self.values)
+        gamma = self.curve(finite_array("regret", regret, nonnegative=True))
         return gamma if gamma.ndim else float(gamma)
 
 
@@ -129,7 +118,8 @@ def best_bound(loss: str | Loss, *, noise: ArrayLike, bound: float, target: str 
     Returns
     -------
     callable
-        Gamma, which takes a regret or an array of them.
+        Gamma, which takes a regret or an array of them. With the squared target, `adversarial_bound` and
+        `generalization_bound` take it in turn.
 
     Examples
     --------
@@ -143,11 +133,23 @@ def best_bound(loss: str | Loss, *, noise: ArrayLike, bound: float, target: str 
     0.25
     """
     reach = 2 * check_number("bound", bound, ends="()")
-    regret = Regret(loss, noise, reach).at_least
-    target_regret = Regret(target, noise, reach).at_least
-    nearest = _RESOLUTION * reach
+    regret = Regret(copy.deepcopy(loss), noise, reach)  # a later set_params must not part the loss from its Gamma
+    target_regret = Regret(target, noise, reach)
     x, g, h = trace(
-        regret, target_regret, Envelope.above, nearest, reach, gain=_ENVELOPE_GAIN, gaps_per_round=_ENVELOPE_GAPS
+        regret.at_least, target_regret.at_least, _majorant, _RESOLUTION * reach, reach, _ENVELOPE_GAIN, _ENVELOPE_GAPS
     )
     # In each gap the target lies below its chord and the loss above its floor, so these points cover the gap too.
-    return Envelope.above(np.concatenate([g, floors(x, g)]), np.concatenate([h, h[2:]]))
+    curve = _majorant(np.concatenate([g, floors(x, g)]), np.concatenate([h, h[2:]]))
+    return Envelope(curve, regret.loss, target_regret.loss, regret.farthest)
+
+
+def _majorant(g: Array, h: Array) -> Function:
+    """The least concave, non-decreasing function above the points (g, h), one of which has g = 0."""
+    order = np.lexsort((-h, g))
+    regrets, highest = np.unique(g[order], return_index=True)
+    values = np.maximum.accumulate(h[order][highest])
+    # Its slopes are the decreasing fit to those of the chords.
+    widths = np.diff(regrets)
+    slopes = np.diff(values) / widths
+    corners = isotonic_regression(slopes, weights=widths, increasing=False).blocks if slopes.size else [0]
+    return partial(np.interp, xp=regrets[corners], fp=values[corners])  # type: ignore[return-value]

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import cvxpy as cp
 import numpy as np
 
 from cvxreg.base.arrays import Array
@@ -347,8 +346,8 @@ def unbounded_attack() -> Counterexample:
 class _Capped(Loss):
     """L(r) = min(|r|, 1): symmetric, non-negative and 0 at 0, but not convex."""
 
-    def expression(self, residual: cp.Expression) -> cp.Expression:
-        return cp.minimum(cp.abs(residual), 1)
+    def value(self, residual: Array) -> Array:
+        return np.minimum(np.abs(residual), 1)
 
 
 def _second_minimiser(loss: Loss, *, noise: float, h: float) -> Counterexample:

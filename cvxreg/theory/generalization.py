@@ -7,7 +7,7 @@ from sklearn.utils import check_array
 
 from cvxreg.base.arrays import Array, Matrix, weighted_squares
 from cvxreg.base.parameters import check_choice, check_count, check_number
-from cvxreg.theory.consistency import ConsistencyBound, check_consistency_bound
+from cvxreg.theory.consistency import Gamma, largest_residual
 
 _STEP = 1e-6  # the relative length of a chord: short enough to be tight, long enough to keep ten digits
 
@@ -52,7 +52,7 @@ def rademacher_bound(X: Matrix, *, radius: float, weight_norm: float = 2, max_in
 
 
 def generalization_bound(
-    consistency: ConsistencyBound,
+    consistency: Gamma,
     *,
     n_samples: int,
     complexity: float,
@@ -65,14 +65,16 @@ def generalization_bound(
         Gamma(approximation_error + 4 K complexity + 6 B_L sqrt(log(3 / delta) / (2n)))    if empirical
         Gamma(approximation_error + 4 K complexity + 2 B_L sqrt(log(2 / delta) / (2n)))    otherwise, as printed
 
-    K and B_L are the loss's largest slope and its range on [-2B, 2B]; by contraction, K `complexity` covers the loss
-    class. H is fixed before the sample is seen, and every member has |h| <= B. With a few hundred rows the bound is far
-    above the error of a constant.
+    K and B_L are the loss's largest slope and its range over the residuals, which reach 2B, or 2B + max |z| with
+    `best_bound`, whose B limits mu in place of y. The loss is symmetric and convex, so its values there give both. By
+    contraction, K `complexity` covers the loss class. H is fixed before the sample is seen, and every member has
+    |h| <= B. With a few hundred rows the bound is far above the error of a constant.
 
     Parameters
     ----------
-    consistency : ConsistencyBound
-        The Gamma of the surrogate loss, with its B.
+    consistency : ConsistencyBound or the result of `best_bound`
+        The Gamma of the surrogate loss. With `best_bound`'s, the result is a numerical estimate too, and assumes that
+        noise at every input.
     n_samples : int
         The number n of independent rows.
     complexity : float
@@ -97,16 +99,14 @@ def generalization_bound(
     >>> round(theory.generalization_bound(gamma, n_samples=10**6, complexity=0.001, approximation_error=0), 2)
     0.05
     """
-    check_consistency_bound(consistency)
+    reach = largest_residual(consistency)
     check_choice("empirical", empirical, (False, True))
     n = check_count("n_samples", n_samples)
     delta = _delta(confidence)
-    reach = 2 * consistency.bound
     at_zero, at_reach, beyond = consistency.loss.value(reach * np.array([0, 1, 1 + _STEP]))
     slope = (beyond - at_reach) / (_STEP * reach)  # by convexity, no smaller than any slope within reach
     # An empirical complexity may fall one deviation short of its mean: a third event, and 4 more deviations.
-    deviations = 6 if empirical else 2
-    events = 3 if empirical else 2
+    events, deviations = (3, 6) if empirical else (2, 2)
     sampling = deviations * (at_reach - at_zero) * math.sqrt(math.log(events / delta) / (2 * n))
     estimation = 4 * slope * check_number("complexity", complexity) + sampling
     return consistency(check_number("approximation_error", approximation_error) + estimation)

@@ -30,12 +30,12 @@ class Regret:
     def __init__(self, loss: str | Loss, noise: ArrayLike, reach: float) -> None:
         self.loss = checked_loss(loss)
         self.sizes, counts = np.unique(noise_sizes(noise), return_counts=True)
-        farthest = reach + self.sizes[-1]
-        check_symmetric(self.loss, farthest)
+        self.farthest = reach + float(self.sizes[-1])
+        check_symmetric(self.loss, self.farthest)
         self.weights = counts / counts.sum()
         self.at_mean = self.loss.value(self.sizes)
         self.nearest = _NEAREST * np.min(self.sizes, initial=reach, where=self.sizes > _NO_NOISE * reach)
-        self.rounding = _rounding(self.loss, self.sizes, self.weights, self.nearest, farthest)
+        self.rounding = self._rounding()
 
     def __call__(self, distances: Array) -> Array:
         regrets = []
@@ -50,6 +50,12 @@ class Regret:
         """G less its rounding error, which is exactly 0 where G is flat."""
         return np.maximum(self(distances) - self.rounding, 0)
 
+    def _rounding(self) -> float:
+        """A generous estimate of the error in G where G is small: that of rounding L(z), z + x, and L's own terms."""
+        size_times_slope = np.abs(self.loss.value(self.sizes * (1 + _SLOPE_STEP)) - self.at_mean) / _SLOPE_STEP
+        relative = sys.float_info.epsilon * (self.weights @ (np.abs(self.at_mean) + size_times_slope))
+        return 4 * max(float(relative) + _first_step(self.loss, self.nearest, self.farthest), sys.float_info.min)
+
 
 def trace(
     surrogate: Function,
@@ -57,7 +63,6 @@ def trace(
     cover: Callable[[Array, Array], Function],
     low: float,
     high: float,
-    *,
     gain: float,
     gaps_per_round: int,
 ) -> tuple[Array, Array, Array]:
@@ -89,14 +94,6 @@ def floors(x: Array, g: Array) -> Array:
     gaps = np.diff(x)
     slopes = np.maximum(np.diff(g) / gaps, 0)
     return g[1:-1] + slopes[:-1] * gaps[1:]
-
-
-def _rounding(loss: Loss, sizes: Array, weights: Array, nearest: float, farthest: float) -> float:
-    """A generous estimate of the error in G where G is small: that of rounding L(z), z + x, and L's own terms."""
-    values = loss.value(sizes)
-    size_times_slope = np.abs(loss.value(sizes * (1 + _SLOPE_STEP)) - values) / _SLOPE_STEP
-    relative = sys.float_info.epsilon * (weights @ (np.abs(values) + size_times_slope))
-    return 4 * max(float(relative) + _first_step(loss, nearest, farthest), sys.float_info.min)
 
 
 def _first_step(loss: Loss, low: float, high: float) -> float:

@@ -60,6 +60,10 @@ def test_added_losses_join_the_table_and_the_figure_but_not_the_committed_ones(q
     assert (quartic.printed, quartic.best_linear, quartic["best_at_0.01"]) == (np.inf, np.inf, 0.1)
     assert table.loc["two-point", "Lp(p=1)"].printed_fails
     assert capsys.readouterr().out.endswith("uniform: yes, two-point: no, none: yes.\n")
+    lines = (command.RECORDS / "overrides" / "theory.md").read_text(encoding="utf-8").splitlines()
+    cells = [[cell.strip() for cell in line.split("|")[1:6]] for line in lines]
+    assert ["none", "Quartic(delta=0.2)", "none is printed", "none is proved", "none exists"] in cells  # sqrt(t) holds
+    assert ["two-point", "Huber(delta=0.2)", "none is printed", "none exists", "none exists"] in cells  # Theorem 9
 
 
 def test_an_asymmetric_loss_is_refused_and_writes_nothing(quick, tmp_path):
