@@ -6,21 +6,22 @@ from pathlib import Path
 
 import pandas as pd
 
-from cvxreg.reports import atomic_path
+from cvxreg.reports import atomic_path, format_table
 from cvxreg.theory import counterexamples
-from experiments import command
+from experiments import command, paper
 from experiments.data import diabetes
-from experiments.figure import ours_and_published
+from experiments.figure import error_against_norm, ours_and_published
 from experiments.methods import LABELS
-from experiments.paper import PUBLISHED_1, PUBLISHED_2, TABLE_2, Published, radius_factor, zero_error
+from experiments.paper import PUBLISHED_1, PUBLISHED_2, SMOOTH, TABLE_2, Published, radius_factor, zero_error
+from experiments.shrinkage import Shrinkage
 from experiments.tables import ERRORS, MATCH
 
 PAGE, FIGURE = "claims.md", "claims.svg"
+SHRINKAGE_TABLE, SHRINKAGE_FIGURE = "shrinkage.csv", "shrinkage.svg"
 TITLE = "# Does the paper hold?"
 REPRODUCE, STUDIES, THEORY = "make reproduce OFFLINE=1", "make studies", "make theory"
 NOT_CHECKED, FALSE, CONFIRMED, TESTED = "Not checked", "False as printed", "Confirmed by example", "Tested, not proved"
 GAP = "Missing an assumption"
-SMOOTH = ["l2", "huber"]
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def write(out: Path, fresh: Collection[str]) -> None:
     zero = zero_error(TABLE_2, diabetes())
     factor = radius_factor(TABLE_2, diabetes())
     experiments = [table_2(tables, zero), table_1(tables)]
-    comparisons = [as_published(tables), as_stated(tables), tuned(tables)]
+    comparisons = [as_published(tables), as_stated(tables), same_norm(tables), tuned(tables)]
     statements = theorems(tables)
     conclusion = "\n".join(
         [
@@ -78,6 +79,7 @@ def write(out: Path, fresh: Collection[str]) -> None:
         'The paper says that its smooth methods "consistently surpass" ADV-SQ in clean and robust error. A comparison '
         "is one smooth method against ADV-SQ, at one radius, in one of the two errors.",
         _rows(comparisons),
+        *why_table_2(tables),
         "## The theorems",
         "Each function of `cvxreg.theory.counterexamples` computes both sides of a statement in one case. A test can "
         "refute a theorem but cannot prove it. [The theory page](../docs/theory.md#corrections) has the corrections.",
@@ -85,10 +87,17 @@ def write(out: Path, fresh: Collection[str]) -> None:
         f"## Conclusion\n\n{conclusion}",
     ]
     figure = ours_and_published(tables.numbers("table2"), _frame(PUBLISHED_2), zero, factor)
-    for name, text in ((PAGE, "\n\n".join(sections)), (FIGURE, figure)):
-        with atomic_path(out / name) as scratch:
-            scratch.write_text(f"{text}\n", encoding="utf-8", newline="\n")
+    _save(out / PAGE, "\n\n".join(sections))
+    _save(out / FIGURE, figure)
     print(f"{conclusion.replace('**', '')}\n\nThe verdicts and their evidence are in {out / PAGE}")
+
+
+def write_shrinkage(out: Path, shrinkage: Shrinkage) -> None:
+    """Write the numbers that `same_norm` reads, and their figure."""
+    rows = shrinkage.matched.astype({"gamma": str})
+    _save(out / SHRINKAGE_TABLE, rows.to_csv(index=False, float_format="%.3f", lineterminator="\n").strip())
+    figure = error_against_norm(shrinkage.paths, _frame(PUBLISHED_2), zero_error(TABLE_2, diabetes()))
+    _save(out / SHRINKAGE_FIGURE, figure)
 
 
 def withdraw(out: Path) -> None:
@@ -96,7 +105,8 @@ def withdraw(out: Path) -> None:
     page = out / PAGE
     if page.is_file() and page.read_bytes().startswith(TITLE.encode()):
         page.unlink()
-        (out / FIGURE).unlink(missing_ok=True)
+        for name in (FIGURE, SHRINKAGE_TABLE, SHRINKAGE_FIGURE):
+            (out / name).unlink(missing_ok=True)
     print(f"This run changed the paper's protocol, so it has no {PAGE}.")
 
 
@@ -121,11 +131,19 @@ def table_1(tables: Tables) -> Claim:
     """Only the real wheat can give a verdict."""
     name, how = "Table 1: Diverse MAGIC wheat", "make reproduce MAGIC=path"
     if not tables.has("table1"):
+        zero = round(paper.REFERENCE_ZERO_ERROR, 2)
+        clean = _frame(PUBLISHED_1).clean_mean
         evidence = (
             "There is no table from the real data. [The same protocol on SIMULATED wheat](table1_simulated.md) shows "
-            "only that the code runs."
+            f"only that the code runs. For reference, predicting zero scores {zero} on {paper.REFERENCE_SOURCE}. They "
+            f"are {paper.REFERENCE_LINES} of the table's 60 test lines, if the paper used their split. The best "
+            f"published clean error is {clean.min():.2f}, and {(clean > zero).sum()} of the {len(clean)} are above "
+            f"{zero}."
         )
         return Claim(name, NOT_CHECKED, evidence, how, "Table 1 is not checked on the real data.")
+    if paper.DISAGREES in tables.path("table1", "md").read_text(encoding="utf-8"):
+        evidence = f"The archive behind [our table](table1.md) {paper.DISAGREES} with {paper.REFERENCE_SOURCE}."
+        return Claim(name, NOT_CHECKED, evidence, how, "Table 1 is not checked: the archive may not be the paper's.")
     verdict, agreement, differing = _agreement(tables, "table1", PUBLISHED_1)
     evidence = f"[{agreement}](table1.md), under Table 2's conventions. {differing}"
     return Claim(name, verdict, evidence, how, f"In Table 1, {agreement}.")
@@ -151,6 +169,56 @@ def as_stated(tables: Tables) -> Claim:
     verdict, wins, exceptions = _wins(tables.numbers("as_stated"))
     evidence = f"[With tau = 1 and the full attack](as_stated.md) they have the lower mean in {wins}. {exceptions}"
     return Claim(name, verdict, evidence, how, f"As the text states them, they win {wins}.")
+
+
+def same_norm(tables: Tables) -> Claim:
+    """On Table 2, once ADV-SQ is shrunk as far as each smooth method."""
+    name = "At the same norm of w"
+    if not tables.has("shrinkage"):
+        return Claim(name, NOT_CHECKED, "Its table is missing.", REPRODUCE, "At the same norm, they are not checked.")
+    rows = tables.numbers("shrinkage")
+    own = rows[["clean", "robust"]].to_numpy()
+    lead = rows[["rival_clean", "rival_robust"]].to_numpy() - own
+    left = rows[["moved_clean", "moved_robust"]].to_numpy() - own
+    wins = (left > 0).sum()
+    evidence = (
+        f"[With ADV-SQ moved to their norm](#why-table-2-looks-as-it-does) they have the lower mean in {wins} of "
+        f"{left.size} comparisons. Their lead averages {left.mean():z.2f}, from {left.min():z.2f} to "
+        f"{left.max():z.2f}. At the same gamma it averages {lead.mean():z.2f}, from {lead.min():z.2f} to "
+        f"{lead.max():z.2f}."
+    )
+    gist = f"Their lead in Table 2 reaches {lead.max():z.2f}, and {left.max():z.2f} once ADV-SQ has their norm of w."
+    return Claim(name, _share(wins, left.size, "Holds", "Holds in part", "Does not hold"), evidence, REPRODUCE, gist)
+
+
+def why_table_2(tables: Tables) -> list[str]:
+    """The section behind `same_norm`."""
+    if not tables.has("shrinkage"):
+        return []
+    rows = tables.numbers("shrinkage")
+    explained = (rows.rival_clean - rows.moved_clean).sum() / (rows.rival_clean - rows.clean).sum()
+    columns = {
+        "Norm": "norm",
+        "ADV-SQ's norm": "rival_norm",
+        "Clean": "clean",
+        "ADV-SQ, same gamma": "rival_clean",
+        "ADV-SQ, same norm": "moved_clean",
+    }
+    cells = [
+        [LABELS[row["method"]], f"{row['gamma']:g}", *(f"{row[name]:.3f}" for name in columns.values())]
+        for row in rows.to_dict("records")
+    ]
+    return [
+        "### Why Table 2 looks as it does",
+        "ADV-SQ prices `|w|_1` at `2 gamma (mean|r| + gamma |w|_1)`, which is tiny once the fit nears interpolation. "
+        "The smooth methods price it at `tau gamma`, whatever the fit. At the same gamma, their norm is the smaller in "
+        f"{(rows.norm < rows.rival_norm).sum()} of the {len(rows)} rows below. So we change ADV-SQ's gamma, seed by "
+        f"seed and on the training rows alone, until it has their norm. That removes {explained:.0%} of their lead in "
+        f"clean test MSE, summed over the rows. [The numbers]({SHRINKAGE_TABLE}) are means over the seeds, on "
+        "Table 2's one split.",
+        format_table(["Method", "Gamma", *columns], cells, "md").strip(),
+        f"![Test error against the norm of w, with the published errors]({SHRINKAGE_FIGURE})",
+    ]
 
 
 def tuned(tables: Tables) -> Claim:
@@ -296,6 +364,11 @@ def _tally(statements: list[Claim]) -> str:
     if FALSE in names:
         sentences.append("A further assumption or a larger constant answers each counterexample.")
     return " ".join(sentences)
+
+
+def _save(path: Path, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(f"{text}\n", encoding="utf-8", newline="\n")
 
 
 def _rows(claims: list[Claim]) -> str:

@@ -1,4 +1,4 @@
-"""Our Table 2 beside the published one. It is SVG text from rounded numbers, so every machine writes the same bytes."""
+"""The figures of the verdicts. They are SVG text from rounded numbers, so every machine writes the same bytes."""
 
 import math
 
@@ -12,6 +12,12 @@ PANEL_WIDTH = 285
 TOP, ROW, GROUP_GAP = 88, 22, 14
 OURS, THEIRS, GREY = "#0072B2", "#F2BC57", "#666"
 GAMMA = "\N{GREEK SMALL LETTER GAMMA}"
+NORM = "|w|\N{SUBSCRIPT ONE}"
+LEFT, RIGHT, UPPER, LOWER = 64, 780, 52, 318  # the edges of the paths' axes
+NORM_TICKS = (1, 2, 5, 10, 20, 50, 100, 200)
+ERROR_TICKS = (0.6, 0.8, 1, 1.5, 2, 3)
+LABEL_PLACES = {"adv-sq": (-6, -8, "end"), "l2": (4, 17, "start"), "huber": (-4, -9, "end")}  # offsets, and the anchor
+COLOURS = {"adv-sq": "#000", "l2": OURS, "huber": "#D55E00"}
 
 
 def ours_and_published(ours: pd.DataFrame, published: pd.DataFrame, zero: float, factor: float) -> str:
@@ -23,8 +29,6 @@ def ours_and_published(ours: pd.DataFrame, published: pd.DataFrame, zero: float,
     titles = {"clean": "Clean test MSE", "robust": f"Robust test MSE, at radius {factor:.2g} {GAMMA}"}
 
     shapes = [
-        f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',
-        _text(16, 28, "The paper's Table 2 (Diabetes), and ours", 'font-size="16" font-weight="bold"'),
         _published(565, 547, 583, 23) + _text(591, 28, "published"),
         _ours(705, 687, 723, 23) + _text(731, 28, "ours"),
     ]
@@ -34,12 +38,70 @@ def ours_and_published(ours: pd.DataFrame, published: pd.DataFrame, zero: float,
     for error in PANELS:
         shapes += _panel(rows, error, titles[error], zero, largest)
     note = "Mean ± standard deviation over the seeds, under three conventions that the paper does not state. Untuned."
-    shapes.append(_text(16, HEIGHT - 14, note, f'fill="{GREY}"'))
-    opening = (
+    return _svg("The paper's Table 2 (Diabetes), and ours", shapes, note)
+
+
+def error_against_norm(paths: pd.DataFrame, published: pd.DataFrame, zero: float) -> str:
+    """A curve for each method as its gamma varies. Each published error is drawn at the norm of our fit."""
+    paths = paths.round({"norm": 3, "clean": 3})
+
+    def x(norm: float) -> float:
+        return LEFT + (RIGHT - LEFT) * _log_share(norm, NORM_TICKS)
+
+    def y(error: float) -> float:
+        return LOWER - (LOWER - UPPER) * _log_share(error, ERROR_TICKS)
+
+    shapes = [
+        _text((LEFT + RIGHT) / 2, LOWER + 35, f"{NORM}, on a log scale", 'text-anchor="middle"'),
+        _text(
+            -(UPPER + LOWER) / 2, 24, "Clean test MSE, on a log scale", 'text-anchor="middle" transform="rotate(-90)"'
+        ),
+    ]
+    for norm in NORM_TICKS:
+        shapes.append(_line(x(norm), UPPER, x(norm), LOWER, 'stroke="#ddd"'))
+        shapes.append(_text(x(norm), LOWER + 16, str(norm), 'text-anchor="middle"'))
+    for error in ERROR_TICKS:
+        shapes.append(_line(LEFT, y(error), RIGHT, y(error), 'stroke="#ddd"'))
+        shapes.append(_text(LEFT - 8, y(error) + 4, str(error), 'text-anchor="end"'))
+    shapes.append(f'<rect x="{LEFT + 4}" y="{UPPER + 6}" width="180" height="78" fill="white"/>')  # behind the legend
+    shapes.append(_line(LEFT, y(zero), RIGHT, y(zero), f'stroke="{GREY}" stroke-dasharray="4 3"'))
+    shapes.append(_text(RIGHT - 4, y(zero) + 15, f"predicting zero: {zero:.2f}", f'text-anchor="end" fill="{GREY}"'))
+
+    shown = paths[paths.norm.between(NORM_TICKS[0], NORM_TICKS[-1])]
+    for place, (method, colour) in enumerate(COLOURS.items()):
+        stroke = f'stroke="{colour}" stroke-width="1.5"'
+        points = " ".join(f"{x(row.norm):.1f},{y(row.clean):.1f}" for row in shown[shown.method == method].itertuples())
+        shapes.append(f'<polyline points="{points}" fill="none" {stroke}/>')
+        level = UPPER + 18 * (place + 1)
+        shapes.append(_line(LEFT + 12, level, LEFT + 36, level, stroke) + _text(LEFT + 44, level + 4, LABELS[method]))
+    level += 18
+    shapes.append(_dot(LEFT + 24, level, 5, GREY) + _text(LEFT + 44, level + 4, f"published, with its {GAMMA}"))
+    for row in shown.merge(published, on=["gamma", "method"]).itertuples():
+        colour = COLOURS[row.method]
+        shapes.append(_dot(x(row.norm), y(row.clean_mean), 5, colour))
+        across, down, anchor = LABEL_PLACES[row.method]
+        style = f'text-anchor="{anchor}" font-size="11" fill="{colour}"'
+        shapes.append(_text(x(row.norm) + across, y(row.clean_mean) + down, f"{row.gamma:g}", style))
+    note = f"Curves are our means over the seeds as {GAMMA} varies. Published errors stand at the norms of our fits."
+    return _svg(f"Table 2 (Diabetes): test error against {NORM}", shapes, note)
+
+
+def _log_share(value: float, ticks: tuple[float, ...]) -> float:
+    """How far `value` lies from the first tick to the last."""
+    return math.log(value / ticks[0], ticks[-1] / ticks[0])
+
+
+def _svg(title: str, shapes: list[str], note: str) -> str:
+    lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" viewBox="0 0 {WIDTH} {HEIGHT}" '
-        'font-family="Helvetica, Arial, sans-serif" font-size="12.5">'
-    )
-    return "\n".join([opening, *shapes, "</svg>"])
+        'font-family="Helvetica, Arial, sans-serif" font-size="12.5">',
+        f'<rect width="{WIDTH}" height="{HEIGHT}" fill="white"/>',
+        _text(16, 28, title, 'font-size="16" font-weight="bold"'),
+        *shapes,
+        _text(16, HEIGHT - 14, note, f'fill="{GREY}"'),
+        "</svg>",
+    ]
+    return "\n".join(lines)
 
 
 def _panel(rows: pd.DataFrame, error: str, title: str, zero: float, largest: float) -> list[str]:

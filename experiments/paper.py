@@ -11,6 +11,7 @@ from experiments.methods import LABELS, papers_estimators
 
 GAMMAS = (0.001, 0.005, 0.01)
 SEEDS = (0, 1, 2, 3, 4)
+SMOOTH = ["l2", "huber"]
 SETTINGS: dict[str, Any] = {"fit_intercept": False, "solver": "cvxpy"}
 
 # The published numbers follow three conventions that the paper's text does not state. See docs/protocol.md.
@@ -42,6 +43,26 @@ def zero_error(study: Study, data: Rows) -> float:
 def radius_factor(study: Study, data: Rows) -> float:
     """The c of `rescaled_radius`, as a mean over the seeds."""
     return float(np.mean([study.radius(1.0, study.split(data, seed).train) for seed in study.seeds]))
+
+
+# A reference, not our result: the mean square of the real HET_2, z-scored over all 504 lines, on Table 1's first 50
+# test lines. Ribeiro et al. stored those labels in antonior92/advtrain-linear (MIT, commits 1ba0e1b and ad74694).
+REFERENCE_LINES = 50
+REFERENCE_ZERO_ERROR = 0.9704
+REFERENCE_SOURCE = "the real labels that Ribeiro et al. stored in antonior92/advtrain-linear"
+DISAGREES = "does NOT agree"
+
+
+def against_reference(lines: Rows) -> str:
+    """Whether the wheat's labels give the reference. The archive has no checksum, and this is the nearest thing."""
+    zero = round(float(np.mean(published_wheat(lines, 0).test.y[:REFERENCE_LINES] ** 2)), 4)
+    agrees = zero == REFERENCE_ZERO_ERROR
+    meaning = "That does not check the genotypes." if agrees else "The lines' order, the trait or its filling differs."
+    return (
+        f"On the first {REFERENCE_LINES} test lines predicting zero scores {zero:.4f}, which "
+        f"{'agrees' if agrees else DISAGREES} with the reference, {REFERENCE_ZERO_ERROR}, from {REFERENCE_SOURCE}. "
+        f"{meaning}"
+    )
 
 
 # For comparison only. (gamma, method): clean mean, clean deviation, robust mean, robust deviation.

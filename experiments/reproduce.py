@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Sequence
 
 from cvxreg.study import Comparison, Rows, Study
-from experiments import claims, command
+from experiments import claims, command, shrinkage
 from experiments.data import diabetes, wheat
 from experiments.overrides import AddedLosses, Overrides, add_override_options
-from experiments.paper import PUBLISHED_1, PUBLISHED_2, TABLE_1, TABLE_2, radius_factor, zero_error
+from experiments.paper import PUBLISHED_1, PUBLISHED_2, TABLE_1, TABLE_2, against_reference, radius_factor, zero_error
 from experiments.tables import beside_published, error_table
 
 
@@ -22,10 +22,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     lines, simulated = wheat(options.magic, options.offline)
     runner = command.runner_for(out, options)
 
-    # Both run before either is written, so that a failed solve leaves every table as it was.
+    # All run before any is written, so that a failed solve leaves every table as it was.
     name_1 = "table1_simulated" if simulated else "table1"
     result_2 = table_2.run(patients, runner, "table2")
     result_1 = table_1.run(lines, runner, name_1)
+    shrunk = None if overrides.note else shrinkage.measure(table_2, patients)
 
     with_tau = bool(overrides.added.losses)  # added rows have tau = 1, unlike the paper's
     caption = f"Diabetes (the paper's Table 2). {_caveats(table_2, patients, result_2, overrides)}"
@@ -35,13 +36,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         caption = f"Table 1's protocol on SIMULATED wheat, which cannot be compared with the published table. {caveats}"
         error_table(caption, result_1, digits=2, with_tau=with_tau).write(out, name_1)
     else:
-        caption = f"Diverse MAGIC wheat (the paper's Table 1). {caveats}"
+        caption = f"Diverse MAGIC wheat (the paper's Table 1). {caveats} {against_reference(lines)}"
         beside_published(caption, result_1, PUBLISHED_1, with_tau=with_tau).write(out, name_1)
 
-    if overrides.note:
+    if shrunk is None:
         claims.withdraw(out)
     else:
-        claims.write(out, fresh=("table2", name_1))
+        claims.write_shrinkage(out, shrunk)
+        claims.write(out, fresh=("table2", name_1, "shrinkage"))
 
 
 def _caveats(study: Study, data: Rows, result: Comparison, overrides: Overrides) -> str:

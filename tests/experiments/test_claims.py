@@ -59,6 +59,8 @@ def test_every_numbered_statement_has_a_verdict():
         ("as_stated", "method == 'huber'", {"clean_mean": 0.5}, "As the text states the methods", "Holds"),
         ("tuned", "method == 'l2'", {"robust_high": -0.001}, "With every method tuned", "Holds in part"),
         ("tuned", "gamma > 0", {"clean_high": -1, "robust_high": -1}, "With every method tuned", "Holds"),
+        ("shrinkage", "gamma > 0", {"moved_clean": 3, "moved_robust": 3}, "At the same norm of w", "Holds"),
+        ("shrinkage", "gamma > 0", {"moved_clean": 0, "moved_robust": 0}, "At the same norm of w", "Does not hold"),
         ("theory", "loss == 'Lp(p=3)'", {"printed_fails": True}, "Theorem 10 at p > 1", "False as printed"),
     ],
 )
@@ -73,6 +75,11 @@ def test_a_changed_table_changes_its_verdict_and_the_conclusion(name, rows, valu
 def test_a_tuned_loss_is_not_called_a_tie():
     change("tuned", "method == 'huber'", robust_low=0.001)
     assert "With every method tuned, they are better in 0 and worse in 3 of 12" in page()
+
+
+def test_the_share_that_shrinkage_explains_follows_the_numbers():
+    change("shrinkage", "gamma > 0", clean=1, rival_clean=2, moved_clean=1.75)
+    assert "That removes 25% of their lead" in page()
 
 
 def test_the_marks_decide_whether_a_table_is_reproduced(tables):

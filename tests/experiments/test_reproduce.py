@@ -152,9 +152,9 @@ def test_only_the_papers_protocol_gets_verdicts(tmp_path, monkeypatch, few_featu
     page = (tmp_path / "claims.md").read_text(encoding="utf-8")
     assert "| Table 2: Diabetes | **Reproduced** |" not in page  # on 30 features
     assert "| With every method tuned | **Not checked** |" in page  # here tables/ is empty
-    assert (tmp_path / "claims.svg").exists()
+    assert all((tmp_path / name).exists() for name in ("claims.svg", "shrinkage.csv", "shrinkage.svg"))
     assert "Three conventions" not in run(tmp_path, "--offline", "--tau=1")["table2.md"]
-    assert list(tmp_path.glob("claims*")) == []
+    assert [*tmp_path.glob("claims*"), *tmp_path.glob("shrinkage*")] == []
     (tmp_path / "claims.md").write_text("My own notes")
     run(tmp_path, "--offline")
     assert (tmp_path / "claims.md").read_text() == "My own notes"
