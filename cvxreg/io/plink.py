@@ -2,11 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,18 +20,9 @@ SUFFIXES = (".bed", ".bim", ".fam", ".traw", ".raw")
 _RAW_COLUMN = re.compile(r"(.+)_([^_]+?)(?:\(/(.+)\))?")  # rs1_A, or rs1_A(/G) with include-alt
 _LEADING = 6  # both text formats put six descriptive fields before the calls
 
-
-@dataclass(frozen=True)
-class Genotypes:
-    """calls[i, j] is the number of copies of allele counted[j] that sample i has at variant j, or NaN if unknown."""
-
-    calls: np.ndarray
-    samples: list[str]  # individual IDs
-    labels: list[str]  # FID_IID, which is unique even where individual IDs are not
-    variants: list[str]
-    counted: list[str]
-    other: list[str]  # the allele that is not counted, or "" where the file does not say
-    phenotypes: list[list[str]] | None = None  # for each sample, the sixth and later fields of a .fam or .raw file
+Sample = Sequence[str]  # FID_IID, which is unique even where the IID is not; the IID; and any phenotypes
+Variant = Sequence[str]  # its ID, the counted allele, and the other one, or "" where the file does not say
+Genotypes = tuple[np.ndarray, list[Sample], list[Variant]]  # calls[i, j] is sample i's count at variant j, or NaN
 
 
 class _Shared(dict[str, tuple[str, str]]):
@@ -75,22 +65,20 @@ def read_plink(path: str | os.PathLike[str], *, encoding: str | None = None, phe
     ({'a': 2.0, 'b': nan}, {'rs1': ('A', 'G')})
     """
     path = plink_path(Path(path).expanduser())
-    if parse := {".traw": _parse_traw, ".raw": _parse_raw}.get(format_suffix(path)):
+    if parse := {".traw": parse_traw, ".raw": _parse_raw}.get(format_suffix(path)):
         with open_lines(path, encoding) as lines:
-            genotypes = parse(lines)
+            calls, samples, variants = parse(lines)
+        if np.array_equal(single := calls.astype(np.float32), calls, equal_nan=True):
+            calls = single
     else:
-        genotypes = _read_bed(path, encoding)
-    calls = genotypes.calls.astype(np.float32, copy=False)
-    if calls is not genotypes.calls and not np.array_equal(calls, genotypes.calls, equal_nan=True):
-        calls = genotypes.calls
-    ids = genotypes.labels if repeated(genotypes.samples) else genotypes.samples
-    frame = pd.DataFrame(calls, pd.Index(ids, name=SAMPLE), genotypes.variants, copy=False)
-    if phenotypes:
-        for k, column in enumerate(zip(*genotypes.phenotypes or [], strict=True), start=1):
-            frame[f"PHENOTYPE{k if k > 1 else ''}"] = column
-    alleles = zip(genotypes.counted, genotypes.other, strict=True)
-    frame.attrs["alleles"] = _Shared(zip(genotypes.variants, alleles, strict=True))
-    frame.attrs["samples"] = _Shared(zip(ids, zip(genotypes.labels, genotypes.samples, strict=True), strict=True))
+        calls, samples, variants = _read_bed(path, encoding)
+    labels, individuals, *traits = zip(*samples, strict=True)
+    ids = labels if repeated(individuals) else individuals
+    frame = pd.DataFrame(calls, pd.Index(ids, name=SAMPLE), [name for name, _, _ in variants], copy=False)
+    for k, column in enumerate(traits if phenotypes else (), start=1):
+        frame[f"PHENOTYPE{k if k > 1 else ''}"] = column
+    frame.attrs["alleles"] = _Shared({name: (allele, other) for name, allele, other in variants})
+    frame.attrs["samples"] = _Shared(zip(ids, zip(labels, individuals, strict=True), strict=True))
     return frame
 
 
@@ -100,26 +88,20 @@ def plink_path(path: Path) -> Path:
     return bed if not path.is_file() and bed.exists() else path
 
 
-def read_traw(file: IO[bytes]) -> Genotypes:
-    """Read the output of `plink --recode A-transpose` from an open file, such as a member of an archive."""
-    return _parse_traw(line.decode("utf-8-sig") for line in file)
-
-
-def _parse_traw(lines: Iterator[str]) -> Genotypes:
+def parse_traw(lines: Iterable[str]) -> Genotypes:
+    """Read the output of `plink --recode A-transpose`."""
     layout = "A .traw file starts with CHR, SNP, (C)M, POS, COUNTED, ALT and the samples."
     labels, leading, calls = _parse_calls(lines, "CHR SNP", layout)
-    _, variants, _, _, counted, other = map(list, zip(*leading, strict=True))
-    return Genotypes(calls.T, [_individual(label) for label in labels], labels, variants, counted, other)
+    return calls.T, [(label, _individual(label)) for label in labels], [(row[1], row[4], row[5]) for row in leading]
 
 
-def _parse_raw(lines: Iterator[str]) -> Genotypes:
+def _parse_raw(lines: Iterable[str]) -> Genotypes:
     layout = "A .raw file starts with FID, IID, PAT, MAT, SEX, PHENOTYPE and the variants."
     columns, leading, calls = _parse_calls(lines, "#?FID IID PAT MAT SEX PHENOTYPE", layout)
-    variants, counted, other = map(list, zip(*map(_raw_column, columns), strict=True))
-    return _from_pedigree(calls, leading, variants, counted, other)
+    return calls, _from_pedigree(leading), list(map(_raw_column, columns))
 
 
-def _raw_column(name: str) -> tuple[str, ...]:
+def _raw_column(name: str) -> Variant:
     match = _RAW_COLUMN.fullmatch(name)
     if not match or match[2] == "HET":
         raise ValueError(f"The column {name!r} is not a variant and its counted allele. Export with plink --recode A.")
@@ -146,8 +128,8 @@ def _read_bed(path: Path, encoding: str | None) -> Genotypes:
         raise ValueError(f"Every variant in {bim.name} has a negative position, which tells PLINK to ignore it.")
     if len(kept) < len(variants):
         note(f"Ignored {counted(len(variants) - len(kept), 'variant')} with a negative position, as PLINK does.")
-    names, ones, twos = ([variants[row][place] for row in kept] for place in (1, first, first + 1))
-    return _from_pedigree(reader.read(np.s_[:, kept], dtype="float32"), samples, names, ones, twos)
+    alleles: list[Variant] = [(variants[row][1], *variants[row][first : first + 2]) for row in kept]
+    return reader.read(np.s_[:, kept], dtype="float32"), _from_pedigree(samples), alleles
 
 
 def _fields(path: Path, encoding: str | None, least: int) -> list[list[str]]:
@@ -161,13 +143,8 @@ def _fields(path: Path, encoding: str | None, least: int) -> list[list[str]]:
     return list(rows.values())
 
 
-def _from_pedigree(
-    calls: np.ndarray, pedigree: list[list[str]], variants: list[str], counted: list[str], other: list[str]
-) -> Genotypes:
-    samples = [fields[1] for fields in pedigree]
-    labels = [f"{fields[0]}_{fields[1]}" for fields in pedigree]
-    phenotypes = [fields[_LEADING - 1 :] for fields in pedigree]
-    return Genotypes(calls, samples, labels, variants, counted, other, phenotypes)
+def _from_pedigree(rows: list[list[str]]) -> list[Sample]:
+    return [(f"{family}_{individual}", individual, *traits) for family, individual, _, _, _, *traits in rows]
 
 
 def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
@@ -182,38 +159,29 @@ def _parse_calls(lines: Iterable[str], start: str, layout: str) -> tuple[list[st
     if not (columns and re.match(f"{start} ", " ".join(header[: _LEADING + 1]), re.IGNORECASE)):
         raise ValueError(layout)
     leading: list[list[str]] = []
-    latest = (0, "")
+    number = 0
 
     def calls() -> Iterator[str]:
-        nonlocal latest
-        for number, line in numbered:
+        nonlocal number
+        for number, line in numbered:  # noqa: B007 (an error cites it)
             *fields, rest = line.split(None, _LEADING)
             leading.append(fields)
-            latest = number, rest
-            yield rest.replace("NA", "nan") if len(fields) == _LEADING else "short"
+            yield rest.replace("NA", "nan") if len(fields) == _LEADING else "none"
 
     try:
         # The row of zeros holds every later row to the header's width.
         matrix = np.loadtxt(chain(["0 " * len(columns)], calls()), comments=None, ndmin=2)[1:]
     except (UnicodeError, TooLargeError):
         raise
-    except ValueError:
-        raise ValueError(_describe_fault(*latest, columns)) from None
+    except ValueError as error:
+        cause = str(error).partition(" at row")[0]  # NumPy's rows are not the file's lines
+        raise ValueError(f"Line {number} does not hold {len(columns)} calls of 0 to 2 or NA: {cause}.") from None
     if not leading:
         raise ValueError("The file ends before its calls.")
     if (outside := np.argwhere((matrix < 0) | (matrix > 2))).size:
         row, column = outside[0]
         raise ValueError(f"{leading[row][1]}, {columns[column]}: the call {matrix[row, column]:g} is not in 0 to 2.")
     return columns, leading, matrix
-
-
-def _describe_fault(number: int, calls: str, columns: list[str]) -> str:
-    cells = calls.split()
-    if len(cells) == len(columns):
-        for cell, column in zip(cells, columns, strict=True):
-            if not re.fullmatch(r"NA|\d+\.?\d*", cell):
-                return f"Line {number}, column {column}: {cell!r} is not a call (0 to 2, or NA)."
-    return f"Line {number} does not have the {len(columns)} calls that the header promises. Is the file cut short?"
 
 
 def _individual(label: str) -> str:

@@ -141,7 +141,7 @@ def test_variants_that_cannot_be_matched_are_refused(cli):
         ("g.bed", lambda data: b"chr" + data[3:], "g.bed"),
         ("g.bim", lambda data: data[:-4], "Line 6 of g.bim"),
         ("g.raw", lambda data: data[:-5], "Line 31"),
-        ("g.traw", lambda data: data[:-2] + b"x\n", "column f29_s29"),
+        ("g.traw", lambda data: data[:-2] + b"x\n", "Line 7 does not hold 30 calls"),
         ("g.traw", lambda data: data + b"1\trs9\n", "Line 8"),
         ("g.raw", lambda data: data.replace(b"rs_1_A", b"rs_0_HET"), "--recode A"),
     ],

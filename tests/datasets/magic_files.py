@@ -88,7 +88,7 @@ def serving(monkeypatch, cache):
     with Server() as server:
         monkeypatch.setattr(magic, "_URL", f"http://127.0.0.1:{server.server_port}/BASIC_GWAS.tar.gz")
         monkeypatch.setattr(pooch, "os_cache", lambda _: cache)
-        monkeypatch.setattr(magic, "_PAUSES", (0, 0))
+        monkeypatch.setattr(magic, "_PAUSES", (0, 0, 0))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -65,8 +65,10 @@ def test_unpacked_folder_and_other_trait(tmp_path):
         lambda text: text.replace(b"\n", b"\n\n"),
         lambda text: text.replace(b"\t", b" \t"),
         lambda text: text.replace(b"line_name", b"Line_Name").replace(b"HET_2", b"het_2"),
+        lambda text: text.replace(b".", b","),
+        lambda text: text + b"\t\t\t\n",
     ],
-    ids=["crlf", "bom", "no-final-newline", "empty-rows", "padded", "header-case"],
+    ids=["crlf", "bom", "no-final-newline", "empty-rows", "padded", "header-case", "commas", "empty-cells"],
 )
 def test_files_as_people_save_them(tmp_path, save):
     assert_loaded(load_magic(unpack({name: save(text) for name, text in MEMBERS.items()}, tmp_path)))
@@ -75,14 +77,14 @@ def test_files_as_people_save_them(tmp_path, save):
 @pytest.mark.parametrize(
     ("member", "old", "new", "message"),
     [
-        (PHENOTYPES, b"\t", b";", "tab-separated"),
-        (PHENOTYPES, b"line_name", b"Field trial\nline_name", "first row"),
-        (PHENOTYPES, b".", b",", "HET_2 of the line A0 .* decimal point"),
-        (PHENOTYPES, b"\tNA", b"\t12 cm", "HET_2 of the line A1 is '12 cm'"),
-        (PHENOTYPES, b"\tNA", b"\tinf", "HET_2 of the line A1 is 'inf'"),
-        (PHENOTYPES, b"\tNA", b"\t1\t2", "row 19 has 5 fields"),
-        (PHENOTYPES, b"HET_1", b"HET_2", "needs one HET_2 .*'HET_2', 'HET_2'"),
-        (PHENOTYPES, b"HET_2", b"HET_3", "needs one HET_2 .*'HET_3'"),
+        (PHENOTYPES, b"\t", b";", "no column named 'line_name'. The columns are 'line_name;"),
+        (PHENOTYPES, b"line_name", b"Field trial\nline_name", "Expected 1 fields in line 2"),
+        (PHENOTYPES, b"\tNA", b"\t1,5", "mixes decimal points"),
+        (PHENOTYPES, b"\tNA", b"\t12 cm", "'A1', column 'HET_2': '12 cm'"),
+        (PHENOTYPES, b"\tNA", b"\tinf", "'A1', column 'HET_2': 'inf'"),
+        (PHENOTYPES, b"\tNA", b"\t1\t2", "line 19, saw 5"),
+        (PHENOTYPES, b"HET_1", b"HET_2", "'HET_2' is ambiguous"),
+        (PHENOTYPES, b"HET_2", b"HET_3", "no column named 'HET_2'.*'HET_3'"),
         (PHENOTYPES, b"\nA", b"\nB", "most lines have phenotypes but no genotypes"),
         (PHENOTYPES, b"A3\t", b"Banco\t", r"but have \(11, 400\)"),
         (GENOTYPES, b"A3_A3", b"A4_A4", "A4.* twice"),
@@ -123,7 +125,7 @@ def test_download_that_is_decompressed_on_the_way(server, tmp_path):
 @pytest.mark.parametrize(
     ("answer", "message"),
     [
-        ({"body": PAGE}, "not a tar archive, and starts with .*DOCTYPE html"),
+        ({"body": PAGE}, "not a tar archive"),
         ({"body": b""}, "not a tar archive"),
         ({"body": PAGE, "status": 404}, "404"),
         ({"body": ARCHIVE[:2000], "headers": {"Content-Length": len(ARCHIVE)}}, "IncompleteRead"),
@@ -140,13 +142,13 @@ def test_bad_download_is_refused_and_never_cached(server, tmp_path, monkeypatch,
         monkeypatch.setattr(magic, "_TIMEOUT", 0.3)
     with pytest.raises(ConnectionError, match=f"nothing was cached.*{message}"):
         load_magic()
-    assert files_in(tmp_path) == [] and server.requests == (1 if server.body in (PAGE, b"") else 3)
+    assert files_in(tmp_path) == [] and server.requests == 3
 
 
 @pytest.mark.parametrize("first", [{"status": 503}, {"body": ARCHIVE[:2000]}], ids=["busy", "cut"])
 def test_a_download_is_retried(server, monkeypatch, first):
-    vars(server).update(first)
-    monkeypatch.setattr(magic, "time", SimpleNamespace(sleep=lambda _: vars(server).update(status=200, body=ARCHIVE)))
+    answers = iter([first, {"status": 200, "body": ARCHIVE}])
+    monkeypatch.setattr(magic, "time", SimpleNamespace(sleep=lambda _: vars(server).update(next(answers))))
     assert_loaded(load_magic())
     assert server.requests == 2
 
