@@ -46,10 +46,6 @@ def radius_or_rule(text: str) -> float | str:
     return text if text in ("auto", "cv") else radius(text)
 
 
-def norms(text: str) -> list[float]:
-    return [norm(word) for word in text.split() or [text]]
-
-
 def file(text: str) -> Path:
     return Path(text).expanduser()
 

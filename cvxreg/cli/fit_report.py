@@ -44,8 +44,6 @@ def report(pipeline: TablePipeline, data: Dataset, splits: Splits, predicted: Ar
 
 
 def advice(pipeline: TablePipeline, data: Dataset, predicted: Array | None) -> Iterator[str]:
-    if pipeline.is_linear and not pipeline[-1].coef_.any():
-        yield "Every coefficient is 0: at this gamma, no feature helps more than an attack on it hurts."
     where = "out of fold"
     if predicted is None:
         where, predicted = "on its training rows", pipeline[-1].predict(pipeline.held_out_features(data))
@@ -53,11 +51,6 @@ def advice(pipeline: TablePipeline, data: Dataset, predicted: Array | None) -> I
     data, predicted = _tested_rows(data, predicted)
     if len(predicted) and not beats_a_constant(data, error, predicted):
         yield f"The model is no better than {_constant(error)}: {where}, it saves less than 1% of that one's error."
-        if pipeline.tolerances:
-            yield (
-                "--tolerance lets every column err by itself. If the errors go together, as when a baseline shifts "
-                "or an instrument is replaced, learn them from samples measured twice with --paired FIRST SECOND."
-            )
 
 
 def _tested_rows(data: Dataset, predicted: Array) -> tuple[Dataset, Array]:

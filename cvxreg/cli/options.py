@@ -19,7 +19,7 @@ def fit(parser: ArgumentParser) -> None:
     """Fit a robust model and save it."""
     model = _training(parser)
     text = "the attacker's norm (default: inf), or several for cross-validation to choose from"
-    model.add_argument("--norm", type=kinds.norms, action="extend", metavar="P [P ...]", help=text)
+    _add(model, "--norm P ...", text, kinds.norm)
     _method(model)
     text = (
         "the radius to train at, in standard deviations or tolerances; auto, a rule without tuning; or cv, to "

@@ -1,6 +1,5 @@
 """The command line's grammar, and which options go together. It imports nothing numerical."""
 
-import re
 from argparse import Action, ArgumentError, ArgumentParser
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -9,7 +8,7 @@ import cvxreg
 from cvxreg.cli import options as commands
 from cvxreg.cli.messages import write_output
 
-_NEEDS = {"n_components": "kernel", "date_format": "order", "calibration_size": "coverage"}
+_NEEDS = {"n_components": "kernel", "date_format": "order", "calibration_size": "coverage", "exact": "paired"}
 _LINEAR_ONLY = ("norm", "tolerance", "budget", "paired", "tune_for", "positive", "bounds")
 
 
@@ -33,8 +32,6 @@ def _conflicts(command: str, given: dict[str, Any]) -> Iterator[str]:
     for name, needed in _NEEDS.items():
         if name in given and needed not in given:
             yield f"--{name} needs --{needed}".replace("_", "-")
-    if "exact" in given and "paired" not in given:
-        yield "--exact needs --paired. Otherwise --budget COLUMN=0 makes a column exact"
     if "paired" in given and "norm" in given:
         yield "--paired cannot go with --norm: the ellipsoid brings its own norm"
     if "kernel" in given:
@@ -69,11 +66,10 @@ class _Once(Action):
 
 class _Parser(ArgumentParser):
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        command = self.prog.split()[-1]
-        options, rest = super().parse_known_args(_join_norms(args) if command == "fit" else args, namespace)
+        options, rest = super().parse_known_args(args, namespace)
         if "command" not in options:  # this is the command's own parser
             given = {name: value for name, value in vars(options).items() if value is not None}
-            for conflict in _conflicts(command, given):
+            for conflict in _conflicts(self.prog.split()[-1], given):
                 self.error(conflict)
         return options, rest
 
@@ -85,14 +81,3 @@ class _Parser(ArgumentParser):
             super()._print_message(message, file)
         else:  # argparse would say nothing if it could not write the help or the version
             write_output(message)
-
-
-def _join_norms(words: list[str]) -> list[str]:
-    """Make one word of the numbers after --norm. As a list of argparse's, they would swallow a DATA after them."""
-    joined: list[str] = []
-    for word in words:
-        if joined[-2:-1] == ["--norm"] and re.fullmatch(r"[\d.]+|inf(inity)?", word, re.IGNORECASE):
-            joined[-1] += f" {word}"
-        else:
-            joined.append(word)
-    return joined

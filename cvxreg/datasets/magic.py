@@ -141,7 +141,7 @@ def _members(path: Path) -> Generator[tuple[str, IO[bytes]], None, None]:
 
 
 def _read_phenotypes(file: IO[bytes]) -> pd.DataFrame:
-    """The cells as text, by line and without the founders. Only the Python engine tells an absent cell from ""."""
+    """The cells as text, by line and without the founders. Only the Python engine tells a short row."""
     cells = pd.read_csv(file, sep="\t", header=None, dtype=object, keep_default_na=False, engine="python")
     if cells.isna().any(axis=None):
         _warn(f"{_PHENOTYPES} has a short row. Its last traits count as missing.")

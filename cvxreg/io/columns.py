@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from cvxreg.base.arrays import Array, Mask
+from cvxreg.base.arrays import Mask
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions, as_read
 from cvxreg.io.names import Names, counted, listing, tidy
 from cvxreg.io.numerals import TEXT, MissingCodes, Numbers
@@ -101,35 +101,19 @@ def as_numbers(
         cells = np.array([as_text(column) for _, column in columns.items()], dtype=object).T
         numbers = Numbers(pd.DataFrame(cells, frame.index, columns.columns, dtype=object), missing)
         if (strays := numbers.kinds == TEXT).any():
-            raise ValueError(_describe_strays(columns, numbers.values, strays, advice))
+            raise ValueError(_describe_strays(columns, strays, advice))
         numbers.apply_mark(np.ones(len(written), dtype=bool), as_read(frame), conventions, {})
         frame.isetitem(written, numbers.values)
     if (infinite := np.isinf(frame)).any(axis=None):
-        raise ValueError(_first_stray(frame, infinite.to_numpy()))
+        raise ValueError(_describe_strays(frame, infinite.to_numpy()))
     return frame if coded is None else frame.mask(coded)
 
 
-def _describe_strays(frame: pd.DataFrame, values: Array, strays: np.ndarray, advice: str) -> str:
-    """Columns with no number at all are text. In the others, what is not a number is a stray."""
-    is_text = strays.any(axis=0) & np.isnan(values).all(axis=0)
-    if is_text.any():
-        row, column = np.argwhere(strays & is_text)[0].tolist()
-        names = list(map(str, frame.columns[is_text]))
-        return (
-            f"Text where numbers are needed, in {counted(len(names), 'column')}: {listing(names, most=12)} "
-            f"({row_name(frame.index, row)} of {names[0]!r} holds {listing([frame.iat[row, column]])}). {advice}"
-        ).strip()
-    message = _first_stray(frame, strays)
-    if not strays[1:].any():
-        return f"{message} If this is a row of units, delete it."
-    return f"{message} {advice}".strip() if strays.mean(axis=0).max() > 0.5 else message
-
-
-def _first_stray(frame: pd.DataFrame, strays: Mask) -> str:
+def _describe_strays(frame: pd.DataFrame, strays: Mask, advice: str = "") -> str:
     row, column = np.argwhere(strays)[0].tolist()
-    others = int(strays.sum()) - 1
+    columns = listing(frame.columns[strays.any(axis=0)].tolist(), most=12)
     return (
         f"{cell_name(frame.index, row, frame.columns[column])}: {listing([frame.iat[row, column]])} is not a finite "
-        + (f"number, like {counted(others, 'other cell')}. " if others else "number. ")
-        + "Correct it or, if the value is missing, leave the cell empty or name its code in `na_values`."
-    )
+        f"number ({counted(int(strays.sum()), 'such cell')}, in {columns}). "
+        f"Correct it, delete a row of units, or name the code of a missing value in `na_values`. {advice}"
+    ).strip()

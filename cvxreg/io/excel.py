@@ -47,8 +47,8 @@ def _read_sheet(book: Any, name: str | None, decimal: str | None, header_row: in
     place = 0 if name is None else Names(titles).find(name)
     if place is None:
         raise ValueError(f"There is no sheet named {name!r} with data. The sheets are {listing(titles)}.")
-    several = len(titles) > 1 and name is None
-    choice = f"Read the sheet {titles[0]!r}; `sheet` chooses among {listing(titles)}." if several else ""
+    if len(titles) > 1 and name is None:
+        note(f"Read the sheet {titles[0]!r}; `sheet` chooses among {listing(titles)}.")
     marks = set()
 
     def text(cell: Any) -> str:
@@ -62,14 +62,9 @@ def _read_sheet(book: Any, name: str | None, decimal: str | None, header_row: in
         return repr(value).replace(".", mark)
 
     rows = ((number, SEPARATOR.join(map(text, row))) for number, row in enumerate(sheets[place].rows, start=1))
-    try:
-        _refuse_placeholders(book, sheets[place])
-        names, body = split_at_header(rows, header_row, TYPED)
-        table = Table(names, _unmerged(sheets[place], body), pad=True)
-    except ValueError as error:
-        raise ValueError(f"{error} {choice}".strip()) from error
-    if choice:
-        note(choice)
+    _refuse_placeholders(book, sheets[place])
+    names, body = split_at_header(rows, header_row, TYPED)
+    table = Table(names, _unmerged(sheets[place], body), pad=True)  # reads the cells, and so fills `marks`
     return table, min(marks, default=None)
 
 

@@ -17,22 +17,18 @@ def measurements(
     """The table's values of these features of `data`, by the samples' IDs if `data` has IDs."""
     table, _ = labels_as_columns(frame)
     names = column_names(table, data.conventions.exact_names)
-    places = {name: place for name, place in zip(features, names.match(features), strict=True) if place is not None}
-    if absent := [name for name in features if name not in places]:
+    if absent := [name for name, place in zip(features, names.match(features), strict=True) if place is None]:
         raise ValueError(
             f"It lacks {counted(len(absent), 'feature')} of {len(features):,}: {listing(absent)}. Spell the columns "
             "as in the training data, or name those that have no error in `exact`."
         )
-    values = as_numbers(table.iloc[:, list(places.values())], codes, conventions=data.conventions)
-    values = values.set_axis(list(places), axis=1)
+    values = as_numbers(table.iloc[:, names.require(features)], codes, conventions=data.conventions)
+    values = values.set_axis(features, axis=1)
     if missing == "refuse":
         usable_rows(values.isna(), missing)
     if data.roles.id is None:
         return values.reset_index(drop=True)
-    place = names.find(data.roles.id)
-    if place is None:
-        raise ValueError(f"It has no column {data.roles.id!r}, and with `id` the pairs are joined on that.")
-    ids = as_text(table.iloc[:, place])
+    ids = as_text(table.iloc[:, names.require([data.roles.id])[0]])
     if "" in ids:
         raise ValueError(f"{cell_name(table.index, ids.index(''), data.roles.id)}: a pair needs an ID.")
     return values.set_axis(ids)
@@ -76,12 +72,10 @@ def differences(first: pd.DataFrame, second: pd.DataFrame, id: str | None) -> pd
     if lone:
         note(f"Left out {counted(len(lone), 'sample')} that only one of the paired tables has: {listing(lone)}.")
     complete = errors.dropna()
-    if complete.empty:
-        raise ValueError("Every pair has a missing value.")
     if len(complete) < len(errors):  # a mean in its place would pass for a huge error
         note(f"Left out {counted(len(errors) - len(complete), 'pair')} with missing values, which are never filled.")
     if not complete.any(axis=None):
-        raise ValueError("The paired tables do not differ, so they show no errors.")
+        raise ValueError("The paired tables do not differ in any pair without missing values, so they show no errors.")
     note(f"Learned the errors from {counted(len(complete), 'pair')}, joined {f'on {id!r}' if id else 'by row'}{scans}.")
     return complete
 

@@ -125,7 +125,7 @@ def test_a_feature_that_the_pairs_lack_is_exact_and_an_incomplete_pair_is_left_o
     [
         ("plot,rain\n000,1\n,2\n", f"{DATA} --exact nitrogen heat", "a pair needs an ID"),
         ("plot,rain\n0,1\n1,2\n", f"{DATA} --exact nitrogen heat", "no ID in common"),
-        ("rain,heat\n1,2\n", f"{DATA} --exact nitrogen", "no column 'plot'"),
+        ("rain,heat\n1,2\n", f"{DATA} --exact nitrogen", "no column named 'plot'"),
         ("plot,snow\n000,1\n", DATA, "lacks 3 features"),
         ("plot,rain\n000,wet\n001,2\n", f"{DATA} --exact nitrogen heat", "wet"),
         ("rain,heat\n1,2\n", "field.csv --target crop --ignore plot --exact nitrogen", "8 and 1 rows"),
@@ -168,7 +168,7 @@ def test_pairs_carry_a_model_across_a_shift_that_defeats_tolerances(cli):
         table.to_csv(f"{name}.csv", index=False)
 
     notes = cli("fit old.csv --target y --tolerance", *(f"w{j}=3" for j in range(50))).err
-    assert "no better than the mean" in notes and "--paired" in notes
+    assert "no better than the mean" in notes
     notes = cli(f"fit old.csv --target y {PAIRED} -o m.json").err
     assert "no better" not in notes
     assert json.loads(cli("evaluate m.json new.csv --json").out)["clean_mse"] < 0.01

@@ -158,10 +158,10 @@ def test_an_order_predicts_only_from_earlier_dates(cli, field):
 
 def test_several_norms_keep_the_one_that_validates_best(cli, field):
     errors = {
-        norm: printed(cli(f"fit --norm {norm} field.csv --target crop --id plot --gamma 0.5 --folds 5").out, "RMSE")
+        norm: printed(cli(f"fit field.csv --norm {norm} --target crop --id plot --gamma 0.5 --folds 5").out, "RMSE")
         for norm in ("2", "inf")
     }
-    report = cli("fit --norm inf 2 field.csv --target crop --id plot --gamma 0.5 -o m.json").out
+    report = cli("fit field.csv --norm inf 2 --target crop --id plot --gamma 0.5 -o m.json").out
     assert errors["2"] < errors["inf"] and printed(report, "RMSE") == errors["2"] and "l-2, chosen by" in report
     model = load_model("m.json")
     result = frame(cli("predict m.json field.csv").out)

@@ -189,7 +189,7 @@ def test_the_decimal_mark_does_not_depend_on_which_row_is_first(read, step):
         ("a,b\n1,2\n2024_01,3\n", "'2024_01'"),
         ("a,b\n1,2\n10²,3\n", "'10²'"),
         ("a,b\n1,2\n1e999,3\n", "'1e999'"),
-        ("a,b\nx,2\ny,3\n", "Text where numbers are needed, in 1 column: 'a'"),
+        ("a,b\nx,2\ny,3\n", "'x' is not a finite number .2 such cells, in 'a'"),
         ("a,b\nkg,cm\n1,2\n", "row of units"),
         ("a,b\n#DIV/0!,\n1,2\n", "Row 2, column 'a': '#DIV/0!' .* Correct it"),
         ("a;b\n1.234;2\n", "'1.234' .* ambiguous"),
