@@ -83,7 +83,7 @@ def test_downloaded_wheat_gives_table_1(server, tmp_path, monkeypatch):
     assert ours.robust_mean == pytest.approx(np.mean((errors + reach) ** 2), abs=0.001)
 
 
-@pytest.mark.parametrize(("options", "requests"), [(["--offline"], 0), ([], 1)], ids=["offline", "failed-download"])
+@pytest.mark.parametrize(("options", "requests"), [(["--offline"], 0), ([], 3)], ids=["offline", "failed-download"])
 def test_simulated_wheat_is_labelled_and_kept_apart(server, tmp_path, capsys, few_features, options, requests):
     server.body = b"<html>Not found</html>"
     (tmp_path / "table1.md").write_text("the real table")
