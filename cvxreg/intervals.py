@@ -34,7 +34,8 @@ def conformal_interval(
 
     where t is the most that the attacker can move the prediction. A clean row that is exchangeable with the calibration
     rows has |r| <= q with probability at least `coverage`, and the move adds at most t. The rate is an average over
-    rows and calibration sets, and does not hold for each row.
+    rows and calibration sets, and does not hold for each row. Behind a link, q is added to the ends of the prediction's
+    range under attack.
 
     Parameters
     ----------
@@ -77,8 +78,8 @@ def conformal_interval(
     exposure = expose(model, X, gamma=gamma, norm=norm, budget=budget, on=on)
     calibrated = predictions(model, X_calibration)
     quantile = conformal_quantile(calibrated - checked_outcomes(y_calibration, calibrated), coverage)
-    half_width = quantile + exposure.reach
-    return exposure.prediction - half_width, exposure.prediction + half_width
+    lower, upper = exposure.bounds()
+    return lower - quantile, upper + quantile
 
 
 def conformal_quantile(residuals: Array, coverage: float) -> float:

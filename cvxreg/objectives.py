@@ -21,6 +21,7 @@ import numpy as np
 from cvxreg.base.arrays import Array, Mask, Matrix, weighted_sum
 from cvxreg.losses import Loss
 from cvxreg.losses.conjugate import conjugate_bound, proven_slopes
+from cvxreg.losses.rowwise import RowLosses
 from cvxreg.losses.spline import Spline
 from cvxreg.losses.survey import evaluate
 from cvxreg.losses.worst_case import WorstCaseDual
@@ -48,21 +49,33 @@ class Objective(ABC):
     def depends_on_reach(self) -> bool:
         return self.attacks_rows or any(self.penalty_weights) or self.limit < math.inf
 
+    @property
+    def rows(self) -> RowLosses | None:
+        """The loss, if it differs from row to row. It then has no spline, and takes only vectors of all the rows."""
+        return self.loss if isinstance(self.loss, RowLosses) else None
+
+    @property
+    def is_differentiable(self) -> bool:
+        """Whether the loss is known to have one slope at every point."""
+        if self.rows:
+            return not self.rows.has_kink
+        return self.loss.offers("derivatives") and not self.spline.kinks.size
+
     def shift(self, t: float) -> float:
         """How far the attacker moves each residual inside the loss."""
         return t if self.attacks_rows else 0.0
 
     def value(self, r: Array, t: float, c: Array) -> float:
         linear, quadratic = self.penalty_weights
-        return weighted_sum(c, lambda r: evaluate(self.loss, r), r) + (linear + quadratic * t) * t
+        return self._mean(c, lambda r: evaluate(self.loss, r), r) + (linear + quadratic * t) * t
 
     @abstractmethod
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         """The objective in CVXPY, and any constraints that it needs. `unit` is the size of a typical residual."""
 
     @abstractmethod
-    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0) -> float:
-        """A lower bound on the optimum."""
+    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0, t: float = 0.0) -> float:
+        """A lower bound on the optimum. It holds for any t, and may be tighter if t is the optimal reach."""
 
     @cached_property
     def spline(self) -> Spline:
@@ -72,15 +85,17 @@ class Objective(ABC):
     @cached_property
     def least(self) -> float:
         """min L = -L*(0), which no objective is below."""
+        if self.rows:
+            return self.rows.least
         if self.loss.offers("conjugate"):
             return -float(self.loss.conjugate(np.zeros(1))[0])
         return self.spline.survey.least
 
     @cached_property
-    def slope_range(self) -> tuple[float, float]:
+    def slope_range(self) -> tuple[Any, Any]:
         """The slopes, on either side of 0, between which `conjugate` may be used."""
         low, high = self.loss.slope_range if self.loss.offers("conjugate") else proven_slopes(self.spline.survey)
-        return min(low, 0.0), max(high, 0.0)
+        return np.minimum(low, 0.0), np.maximum(high, 0.0)
 
     def conjugate(self, u: Array) -> Array:
         """L*(u), or an upper bound on it. Clipping only undoes the rounding in a shrinkage."""
@@ -97,12 +112,17 @@ class Objective(ABC):
 
     def _shrinkage(self, u: Array) -> float:
         """The largest factor up to 1 that brings u into `slope_range`."""
+        if self.rows:  # whose `feasible` has done that
+            return 1.0
         low, high = self.slope_range
         return min(high / u.max() if u.max() > high else 1.0, low / u.min() if u.min() < low else 1.0)
 
+    def _mean(self, c: Array, f: Callable[..., Array], *vectors: Array) -> float:
+        return float(c @ f(*vectors)) if self.rows else weighted_sum(c, f, *vectors)
+
     def _fit_term(self, u: Array, y: Array, c: Array) -> float:
         """-sum_i c_i (L*(u_i) + u_i y_i)."""
-        return -weighted_sum(c, lambda u, y: self.conjugate(u) + u * y, u, y)
+        return -self._mean(c, lambda u, y: self.conjugate(u) + u * y, u, y)
 
 
 @dataclass(frozen=True)
@@ -118,7 +138,7 @@ class Smooth(Objective):
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         return c @ self.loss.expression(r) + self.tau * t, []
 
-    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0) -> float:
+    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0, t: float = 0.0) -> float:
         """-sum_i c_i (L*(u_i) + u_i y_i), subject to gauge <= tau."""
         shrinkage = min(self._shrinkage(u), self.tau / gauge if gauge else 1.0)
         return shrinkage * gain + self._fit_term(shrinkage * u, y, c)
@@ -131,7 +151,7 @@ class Adversarial(Objective):
     attacks_rows = True
 
     def value(self, r: Array, t: float, c: Array) -> float:
-        return weighted_sum(c, lambda r: np.maximum(evaluate(self.loss, r + t), evaluate(self.loss, r - t)), r)
+        return self._mean(c, lambda r: np.maximum(evaluate(self.loss, r + t), evaluate(self.loss, r - t)), r)
 
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         L = self.loss.expression
@@ -141,12 +161,14 @@ class Adversarial(Objective):
         worst = unit * cp.Variable(r.shape, name="worst")
         return c @ L(worst), [(worst - (r + t)) / unit >= 0, (worst - self._skew * (t - r)) / unit >= 0]
 
-    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0) -> float:
+    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0, t: float = 0.0) -> float:
         """-sum_i c_i (L*(s_i) + u_i y_i), subject to |u_i| <= s_i and gauge <= sum_i c_i s_i, for a symmetric loss.
 
         With skew k the constraints read max(u_i, -u_i / k) <= s_i and ((1 + k) gauge - (1 - k) c'u) / 2k <= c's.
         `WorstCaseDual` has the general form, which takes no symmetry on trust.
         """
+        if self.rows:
+            return gain - float(c @ (u * y)) - self.rows.worst_case_cost(u, gauge, t)
         if not self.loss.offers("conjugate") or self._skew is None:
             shrinkage = min(self._shrinkage(u), self._general.largest_factor(u, gauge, c))
             return shrinkage * (gain - float(c @ (u * y))) - self._general.cost(shrinkage * u, shrinkage * gauge, c)
@@ -175,7 +197,7 @@ class Penalized(Objective):
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         return c @ self.loss.expression(r) + self.alpha * cp.square(t), []
 
-    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0) -> float:
+    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0, t: float = 0.0) -> float:
         """-sum_i c_i (L*(u_i) + u_i y_i) - gauge^2 / (4 alpha)."""
         shrinkage = self._shrinkage(u)
         gauge = shrinkage * gauge
@@ -195,7 +217,7 @@ class Constrained(Objective):
     def formulation(self, r: cp.Expression, t: cp.Expression, c: Array, unit: float) -> tuple[cp.Expression, list]:
         return c @ self.loss.expression(r), [t / self.radius <= 1]
 
-    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0) -> float:
+    def dual(self, u: Array, gauge: float, y: Array, c: Array, gain: float = 0.0, t: float = 0.0) -> float:
         """-sum_i c_i (L*(u_i) + u_i y_i) - radius * gauge."""
         shrinkage = self._shrinkage(u)
         return shrinkage * gain + self._fit_term(shrinkage * u, y, c) - self.radius * shrinkage * gauge

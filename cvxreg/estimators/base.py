@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,7 +15,9 @@ from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.parameters import check_choice, normalised_weights
 from cvxreg.estimators.exposure import Exposure
 from cvxreg.losses import Loss
-from cvxreg.losses.lookup import as_loss
+from cvxreg.losses.lookup import as_loss, inverse_link_of, on_targets
+from cvxreg.losses.prediction import Link
+from cvxreg.objectives import Objective
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Settings
 from cvxreg.uncertainty import UncertaintySet
@@ -88,6 +90,24 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     def _keep_attack(self, attack: dict[str, Any] | None, X: Matrix, y: Array, weights: Array) -> None:
         """Remember the attack that the user has named, if any, for a model that was fitted to these rows."""
         self.attack_ = attack
+
+    def _objective(self) -> Objective:
+        raise NotImplementedError
+
+    def _objective_on(self, y: Array, weights: Array) -> tuple[Objective, Array]:
+        """The objective in the residuals, and the targets that those are measured from."""
+        objective = self._objective()
+        loss, targets = on_targets(objective.loss, y, weights)
+        return replace(objective, loss=loss), targets
+
+    def _linear_prediction(self, X: Any) -> Array:
+        """w'x + b, or f(x) + b."""
+        raise NotImplementedError
+
+    @property
+    def _link(self) -> Link:
+        """From that to what the model predicts."""
+        return inverse_link_of(self.loss)
 
     def _settings(self) -> Settings:
         check_choice("fit_intercept", self.fit_intercept, (True, False))

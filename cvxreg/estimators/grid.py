@@ -1,6 +1,6 @@
 """The radii of a path: where they start, and when a smaller one could no longer change the fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -9,12 +9,14 @@ import numpy as np
 
 from cvxreg.base.arrays import Array, times
 from cvxreg.base.parameters import check_count, check_number
+from cvxreg.losses.prediction import Link, linked
 from cvxreg.solvers.fit import fit
 from cvxreg.solvers.gamma_max import gamma_max
 from cvxreg.solvers.prepare.prepared import Prepared
 from cvxreg.solvers.problem import SolverError
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Task
+from cvxreg.solvers.warm_start import COLD
 
 FULL = "full"  # the grid that goes on until the fit stops changing
 COUNT = 30  # the radii of a default path
@@ -60,6 +62,8 @@ class Settling:
     """
 
     task: Task
+    y: Array
+    link: Link
 
     def __post_init__(self) -> None:
         self._first: tuple[float, Fit] | None = None
@@ -107,32 +111,33 @@ class Settling:
         residuals = self._training_residuals(fit)
         if self._unregularised is None:  # the small step is all the evidence that there can be
             return True
-        if _root_mean_square(residuals - self._unregularised, self.task.data.weights) <= distance:
+        if (
+            _root_mean_square(residuals - self._training_residuals(self._unregularised), self.task.data.weights)
+            <= distance
+        ):
             return True
         least = self._loss(self._unregularised)  # a loss with straight parts may have other minimisers than that one
-        explained = self._loss(self._training_residuals(first)) - least
-        return self._loss(residuals) - least <= _LOSS_ROUNDING * abs(explained)
+        return self._loss(fit) - least <= _LOSS_ROUNDING * abs(self._loss(first) - least)
 
     @cached_property
-    def _unregularised(self) -> Array | None:
-        """The residuals at radius 0, or None if that fit is refused, as it is for very large sparse X."""
+    def _unregularised(self) -> Fit | None:
+        """The fit at radius 0, or None if it is refused, as it is for very large sparse X."""
         try:
-            return self._training_residuals(fit(Prepared(self.task), 0))
+            return replace(fit(Prepared(self.task), 0), warm_start=COLD)
         except (ValueError, SolverError):
             return None
 
     @cached_property
     def _spread(self) -> float:
         """The median deviation of the distinct values of y, which neither ties nor a gross outlier can upset."""
-        values = np.unique(self.task.y[self.task.data.weights > 0])
+        values = np.unique(self.y[self.task.data.weights > 0])
         return float(np.median(np.abs(values - np.median(values))))
 
     def _training_residuals(self, fit: Fit) -> Array:
-        return times(self.task.data.X, fit.coef) + (fit.intercept - self.task.y)
+        return linked(self.link, times(self.task.data.X, fit.coef) + fit.intercept) - self.y
 
-    def _loss(self, residuals: Array) -> float:
-        rows = self.task.data.weights > 0
-        return float(self.task.data.weights[rows] @ self.task.objective.loss.value(residuals[rows]))
+    def _loss(self, fit: Fit) -> float:
+        return self.task.objective.value(self.task.residuals(fit.coef, fit.intercept), 0.0, self.task.data.c)
 
 
 def _root_mean_square(values: Array, weights: Array) -> float:

@@ -8,7 +8,7 @@ from cvxreg.base.moments import target_scaling
 from cvxreg.base.parameters import check_number
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.kernel_task import KernelTask
-from cvxreg.losses.lookup import checked_loss
+from cvxreg.losses.lookup import checked_loss, on_targets
 from cvxreg.objectives import Adversarial, Constrained, Objective, Penalized, Smooth
 
 
@@ -127,7 +127,8 @@ class ConstrainedKernelRegressor(KernelRegressor):
         return Constrained(checked_loss(self.loss), radius)
 
     def _kernel_task(self, X: Matrix, y: Array, c: Array) -> KernelTask:
-        self._default_radius = 10 * target_scaling(y, c, standardize=True)[1]
+        targets = on_targets(checked_loss(self.loss), y, c)[1] if self.radius is None else y
+        self._default_radius = 10 * target_scaling(targets, c, standardize=True)[1]
         return super()._kernel_task(X, y, c)
 
     def _path_values(self, task: KernelTask, factors: Array) -> Array:

@@ -1,7 +1,7 @@
 """What the kernel estimators share: the kernel, predictions, and their range under attack."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import ABC
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -20,7 +20,7 @@ from cvxreg.estimators.kernel_matrix import BATCH, Kernel, canonical_rows, kerne
 from cvxreg.estimators.kernel_task import ExactTask, KernelTask, NystroemTask
 from cvxreg.estimators.rbf_attack import RBFFunction
 from cvxreg.estimators.rbf_kernel import default_gamma, rbf_gamma
-from cvxreg.objectives import Objective
+from cvxreg.losses.prediction import linked
 from cvxreg.solvers.result import Fit
 from cvxreg.uncertainty.ball import Ball
 from cvxreg.uncertainty.budget import region_of
@@ -68,7 +68,7 @@ class KernelRegressor(ConvexRegressor, ABC):
         return self._adopt(fit, norm)
 
     def predict(self, X: Any) -> Array:
-        """f(x) + b.
+        """f(x) + b or, for a loss with an inverse link m, m(f(x) + b).
 
         Parameters
         ----------
@@ -80,10 +80,7 @@ class KernelRegressor(ConvexRegressor, ABC):
         array of shape (m,)
             The predictions.
         """
-        X = self._new_rows(X)
-        batches = gen_batches(X.shape[0], max(1, BATCH // len(self.dual_coef_)))
-        values = [self._gram(X[rows], self.X_fit_) @ self.dual_coef_ for rows in batches]
-        return np.concatenate(values) + self.intercept_
+        return linked(self._link, self._linear_prediction(X))
 
     def predict_bounds(
         self, X: Any, *, input_radius: float | None = None, norm: float | None = None, budget: Any = None
@@ -115,13 +112,12 @@ class KernelRegressor(ConvexRegressor, ABC):
         if input_radius is not None:
             check_number("input_radius", input_radius)
         if input_radius is not None or self.attack_:
-            exposure = self._exposure(X, input_radius, norm, budget)
-            return exposure.prediction - exposure.reach, exposure.prediction + exposure.reach
+            return self._exposure(X, input_radius, norm, budget).bounds()
         if budget is not None:
             raise ValueError("budget is a factor on the radius of a move of the input; pass input_radius.")
-        prediction = self.predict(X)
+        prediction = self._linear_prediction(X)
         reach = self._own_reach()
-        return prediction - reach, prediction + reach
+        return linked(self._link, prediction - reach), linked(self._link, prediction + reach)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, among them the loss's own and the kernel's own.
@@ -145,11 +141,14 @@ class KernelRegressor(ConvexRegressor, ABC):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
 
-    @abstractmethod
-    def _objective(self) -> Objective: ...
+    def _linear_prediction(self, X: Any) -> Array:
+        X = self._new_rows(X)
+        batches = gen_batches(X.shape[0], max(1, BATCH // len(self.dual_coef_)))
+        values = [self._gram(X[rows], self.X_fit_) @ self.dual_coef_ for rows in batches]
+        return np.concatenate(values) + self.intercept_
 
     def _exposure(self, X: Any, gamma: float | None, norm: float | None, budget: Any) -> Exposure:
-        prediction = self.predict(X)
+        prediction = self._linear_prediction(X)
         gamma, norm, budget = self._attack(gamma, norm, budget)
         if gamma is None:  # an adversarial kernel estimator's own gamma moves feature vectors, not inputs
             raise ValueError(f"{type(self).__name__} has no attack radius in the units of X; pass gamma.")
@@ -157,16 +156,16 @@ class KernelRegressor(ConvexRegressor, ABC):
             norm = 2 if budget is None else math.inf  # a budget bounds each column by itself
         ball = region_of(gamma, norm, budget, self.n_features_in_, self._column_names())
         if not ball.radii.any():
-            return AffineExposure(prediction, ball, np.zeros((1, self.n_features_in_)))
+            return AffineExposure(prediction, ball, np.zeros((1, self.n_features_in_)), self._link)
         if self.kernel == "linear":
-            return AffineExposure(prediction, ball, (self.X_fit_.T @ self.dual_coef_)[None])
+            return AffineExposure(prediction, ball, (self.X_fit_.T @ self.dual_coef_)[None], self._link)
         if self.kernel != "rbf":
             raise ValueError(f"Bounds for input moves need the 'linear' or 'rbf' kernel, not {self.kernel!r}.")
         if not isinstance(ball, Ball):
             raise ValueError(f"The bounds of an RBF kernel need an lp ball, not {ball}.")
         g = rbf_gamma(self._fitted_params(), self.n_features_in_)
         function = RBFFunction(canonical_rows(self.X_fit_), self.dual_coef_, g, self.rkhs_norm_)
-        return RBFExposure(prediction, ball, function, self._new_rows(X))
+        return RBFExposure(prediction, ball, function, self._new_rows(X), self._link)
 
     def _adopt(self, fit: Fit, norm: float) -> Self:
         self.dual_coef_ = fit.coef
@@ -210,7 +209,8 @@ class KernelRegressor(ConvexRegressor, ABC):
         self.kernel_params_ = dict(self.kernel_params or {})
         if self.kernel == "rbf" and self.kernel_params_.get("gamma") is None:
             self.kernel_params_["gamma"] = default_gamma(X, c)
-        problem = self._objective(), self.fit_intercept, self._settings()
+        objective, y = self._objective_on(y, c)
+        problem = objective, self.fit_intercept, self._settings()
         rows = np.flatnonzero(c)
         if self.kernel == "precomputed":
             _refuse_if_too_large(len(y), len(y))

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from abc import ABC, abstractmethod
+from abc import ABC
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -22,6 +22,7 @@ from cvxreg.estimators.conditions import checked_conditions
 from cvxreg.estimators.exposure import AffineExposure
 from cvxreg.estimators.fit_warnings import FitWarnings
 from cvxreg.losses.lookup import checked_loss
+from cvxreg.losses.prediction import OnTargets, PredictionLoss, linked
 from cvxreg.objectives import Adversarial, Objective, Smooth, Units, cvxpy_problem
 from cvxreg.solvers.data import Data
 from cvxreg.solvers.fit import fit
@@ -50,7 +51,7 @@ class LinearRegressor(ConvexRegressor, ABC):
     scales_: Array | None = field(default=None, init=False)
 
     def predict(self, X: Any) -> Array:
-        """X w + b.
+        """X w + b or, for a loss with an inverse link m, m(X w + b).
 
         Parameters
         ----------
@@ -62,11 +63,12 @@ class LinearRegressor(ConvexRegressor, ABC):
         array of shape (m,)
             The predictions.
         """
-        return times(self._new_rows(X), self.coef_) + self.intercept_
+        return linked(self._link, self._linear_prediction(X))
 
     def predict_bounds(self, X: Any) -> tuple[Array, Array]:
         """X w + b ∓ gamma |budget * w|_q: the exact range of each prediction under the model's attack.
 
+        A loss's inverse link is applied to both ends.
         It is not a prediction interval, since it says nothing of the noise in y: see `conformal_interval`.
 
         Parameters
@@ -81,17 +83,15 @@ class LinearRegressor(ConvexRegressor, ABC):
         upper : array of shape (m,)
             The greatest.
         """
-        prediction = self.predict(X)
-        reach = self._region().reach(self.coef_)
-        return prediction - reach, prediction + reach
+        return self._exposure(X, None, None, None).bounds()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "coef_" in state and "attack_" not in state:
             state = _from_version_0_3(state)
         super().__setstate__(state)
 
-    @abstractmethod
-    def _objective(self) -> Objective: ...
+    def _linear_prediction(self, X: Any) -> Array:
+        return times(self._new_rows(X), self.coef_) + self.intercept_
 
     def _fitted_norm(self) -> float:
         return self.norm
@@ -106,7 +106,9 @@ class LinearRegressor(ConvexRegressor, ABC):
         return region_of(gamma, norm, budget, self.n_features_in_, self._column_names())
 
     def _exposure(self, X: Any, gamma: float | None, norm: float | None, budget: Any) -> AffineExposure:
-        return AffineExposure(self.predict(X), self._region(gamma, norm, budget), self.coef_[None])
+        return AffineExposure(
+            self._linear_prediction(X), self._region(gamma, norm, budget), self.coef_[None], self._link
+        )
 
     def _unit_region(self) -> Region:
         """What the model trains against at gamma 1."""
@@ -120,7 +122,8 @@ class LinearRegressor(ConvexRegressor, ABC):
         region = self._unit_region()
         conditions = checked_conditions(self.bounds, self.constraints, self.penalty, X.shape[1], self._column_names())
         settings = self._settings()
-        return Task(Data(X, weights, self.fit_intercept), y, self._objective(), region, settings, conditions)
+        objective, targets = self._objective_on(y, weights)
+        return Task(Data(X, weights, self.fit_intercept), targets, objective, region, settings, conditions)
 
     def _keep_attack(self, attack: dict[str, Any] | None, X: Matrix, y: Array, weights: Array) -> None:
         """An ellipsoid that was learned, and then trained against, is attacked at the size that new errors show."""
@@ -209,7 +212,7 @@ class FixedRadiusRegressor(LinearRegressor):
         -------
         cvxpy.Problem
             Its `var_dict` has the coefficients "w" and, with `fit_intercept`, the intercept "b". The residuals "r"
-            and the reach "t" >= gamma |budget * w|_q are variables too.
+            and the reach "t" >= gamma |budget * w|_q are variables too. For a `PredictionLoss`, "r" is X w + b.
 
         Examples
         --------
@@ -227,7 +230,10 @@ class FixedRadiusRegressor(LinearRegressor):
         region = model._unit_region().scaled(model._radius(task))
         rows = c > 0
         ones = np.ones(rows.sum()) if self.fit_intercept else np.zeros((rows.sum(), 0))
-        return cvxpy_problem(model._objective(), X[rows], ones, y[rows], c[rows], region, task.conditions, Units())
+        objective = model._objective()
+        if isinstance(objective.loss, PredictionLoss):  # r is then the prediction itself
+            objective, y = replace(objective, loss=OnTargets(objective.loss, y[rows])), 0 * y
+        return cvxpy_problem(objective, X[rows], ones, y[rows], c[rows], region, task.conditions, Units())
 
     def _task(self, X: Matrix, y: Array, weights: Array) -> Task:
         self.scales_ = None
@@ -266,7 +272,8 @@ class AdversarialRegressor(FixedRadiusRegressor):
 
         sum_i c_i max(L(r_i + t), L(r_i - t)),    r = X w + b - y,    t = gamma |budget * w|_q,
 
-    where the weights c sum to 1 and 1/norm + 1/q = 1. For a symmetric loss a row costs L(|r_i| + t).
+    where the weights c sum to 1 and 1/norm + 1/q = 1. For a symmetric loss a row costs L(|r_i| + t). For a
+    `PredictionLoss` it costs max(L(p_i + t, y_i), L(p_i - t, y_i)), with p = X w + b.
 
     Parameters
     ----------

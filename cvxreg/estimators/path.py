@@ -94,7 +94,12 @@ class TaskPath(PathSolver):
         self.task = prepared.task
         self._warm_start = COLD
         self._held_out = held_out
-        self._settling = Settling(self.task)
+        y = self.task.y
+        if rows := self.task.objective.rows:
+            y = y.copy()
+            y[self.task.data.rows] = rows.y
+            self.fades = True  # as a fit of separable data does, which has no optimum
+        self._settling = Settling(self.task, y, model._link)
         self._radius_of_one = radius_of_one
 
     def settled(self) -> bool:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,17 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.estimators.fit_warnings import warn
-from cvxreg.losses import Loss
+from cvxreg.losses import Loss, PredictionLoss
 from cvxreg.losses.lookup import checked_loss, target_loss
+from cvxreg.losses.mean import mean_worst_loss
 
 Scorer = Callable[..., Any]  # as in scikit-learn: scorer(model, X, y, sample_weight=None)
 
 
 def checked_scorer(estimator: Any, scoring: Any) -> Scorer:
     """By default, minus the mean of the estimator's `target_loss`. R² would weigh each fold by its own spread of y."""
+    if scoring is None and isinstance(loss := checked_loss(estimator.loss), PredictionLoss):
+        return partial(neg_prediction_loss, loss)
     if scoring is None:
         return make_scorer(mean_loss, greater_is_better=False, loss=target_loss(checked_loss(estimator.loss)))
     if not (isinstance(scoring, str) or callable(scoring)):
@@ -32,6 +36,13 @@ def mean_loss(y_true: Array, y_pred: Array, sample_weight: Any = None, *, loss: 
     weights = normalised_weights(sample_weight, len(y_true))
     counted = weights > 0
     return float(weights[counted] @ loss.value((y_pred - np.asarray(y_true))[counted]))
+
+
+def neg_prediction_loss(loss: PredictionLoss, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """-sum_i c_i L(w'x_i + b, y_i), for one of our estimators."""
+    y = np.asarray(y, dtype=float).ravel()
+    weights = normalised_weights(sample_weight, len(y))
+    return -mean_worst_loss(loss, y, weights, model._linear_prediction(X), link=model._link)
 
 
 def attack_of(scoring: Any) -> dict[str, Any] | None:

@@ -29,6 +29,7 @@ from cvxreg.estimators.scoring import Scorer, attack_of, checked_scorer, takes_w
 from cvxreg.estimators.selection import Params, near_best, search_paths
 from cvxreg.losses import Squared
 from cvxreg.losses.lookup import target_loss
+from cvxreg.losses.prediction import linked
 
 _SMALL = 5e7  # bytes of X, up to which all folds may hold their copies of it at once
 _WIDTH = "kernel_params__gamma"
@@ -328,7 +329,7 @@ def _path(model: Any, parameter: str, train: Rows, held_out: Rows | None) -> Pat
 
 def _neg_mean_squared_error(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
     """For a linear model on rows that have been checked. To check them again takes a fifth as long as a small fit."""
-    residuals = times(X, model.coef_) + model.intercept_ - y
+    residuals = linked(model._link, times(X, model.coef_) + model.intercept_) - y
     return -float(np.average(residuals**2, weights=sample_weight))
 
 

@@ -35,8 +35,10 @@ class Loss(ABC):  # noqa: B024 (either of two methods will do, so neither is abs
     True
     """
 
+    _has_defaults = True
+
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        if all(getattr(cls, name) is getattr(Loss, name) for name in _FORMULAS):
+        if not any(_is_offered(cls, name) for name in _FORMULAS):
             raise TypeError(f"{cls.__name__} needs a formula: define `value` in NumPy, or `expression` in CVXPY.")
         if (args or kwargs) and cls.__init__ is object.__init__:  # object's own check is off once __new__ is defined
             raise TypeError(f"{cls.__name__}() takes no arguments")
@@ -45,12 +47,15 @@ class Loss(ABC):  # noqa: B024 (either of two methods will do, so neither is abs
     def value(self, residual: Array) -> Array:
         """L(r), elementwise, in NumPy."""
         residual = np.asarray(residual, dtype=float)
-        expression = self.expression(cp.Constant(residual.ravel()))
+        return self._evaluated(self.expression(cp.Constant(residual.ravel()))).reshape(residual.shape)
+
+    @staticmethod
+    def _evaluated(expression: cp.Expression) -> Array:
         values = np.ravel(expression.value)
         for constraint in expression.domain:  # CVXPY would evaluate inv_pos(-1) as -1
             if constraint.shape == values.shape:
                 values = np.where(constraint.expr.value > 0, np.inf, values)
-        return values.reshape(residual.shape)
+        return values
 
     def expression(self, residual: cp.Expression) -> cp.Expression:
         """L(r), elementwise, as a convex CVXPY expression."""
@@ -89,7 +94,7 @@ class Loss(ABC):  # noqa: B024 (either of two methods will do, so neither is abs
 
     def offers(self, method: str) -> bool:
         """Whether this loss defines the optional `method`."""
-        return getattr(type(self), method) is not getattr(Loss, method)
+        return _is_offered(type(self), method)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The loss's parameters, through which scikit-learn reaches names such as `loss__delta`."""
@@ -112,7 +117,8 @@ class Loss(ABC):  # noqa: B024 (either of two methods will do, so neither is abs
         A mixin has no formula of its own, so what it defines is taken to be about the subclass's.
         """
         super().__init_subclass__(**kwargs)
-        lineage = [base for base in cls.__mro__ if base is not Loss]
+        kind = _kind(cls)
+        lineage = [base for base in cls.__mro__ if base not in (Loss, kind)]
         authors = [base for base in lineage if any(_defines(base, name) for name in _FORMULAS)]
         # To add `value` to an inherited `expression` is only to speed it up, and `check_loss` compares the two.
         author = next((base for base in authors if _defines(base, "expression")), authors[0] if authors else None)
@@ -122,9 +128,9 @@ class Loss(ABC):  # noqa: B024 (either of two methods will do, so neither is abs
         outdated = [base for base in older if issubclass(base, Loss) and any(map(authors.__contains__, base.__mro__))]
         current = [base for base in lineage if base not in outdated and not _only_through(base, outdated, cls)]
         for name in (*_FORMULAS, *_SHORTCUTS):
-            source = next((base for base in current if _defines(base, name)), Loss)
-            if inspect.getattr_static(cls, name) is not vars(source)[name]:
-                setattr(cls, name, vars(source)[name])
+            source = next((base for base in current if _defines(base, name)), kind)
+            if inspect.getattr_static(cls, name) is not inspect.getattr_static(source, name):
+                setattr(cls, name, inspect.getattr_static(source, name))
 
     def __sklearn_clone__(self) -> Self:
         return copy.deepcopy(self)
@@ -134,9 +140,18 @@ class Loss(ABC):  # noqa: B024 (either of two methods will do, so neither is abs
         return f"{type(self).__name__}({params})"
 
 
+def _kind(cls: type) -> type:
+    """The class whose methods are only defaults: `Loss`, or `PredictionLoss` for its subclasses."""
+    return next(base for base in cls.__mro__ if vars(base).get("_has_defaults"))
+
+
+def _is_offered(cls: type, name: str) -> bool:
+    return getattr(cls, name) is not getattr(_kind(cls), name)
+
+
 def _defines(base: type, name: str) -> bool:
-    """Whether the class's own body gives `name` a meaning other than `Loss`'s default."""
-    return vars(base).get(name, vars(Loss)[name]) is not vars(Loss)[name]
+    """Whether the class's own body gives `name` a meaning other than the default."""
+    return name in vars(base) and not (issubclass(base, Loss) and not _is_offered(base, name))
 
 
 def _only_through(base: type, outdated: list[type], cls: type) -> bool:

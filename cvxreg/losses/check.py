@@ -7,6 +7,7 @@ import numpy as np
 
 from cvxreg.base.arrays import Array
 from cvxreg.losses.base import Loss
+from cvxreg.losses.prediction import PredictionLoss
 from cvxreg.losses.spline import Spline
 from cvxreg.losses.survey import evaluate
 
@@ -21,7 +22,8 @@ def check_loss(loss: Loss) -> None:
     """Raise an error that names the fault, unless a loss is convex, elementwise and consistent with itself.
 
     For a loss with an `expression`, convexity is proved by CVXPY's rules. For one with only a `value` it is tested, at
-    over 20,000 residuals from 1e-21 to 1e39 in size. The rest is tested on coarser grids.
+    over 20,000 residuals from 1e-21 to 1e39 in size. The rest is tested on coarser grids. A `PredictionLoss` is checked
+    by each fit instead, on its y.
 
     Parameters
     ----------
@@ -47,6 +49,8 @@ def check_loss(loss: Loss) -> None:
     if not isinstance(loss, Loss):
         raise ValueError(f"A loss must be an instance of cvxreg.losses.Loss, got {loss!r}.")
     loss.validate()
+    if isinstance(loss, PredictionLoss):
+        return
     with np.errstate(all="ignore"):
         _check_single_residuals(loss)
         if loss.offers("expression"):
@@ -77,7 +81,7 @@ def _check_single_residuals(loss: Loss) -> None:
     if results[0].size > 1:
         raise ValueError(
             f"{name} gives {results[0].size} values for one residual. A loss sees only the residual, not its row; "
-            "to weigh rows, pass sample_weight to fit."
+            "to weigh rows, pass sample_weight to fit, and to see y, subclass PredictionLoss."
         )
     if any(result.dtype.kind == "i" for result in results):
         raise ValueError(f"{name}.value returns integers. Write 0.0 for 0, or give np.vectorize otypes=[float].")

@@ -42,18 +42,26 @@ def conjugate_bound(spline: Spline, slopes: Array) -> Array:
 
 
 def _ladder_bound(spline: Spline, u: Array, rungs: int) -> tuple[Array, Mask]:
-    """The most that g can be between the ladder's ends, and whether it is known to be no higher beyond them."""
     survey = spline.survey
     guess = spline.point_of_slope(u)
     k = np.clip(np.searchsorted(spline.knots, guess), 1, len(spline.knots) - 1)
     scale = np.maximum(np.abs(guess - survey.centre), spline.knots[k] - spline.knots[k - 1])
-    offsets = _RATIO ** np.arange(rungs)[:, None] * np.maximum(_FIRST_RUNG * scale, 16 * EPS * np.abs(guess))
-    points = np.clip(guess + np.vstack([-offsets[::-1], 0 * guess, offsets]), survey.points[0], survey.points[-1])
+    points = np.clip(ladder(guess, scale, rungs), survey.points[0], survey.points[-1])
     values = evaluate(survey.loss, points)
     survey.require_convex(points, values)
+    return peak_between_rungs(
+        points, u * points - values, survey.rounding_at(points, values) + EPS * np.abs(u * points)
+    )
 
-    g = u * points - values
-    rounding = survey.rounding_at(points, values) + EPS * np.abs(u * points)
+
+def ladder(guess: Array, scale: Array, rungs: int) -> Array:
+    """Points on either side of each guess, ever further apart. They increase along the first axis."""
+    offsets = _RATIO ** np.arange(rungs)[:, None] * np.maximum(_FIRST_RUNG * scale, 16 * EPS * np.abs(guess))
+    return guess + np.vstack([-offsets[::-1], 0 * guess, offsets])
+
+
+def peak_between_rungs(points: Array, g: Array, rounding: Array) -> tuple[Array, Mask]:
+    """The most that a concave g can be between the ladder's ends, and whether it is known to be no higher beyond."""
     width = np.diff(points, axis=0)
     doubt = rounding[1:] + rounding[:-1]
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -11,9 +11,13 @@ from typing import Any
 
 import cloudpickle
 
+from cvxreg.base.arrays import Array
 from cvxreg.losses.base import Loss
 from cvxreg.losses.builtin import Absolute, EpsilonInsensitive, Huber, Lp, Pinball, Squared, SquaredEpsilonInsensitive
 from cvxreg.losses.check import check_loss
+from cvxreg.losses.check_rows import check_formulas, has_kink
+from cvxreg.losses.prediction import Censored, Gamma, Link, Logistic, Poisson, PredictionLoss
+from cvxreg.losses.rowwise import RowLosses
 
 BUILT_IN: dict[str, type[Loss]] = {
     "squared": Squared,
@@ -23,6 +27,10 @@ BUILT_IN: dict[str, type[Loss]] = {
     "epsilon_insensitive": EpsilonInsensitive,
     "squared_epsilon_insensitive": SquaredEpsilonInsensitive,
     "pinball": Pinball,
+    "poisson": Poisson,
+    "gamma": Gamma,
+    "logistic": Logistic,
+    "censored": Censored,
 }
 # [path:]name[(arguments)]. The path is as short as it can be, since both it and the arguments may hold a colon.
 _SOURCE = re.compile(r"(?:(?P<path>.+?):)??(?P<name>[\w-]+)\s*(?P<arguments>\(.*)?", re.DOTALL)
@@ -48,8 +56,29 @@ def checked_loss(loss: str | Loss) -> Loss:
     return loss
 
 
+def inverse_link_of(loss: object) -> Link:
+    """That of an estimator's `loss`. A loss that a model file could not hold has none."""
+    loss = as_loss(loss) if isinstance(loss, str) and loss in BUILT_IN else loss
+    return loss.inverse_link if isinstance(loss, PredictionLoss) and loss.offers("inverse_link") else None
+
+
+def on_targets(loss: Loss, y: Array, weights: Array) -> tuple[Loss, Array]:
+    """The loss as one of residuals, and the targets that those are measured from. A user's is checked on this y."""
+    if not isinstance(loss, PredictionLoss):
+        return loss, y
+    is_built_in = type(loss) in BUILT_IN.values()
+    if not is_built_in:
+        check_formulas(loss, y[weights > 0])
+    rows = RowLosses(loss, y, weights)
+    rows.has_kink = not is_built_in and has_kink(rows)
+    if rows.has_kink and not loss.offers("expression"):
+        raise ValueError(f"{loss!r} has a kink, so only CVXPY can fit it. Define its `expression`.")
+    return rows, rows.z
+
+
 def target_loss(loss: str | Loss) -> Loss:
-    """What a model that was trained with `loss` is chosen and judged by: the squared loss, unless L is asymmetric.
+    """What a model that was trained with `loss` is chosen and judged by: the squared loss, unless L is asymmetric
+    or sees y.
 
     The squared error would reward a quantile fit for missing its quantile.
     """

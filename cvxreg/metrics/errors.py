@@ -15,6 +15,7 @@ from cvxreg.base.frames import as_table, read_columns, with_columns
 from cvxreg.base.parameters import check_choice, check_number, normalised_weights
 from cvxreg.losses import Loss, Squared
 from cvxreg.losses.lookup import as_loss, checked_loss
+from cvxreg.losses.mean import mean_worst_loss
 from cvxreg.metrics.exposure import PLACES, Exposure, expose, place_of
 from cvxreg.metrics.wrappers import unwrapped
 
@@ -38,6 +39,9 @@ def robust_loss(
     where the weights c sum to 1 and 1/norm + 1/q = 1. The attacker can give a residual any value within t of r_i, and
     a convex L is largest at an end of that range. So the formula is exact whether or not L is symmetric or least at 0.
     For an RBF kernel estimator t is the bound of `predict_bounds`, and the result is an upper bound.
+
+    If the model has an inverse link m, the residuals are m(p ∓ t) - y, with p = w'x + b. A `PredictionLoss` is taken at
+    p ∓ t itself, and must have the model's link.
 
     Parameters
     ----------
@@ -84,16 +88,9 @@ def robust_loss(
 
 
 def _exposed_loss(exposure: Exposure, y: Any, loss: Loss, sample_weight: Any) -> float:
-    residuals = exposure.prediction - checked_outcomes(y, exposure.prediction)
-    return mean_worst_loss(loss, residuals, exposure.reach, normalised_weights(sample_weight, len(residuals)))
-
-
-def mean_worst_loss(loss: Loss, residuals: Array, reach: Array, weights: Array) -> float:
-    """sum_i c_i max(L(r_i - t_i), L(r_i + t_i))."""
-    counted = weights > 0  # elsewhere even an infinite loss costs nothing
-    r = residuals[counted]
-    t = reach[counted]
-    return float(weights[counted] @ np.maximum(loss.value(r - t), loss.value(r + t)))
+    y = checked_outcomes(y, exposure.prediction)
+    weights = normalised_weights(sample_weight, len(y))
+    return mean_worst_loss(loss, y, weights, exposure.prediction, exposure.reach, exposure.link)
 
 
 def robust_mse(
@@ -166,6 +163,7 @@ def attack(
 ) -> Any:
     """Move each row within the ball so that its error |r| grows the most, to |r| + gamma |budget * w|_q.
 
+    Behind a link, that is to the end of `predict_bounds` which is farther from y.
     For an RBF kernel estimator the move is found by ascent, and may fall short of the worst.
 
     Parameters

@@ -1,6 +1,7 @@
 """What an attacker can do to a fitted model on given rows. Attacks, robust errors and intervals all start here."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.estimators.exposure import AffineExposure, Exposure
 from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.metrics.affine import input_slopes, own_slopes, predictions
-from cvxreg.metrics.wrappers import final_estimator, last_step, unwrapped
+from cvxreg.metrics.wrappers import final_estimator, last_step, unwrapped, without_link
 from cvxreg.uncertainty.budget import region_of
 from cvxreg.uncertainty.region import Region
 
@@ -48,6 +49,8 @@ def expose(
         model, X = last_step(model, X)
     if isinstance(model, ConvexRegressor):
         return model._exposure(X, gamma, norm, budget)
+    if link := getattr(final_estimator(model), "_link", None):
+        return replace(expose(without_link(model), X, gamma=gamma, norm=norm, budget=budget, on=on), link=link)  # type: ignore[type-var]
     if on == "features" and not hasattr(model, "coef_"):
         check_is_fitted(model)
         raise ValueError(

@@ -1,5 +1,6 @@
 """The estimator that does the predicting, inside searches, frozen estimators and pipelines."""
 
+import copy
 from typing import Any
 
 from sklearn.compose import TransformedTargetRegressor
@@ -40,6 +41,16 @@ def last_step(model: Any, X: Any) -> tuple[Any, Any]:
         if step not in (None, "passthrough"):
             X = step.transform(X)
     return last_step(model[-1], X)
+
+
+def without_link(model: Any) -> Any:
+    """A copy of a model that ends in one of our estimators, which predicts w'x + b itself."""
+    model = copy.copy(unwrapped(model))
+    if isinstance(model, Pipeline):
+        model.steps = [*model.steps[:-1], (model.steps[-1][0], without_link(model[-1]))]
+    else:
+        model.loss = "squared"
+    return model
 
 
 def _is_wrapper(model: Any) -> bool:

@@ -11,7 +11,7 @@ from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import note
 from cvxreg.losses import Loss, Pinball, Squared, load_loss
 from cvxreg.losses.lookup import target_loss
-from cvxreg.metrics.errors import mean_worst_loss
+from cvxreg.losses.mean import mean_worst_loss
 from cvxreg.pipeline.table import FEATURE_SPACE, TablePipeline
 from cvxreg.study import Constant
 from cvxreg.study.methods import Rescaled
@@ -24,7 +24,7 @@ _DEGREES = {Squared: 2, Pinball: 1}  # the k of L(s r) = s^k L(r)
 def mean_error(data: Dataset, loss: Loss, prediction: Any, reach: Any = 0.0) -> float:
     """sum_i c_i max(L(r_i - t_i), L(r_i + t_i)), for residuals r that an attack can move by their `reach` t."""
     n = len(data.y)
-    return mean_worst_loss(loss, prediction - data.y, np.broadcast_to(reach, n), normalised_weights(data.weights, n))
+    return mean_worst_loss(loss, data.y, normalised_weights(data.weights, n), np.broadcast_to(prediction, n), reach)
 
 
 def constant_error(data: Dataset, loss: Loss) -> float:

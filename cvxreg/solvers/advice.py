@@ -25,12 +25,15 @@ def with_advice(task: Task, fit: Fit) -> Fit:
         return fit
     if survey and fit.status != "limit reached":
         survey.require_inside(np.r_[task.residuals(fit.coef, fit.intercept), task.deviations])
-    row = grossest_row(task.y, task.data.weights)
+    rows = task.objective.rows
+    row = None if rows else grossest_row(task.y, task.data.weights)
     if fit.reduction is not None and fit.reduction.design.basis.complete is not None:
         advice = (
             "The columns that are not attacked are so nearly dependent that some combinations of them could not "
             "be fitted. Drop some, or centre a variable before taking its powers"
         )
+    elif rows and fit.objective - rows.least < tol * rows.steepness * rows.unit:
+        advice = "The loss falls to its least value, as on separable data, so there may be no optimum. Raise gamma"
     elif row is not None:
         advice = f"The target in row {row}, {task.y[row]:.3g}, dwarfs the others. If it is a fill value, drop the row"
     else:

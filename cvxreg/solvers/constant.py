@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from cvxreg.base.arrays import Array
-from cvxreg.losses import Loss
+from cvxreg.losses import Loss, PredictionLoss
+from cvxreg.losses.rowwise import RowLosses
 from cvxreg.objectives import Objective, Smooth
 from cvxreg.solvers.prepare.reduction import origin_of
 from cvxreg.solvers.result import Fit
@@ -15,7 +16,9 @@ from cvxreg.solvers.task import Task
 
 
 def best_constant(loss: Loss, y: Array, weights: Array) -> float:
-    """The b that minimises sum_i weights_i L(b - y_i)."""
+    """The b that minimises sum_i weights_i L(b - y_i), or L(b, y_i)."""
+    if isinstance(loss, PredictionLoss):
+        return RowLosses(loss, y, weights).constant
     y, c = y[weights > 0], weights[weights > 0] / weights.sum()
     objective = Smooth(loss, 0.0)
     start = min(origin_of(y, c, True), float(np.median(y)), key=lambda b: objective.value(b - y, 0.0, c))

@@ -39,6 +39,10 @@ class Solver:
             return f"it needs the loss's `expression` method, which {loss!r} does not define"
         if problem.conditions is not None and self.solve is not solve_conic:
             return "only CVXPY takes this uncertainty set with these conditions on the coefficients"
+        if problem.objective.rows and self.first_order:
+            return "it takes only a loss of the residual"
+        if problem.objective.rows and problem.objective.rows.has_kink and not self.needs_expression:
+            return f"{loss!r} has a kink"
         if self.first_order and not problem.ball.has_prox:
             return f"it takes norm=inf or 2, not {problem.region}"
         return None
@@ -105,7 +109,7 @@ class _Rounds:
 
     def __call__(self, problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
         spent = 0
-        steps = admm_allowance(problem, start) if self._may_use_admm and problem.ball.has_prox else 0
+        steps = admm_allowance(problem, start) if self._may_use_admm and not SOLVERS["admm"].obstacle(problem) else 0
         if steps:
             self.last = SOLVERS["admm"]
             start = self.last.solve(problem, max(tol, self._first_order_tol), min(steps, max_iter), start)

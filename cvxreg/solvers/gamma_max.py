@@ -42,7 +42,7 @@ def gamma_max(prepared: Prepared) -> float:
     if task.objective.attacks_rows:  # at t = 0 a solver may return any multiplier up to the rows' slope in t
         multiplier = max(null.multiplier, float(problem.weights @ np.abs(null.slopes)))
     highest = problem.region.gauge(problem.gradient(null.slopes)) / multiplier if multiplier > 0 else 0.0
-    if task.objective.loss.offers("derivatives") and not task.objective.spline.kinks.size:
+    if task.objective.is_differentiable:
         return highest
     for gamma in highest * 0.8 ** np.arange(40 if highest else 0):
         if fit(prepared, 0.8 * gamma).coef[task.region.radii > 0].any():

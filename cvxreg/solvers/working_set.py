@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvxreg.base.arrays import Array, Indices
-from cvxreg.solvers.certify.bound import gap_of, lower_bound, relative_gap
+from cvxreg.solvers.certify.bound import bound_of, gap_of, relative_gap
 from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Solve
 
 _log = logging.getLogger("cvxreg.solvers")
@@ -39,7 +39,9 @@ def solve_on_working_set(problem: Problem, solve: Solve, tol: float, max_iter: i
         part = problem.restricted(columns)
         solution = problem.widened(solve(part, accuracy, max_iter, hint), columns)
         n_iter += solution.n_iter
-        bound, gradient = lower_bound(problem, solution.slopes, solution.multiplier)
+        bound, gradient = bound_of(problem, solution)
+        if solution.solver == "cvxpy" and solution.bound is not None and _covers_all(problem, solution, columns):
+            bound = max(bound, solution.bound)
         start = solution = replace(solution, n_iter=n_iter, bound=bound)
         _report(problem, solution, bound, len(columns))
         if len(columns) == p and accuracy == tol:
@@ -62,6 +64,14 @@ def solve_on_working_set(problem: Problem, solve: Solve, tol: float, max_iter: i
         columns = _grown(kept, scores, min(len(kept), int(np.sum(scores > multiplier))))
         rough = excess > _NEARLY_COMPLETE and not out_of_steps
         accuracy = max(tol, min(accuracy, _GAP_PER_EXCESS * excess)) if rough else tol
+
+
+def _covers_all(problem: Problem, solution: Solution, columns: Indices) -> bool:
+    """Whether a dual point for these columns is one for the others too."""
+    if len(columns) == problem.X.shape[1]:
+        return True
+    scores = problem.region.scores(problem.gradient(solution.slopes))
+    return bool(np.delete(scores, columns).max() <= solution.multiplier)
 
 
 def _report(problem: Problem, solution: Solution, bound: float, size: int) -> None:

@@ -16,7 +16,8 @@ from cvxreg.base.rows import Rows
 from cvxreg.estimators.linear import FixedRadiusRegressor
 from cvxreg.losses import Loss, Squared
 from cvxreg.losses.lookup import checked_loss
-from cvxreg.metrics.errors import checked_outcomes, mean_worst_loss
+from cvxreg.losses.mean import mean_worst_loss
+from cvxreg.metrics.errors import checked_outcomes
 from cvxreg.metrics.exposure import AffineExposure, expose
 from cvxreg.solvers.constant import best_constant
 from cvxreg.study.routing import fitted
@@ -63,12 +64,12 @@ class Attack:
         """Each model's mean worst `loss` on X itself, at each radius. Radius 0 gives the clean error."""
         weights = normalised_weights(rows.weights, len(rows.y))
         predictions, reaches = self._exposures(models, rows.X)
-        residuals = predictions - checked_outcomes(rows.y, predictions[0])
+        y = checked_outcomes(rows.y, predictions[0])
         # An affine model's reach grows in proportion to the radius.
         return np.array(
             [
-                [mean_worst_loss(self.loss, r, radius * t, weights) for radius in radii]
-                for r, t in zip(residuals, reaches, strict=True)
+                [mean_worst_loss(self.loss, y, weights, p, radius * t) for radius in radii]
+                for p, t in zip(predictions, reaches, strict=True)
             ]
         )
 

@@ -6,23 +6,29 @@ from cvxreg.base.arrays import Array
 from cvxreg.solvers.problem import Problem, Solution
 
 
-def lower_bound(problem: Problem, slopes: Array, multiplier: float) -> tuple[float, Array]:
+def lower_bound(problem: Problem, slopes: Array, multiplier: float, t: float = 0.0) -> tuple[float, Array]:
     """A lower bound on the optimum from any slopes u whatever, and the gradient X'(c u) that it rests on.
 
     Shrinking cannot make u orthogonal to the unpenalised columns, so it is projected first; the objective's dual then
     shrinks it into the remaining constraints.
     """
     # The second projection removes the first one's rounding, which dominates when u is nearly all in that span.
-    u = problem.project_out(problem.project_out(slopes))
+    rows = problem.objective.rows
+    u = rows.feasible(slopes, problem.Q) if rows else problem.project_out(problem.project_out(slopes))
     gradient = problem.gradient(u)
-    return dual_objective(problem, u, gradient, multiplier), gradient
+    return dual_objective(problem, u, gradient, multiplier, t), gradient
 
 
-def dual_objective(problem: Problem, u: Array, gradient: Array, multiplier: float) -> float:
+def bound_of(problem: Problem, solution: Solution) -> tuple[float, Array]:
+    """The `lower_bound` of a solution's dual point."""
+    return lower_bound(problem, solution.slopes, solution.multiplier, problem.region.reach(solution.coef))
+
+
+def dual_objective(problem: Problem, u: Array, gradient: Array, multiplier: float, t: float = 0.0) -> float:
     """The bound from slopes that are orthogonal to the unpenalised columns, and whose gradient is known."""
     objective = problem.objective
     gauge, gain = problem.region.dual(gradient, multiplier)
-    bound = objective.dual(u, gauge, problem.y, problem.weights, gain)
+    bound = objective.dual(u, gauge, problem.y, problem.weights, gain, t)
     return float(np.fmax(bound, objective.least))  # u = 0 is always feasible, and gives the least loss
 
 
@@ -30,7 +36,7 @@ def gap_of(problem: Problem, solution: Solution) -> float:
     """The relative gap by which a solver stops. The one that a fit reports is worked out on the user's data."""
     bound = solution.bound
     if bound is None:
-        bound = lower_bound(problem, solution.slopes, solution.multiplier)[0]
+        bound = bound_of(problem, solution)[0]
     return relative_gap(problem.value(solution), bound, problem.negligible)
 
 

@@ -18,7 +18,8 @@ _TIE = 1e-9  # the gap that solvers aim at, below which their points cannot be r
 def certify(task: Task, fit: Fit) -> Fit:
     """`fit` with its objective, the bound that its dual point proves, and their gap."""
     if fit.bound is None and fit.reduction is not None:
-        fit = replace(fit, bound=lower_bound(fit.reduction.to_certify, fit.slopes, fit.multiplier)[0])
+        t = task.region.reach(fit.coef)
+        fit = replace(fit, bound=lower_bound(fit.reduction.to_certify, fit.slopes, fit.multiplier, t)[0])
     return _with_gap(task, replace(fit, objective=task.value(fit.coef, fit.intercept)))
 
 
@@ -53,6 +54,10 @@ def gap_beyond_rounding(
     is left, or else the rounding of one huge target would excuse any error in the other rows. A bound that rounding
     cannot bring below the objective gives way to the least loss.
     """
+    if objective.rows:  # only its values are known, so the rounding is that of the loss
+        value = objective.value(r, t, c)
+        bound = objective.least if is_above(bound - objective.rows.resolution, value) else bound
+        return relative_gap(value - objective.rows.resolution, bound, 0.0)
     error = 4 * EPS * (np.abs(y) + terms)
     best = objective.crossing(t) if objective.attacks_rows else 0.0
     if is_above(bound, objective.value(r + np.copysign(error, r - best), t, c)):

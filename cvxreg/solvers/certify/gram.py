@@ -62,9 +62,11 @@ def certified_on_gram(
     bound = objective.least
     if gamma > 0:
         u = fit.slopes - fit_intercept * (c @ fit.slopes)
+        if objective.rows and len(u):
+            u = objective.rows.feasible(fit.slopes, np.ones((len(y), int(fit_intercept))))
         hidden = EPS * (c * u) ** 2 @ np.abs(K.diagonal())
         gauge = np.sqrt(max(float((c * u) @ K @ (c * u)), 0.0) + hidden) / gamma
-        bound = max(bound, objective.dual(u, float(gauge), y, c))
+        bound = max(bound, objective.dual(u, float(gauge), y, c, t=gamma * norm))
     gap = relative_gap(value, bound, 0.0)
     if gap <= max(10 * fit.gap, _SETTLED) and not is_above(bound, value):
         return replace(fit, objective=value, gap=gap)

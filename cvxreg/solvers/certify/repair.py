@@ -30,7 +30,7 @@ def repaired_bound(reduction: Reduction, fit: Fit) -> float:
     """
     problem = reduction.to_certify
     coef = fit.coef[reduction.design.columns]
-    if not isinstance(problem.Q, np.ndarray):
+    if problem.objective.rows or not isinstance(problem.Q, np.ndarray):
         return -np.inf
     c = problem.weights
     n, k = problem.Q.shape

@@ -51,5 +51,6 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
     with np.errstate(all="ignore"):
         low, high = ((L(r + 2 * h) - L(r + h)) / h for h in (-step, step))
     slopes = np.fmin(np.fmax(slopes, low), high)
-    bound = scale * dual_value if problem.conditions else None  # any other problem has a dual that we can evaluate
+    # For any other problem we can evaluate the dual, from slopes that are no more accurate than Clarabel's.
+    bound = scale * dual_value if problem.conditions or problem.objective.rows else None
     return Solution(coef, y_unit * values["b"], slopes, multiplier, n_iter, status, solver="cvxpy", bound=bound)

@@ -25,7 +25,8 @@ _BLOCK_ROWS = 2048  # at least, so that BLAS has work to do
 def mergeable(problem: Problem) -> bool:
     """Whether the rows to keep would be few enough to pay for three solves, and the loss has few pieces."""
     n = len(problem.y)
-    return n >= 10 * _kept_rows(problem) and len(problem.objective.spline.knots) <= _FEW_KNOTS
+    objective = problem.objective
+    return n >= 10 * _kept_rows(problem) and not objective.rows and len(objective.spline.knots) <= _FEW_KNOTS
 
 
 def _kept_rows(problem: Problem) -> int:

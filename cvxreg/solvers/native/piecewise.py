@@ -15,12 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxreg.base.arrays import Array
+from cvxreg.losses.rowwise import RowLosses
 from cvxreg.losses.spline import Spline
 from cvxreg.losses.survey import evaluate
 from cvxreg.solvers.native.rows import RowStep, RowTerms
 from cvxreg.solvers.problem import Problem
 
 _MARGIN = 3.0  # the least starting slack, over the mean cost of a row: enough that the first steps are not cut short
+_FLATTEST = 1e-10  # of a typical curvature: the Newton system divides by a row's, which may be 0
 
 
 class _Tangents(NamedTuple):
@@ -66,12 +68,27 @@ class _Pieces:
         return _Tangents(value, slope, curvature)
 
 
+class _Sides:
+    """The pieces of a loss that differs from row to row and has no kink: L_i(r + a) and, under attack, L_i(r - a)."""
+
+    def __init__(self, rows: RowLosses, attacked: bool) -> None:
+        self._rows = rows
+        self.sign = np.array([[1.0], [-1.0]] if attacked else [[1.0]])
+
+    def at(self, r: Array, a: float) -> _Tangents:
+        rows = self._rows
+        value, slope, curvature = rows.tangents(r + self.sign * a)
+        return _Tangents(value - rows.floors, slope, np.maximum(curvature, _FLATTEST * rows.steepness / rows.unit))
+
+
 class PiecewiseRows(RowTerms):
     def __init__(self, problem: Problem) -> None:
         """Start at w = 0, with the best constant prediction that the unpenalised columns allow."""
         super().__init__(problem)
+        objective = problem.objective
         self.r, self.t, start_height = _start(problem)
-        self._pieces = _Pieces(problem.objective.spline, start_height)
+        rows = objective.rows
+        self._pieces = _Sides(rows, objective.attacks_rows) if rows else _Pieces(objective.spline, start_height)
         self._f = f = self._pieces.at(self.r, self.attacked * self.t)
         top = f.value.max(axis=0)
         height = float(self.c @ np.abs(top)) or problem.unit * float(np.abs(f.slope).max()) or 1.0
@@ -140,6 +157,8 @@ class PiecewiseRows(RowTerms):
     def model_error(self, step: RowStep, length: float) -> float:
         """How much more the rows cost than the slacks say, plus the decrease that mending the slopes would give."""
         f = self._pieces.at(self.r + length * step.r, self.attacked * (self.t + length * step.t))
+        if not np.isfinite(f.slope).all():  # the step leaves the loss's domain, or overflows
+            return np.inf
         s = self.s + length * step.s
         z = self.z + length * step.z
         e = np.sum(z * (f.value + s), axis=0)
@@ -161,19 +180,25 @@ def _start(problem: Problem) -> tuple[Array, float, float]:
     """
     objective = problem.objective
     c = problem.weights
-    constant = 1 - problem.project_out(np.ones_like(problem.y))  # 1 with an intercept, and 0 with no unpenalised column
-    survey = objective.spline.survey
-    targets = np.quantile(problem.y, [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
-    shifts = np.union1d(survey.centre + targets, survey.bottom + targets)
+    base = objective.least if objective.rows else objective.spline.survey.base
     with np.errstate(all="ignore"):
-        costs = np.nan_to_num([objective.value(shift * constant - problem.y, 0.0, c) for shift in shifts], nan=np.inf)
-        r = shifts[np.argmin(costs)] * constant - problem.y
+        r = -problem.y if objective.rows else _best_of_some_constants(problem)
         t = problem.unit
-        height = float(c @ np.abs(evaluate(objective.loss, r) - survey.base))
+        heights = evaluate(objective.loss, r) - (objective.rows.floors if objective.rows else base)
+        height = float(c @ np.abs(heights))
         if height == 0:  # every row starts at the bottom, as when y = 0
-            height = abs(objective.value(r + t, 0.0, c) - survey.base)
+            height = abs(objective.value(r + t, 0.0, c) - base)
         for _ in range(20 * objective.attacks_rows):  # down to a millionth
-            if objective.value(r, t, c) - survey.base <= 10 * height:
+            if objective.value(r, t, c) - base <= 10 * height:
                 break
             t /= 2
     return r, t, height
+
+
+def _best_of_some_constants(problem: Problem) -> Array:
+    constant = 1 - problem.project_out(np.ones_like(problem.y))  # 1 with an intercept, and 0 with no unpenalised column
+    survey = problem.objective.spline.survey
+    targets = np.quantile(problem.y, [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
+    shifts = np.union1d(survey.centre + targets, survey.bottom + targets)
+    costs = [problem.objective.value(shift * constant - problem.y, 0.0, problem.weights) for shift in shifts]
+    return shifts[np.argmin(np.nan_to_num(costs, nan=np.inf))] * constant - problem.y

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.solvers.certify.bound import lower_bound
+from cvxreg.solvers.certify.bound import bound_of
 from cvxreg.solvers.native.cones import central_point, degree
 from cvxreg.solvers.native.cones.base import Cone, ConeStep
 from cvxreg.solvers.native.mirrored import MirroredRows
@@ -110,7 +110,7 @@ class Point:
                 return
             point = self.rows.loosened(start.state, t)
         else:  # another solver's point; stay so far off that the complementarity is well above its gap
-            bound, gradient = lower_bound(problem, start.slopes, start.multiplier)
+            bound, gradient = bound_of(problem, start)
             cold = self.rows.complementarity() + self.cone.complementarity()
             distance = max(10 * (problem.value(start) - bound) / cold, 1e-4)
             if not distance < 1:

@@ -20,6 +20,8 @@ _FARTHEST = 1e30  # beyond any loss's own scale, and well short of where its slo
 
 def tail_slopes(objective: Objective) -> tuple[float, float]:
     """The loss's slopes far to the left and far to the right, or infinity on a side without a linear tail."""
+    if objective.rows:
+        return -math.inf, math.inf
     steepest = np.array(objective.slope_range)
     far = np.array([-_FARTHEST, _FARTHEST])
     with np.errstate(all="ignore"):
