@@ -23,6 +23,8 @@ _LARGEST = 1e120  # a value whose square is still finite
 _HALVINGS = 32  # of that range, which leave a point seven digits, and so the value at a minimum fourteen
 _STEP = 1e-5  # of a central difference, in units: it keeps ten digits of a slope and five of a curvature
 _ROUNDING = 64 * EPS
+_VANISHED = 1e-8  # of what a constant's errors cost
+_LONGEST_STEP = 100  # in units, from the constant to z: a prediction z + r has fewer digits the larger z is
 _FLAT = 1e-11  # a slope below this share of a typical one is lost in the rounding of a chord
 
 
@@ -49,7 +51,7 @@ class RowLosses(Loss):
         self.unit, slopes = self._unit()
         self.steepness = float(self.c @ np.abs(slopes))
         self.z = np.full(len(y), self.constant)
-        self.z[rows] -= self.unit * slopes / (self.steepness or 1.0)
+        self.z[rows] -= self.unit * np.clip(slopes / (self.steepness or 1.0), -_LONGEST_STEP, _LONGEST_STEP)
         self._z = self.z[rows]
         inside[rows] = self._has_floor()
         require_domain(loss, y, inside)
@@ -81,6 +83,14 @@ class RowLosses(Loss):
     def least(self) -> float:
         """sum_i c_i min L_i."""
         return float(self.c @ self.floors)
+
+    def has_no_optimum(self, value: float) -> bool:
+        """Whether an objective is all but `least`, which some row only approaches along a tail, as exp(p) does 0."""
+        nothing = _VANISHED * self.steepness * self.unit
+        if value - self.least > nothing:
+            return False
+        halfway = self.at((self._minimisers + self.constant) / 2) - self.floors
+        return bool(np.any((halfway <= nothing) & (self.at(self.constant) - self.floors > 1e3 * nothing)))
 
     @cached_property
     def floors(self) -> Array:

@@ -15,6 +15,10 @@ def with_advice(task: Task, fit: Fit) -> Fit:
     """`fit` with the likely cause of its gap. Raises an error if it has no finite objective."""
     if fit.objective == math.inf and task.violation(fit.coef) > FEASIBLE:
         raise no_feasible_point(fit.status)
+    rows = task.objective.rows
+    if rows and rows.has_no_optimum(fit.objective):
+        advice = "The loss falls as w grows without end, as on separable data, so there is no optimum. Raise gamma"
+        return replace(fit, gap=1.0, advice=advice)
     tol = task.settings.tol
     survey = None if task.objective.loss.offers("conjugate") else task.objective.spline.survey
     rounding = survey.loss_rounding_error(task.deviations, task.data.c) if survey else 0.0
@@ -25,15 +29,12 @@ def with_advice(task: Task, fit: Fit) -> Fit:
         return fit
     if survey and fit.status != "limit reached":
         survey.require_inside(np.r_[task.residuals(fit.coef, fit.intercept), task.deviations])
-    rows = task.objective.rows
     row = None if rows else grossest_row(task.y, task.data.weights)
     if fit.reduction is not None and fit.reduction.design.basis.complete is not None:
         advice = (
             "The columns that are not attacked are so nearly dependent that some combinations of them could not "
             "be fitted. Drop some, or centre a variable before taking its powers"
         )
-    elif rows and fit.objective - rows.least < tol * rows.steepness * rows.unit:
-        advice = "The loss falls to its least value, as on separable data, so there may be no optimum. Raise gamma"
     elif row is not None:
         advice = f"The target in row {row}, {task.y[row]:.3g}, dwarfs the others. If it is a fill value, drop the row"
     else:

@@ -16,6 +16,7 @@ from cvxreg.solvers.problem import SolverError
 from cvxreg.solvers.rescues import RESCUES, Attempt, repair_dual_point
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.solve import solve
+from cvxreg.solvers.task import Task
 from cvxreg.solvers.threads import blas_threads
 from cvxreg.solvers.warm_start import COLD, WarmStart
 
@@ -45,7 +46,7 @@ def _fit(prepared: Prepared, gamma: float, polish: bool, warm_start: WarmStart) 
             proposal = substitution.undo(task, inner)
             if proposal is not None:
                 best = certify(task, proposal)
-                if best.reduction is not None and not _is_final(best, task.settings.tol):
+                if best.reduction is not None and not _is_final(task, best):
                     best = _improved(best.reduction, best, [repair_dual_point])
                 return replace(best, gap=max(best.gap, inner.gap))  # it stands for this task only if it solved its own
             relaxed = inner if substitution.is_relaxation else None
@@ -67,7 +68,7 @@ def _improved(reduction: Reduction, best: Fit, attempts: list[Attempt]) -> Fit:
         try:
             for proposal in attempt(reduction, best):
                 best = best_of(task, best, certify(task, proposal))
-                if _is_final(best, task.settings.tol):
+                if _is_final(task, best):
                     return best
         except SolverError:
             if best.bound == -math.inf:  # nothing shows that there is an optimum at all
@@ -75,5 +76,8 @@ def _improved(reduction: Reduction, best: Fit, attempts: list[Attempt]) -> Fit:
     return best
 
 
-def _is_final(best: Fit, tol: float) -> bool:
-    return best.gap <= tol or best.status == "limit reached"
+def _is_final(task: Task, best: Fit) -> bool:
+    rows = task.objective.rows
+    if rows and rows.has_no_optimum(best.objective):
+        return True
+    return best.gap <= task.settings.tol or best.status == "limit reached"

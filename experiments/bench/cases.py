@@ -12,6 +12,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LassoCV, LassoLarsCV, RidgeCV
+from sklearn.metrics import mean_poisson_deviance
 from sklearn.preprocessing import scale
 
 from cvxreg import (
@@ -196,6 +197,30 @@ def custom() -> list[Row]:
     return table
 
 
+def counts() -> list[Row]:
+    from skglm import GeneralizedLinearEstimator, datafits, penalties, solvers
+
+    X, trait = magic()
+    y = np.random.default_rng(0).poisson(np.exp(trait / 2)).astype(float)
+    table = []
+    for name, Estimator in (("adversarial", AdversarialRegressor), ("smooth", SmoothAdversarialRegressor)):
+        models = (Estimator(loss, gamma=0.1, fit_intercept=False) for loss in ("poisson", Huber(1)))
+        poisson, huber = (partial(model.fit, X, target) for model, target in zip(models, (y, trait), strict=True))
+        table.append(_pair(name, poisson, "our `Huber(1)`", huber) | {_EXCESS: "other objective"})
+
+    def lasso(X: np.ndarray, y: np.ndarray) -> Any:
+        solver = solvers.ProxNewton(tol=1e-7, fit_intercept=False)
+        return GeneralizedLinearEstimator(datafits.Poisson(), penalties.L1(0.1), solver).fit(X, y)
+
+    lasso(X[:50, :100].copy("F"), y[:50])  # compiles it
+    row = _pair("smooth", poisson, "skglm", partial(lasso, X, y))
+    ours, theirs = (
+        mean_poisson_deviance(y, np.exp(X @ w)) / 2 + 0.1 * np.abs(w).sum()
+        for w in (row["cvxreg"].result.coef_, row["peer's time"].result.coef_)
+    )
+    return [*table, row | {_EXCESS: f"{ours / theirs - 1:.0e}"}]
+
+
 def memory() -> list[Row]:
     narrow = partial(tall, 1_000_000, 3)
     cases: list[tuple[str, float, Callable[[], Data]]] = [
@@ -277,6 +302,7 @@ def _excess(method: Method, data: Data, ours: np.ndarray, peer: np.ndarray) -> f
     return method.objective(*data, ours) / method.objective(*data, peer) - 1
 
 
-_TIMED = (direct, wide, large, rows, growth, unpenalised, norms, bounds, ellipsoid, path, tuning, kernel, custom)
+_FITS = (direct, wide, large, rows, growth, unpenalised, norms, bounds, ellipsoid, kernel, custom, counts)
+_SEARCHES = (path, tuning)
 _COUNTED = (memory, hard, forced, attacks)
-CASES: dict[str, Callable[..., list[Row]]] = {case.__name__: case for case in _TIMED + _COUNTED}
+CASES: dict[str, Callable[..., list[Row]]] = {case.__name__: case for case in _FITS + _SEARCHES + _COUNTED}

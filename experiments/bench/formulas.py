@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from scipy.special import xlogy
 
 
 class Formula(NamedTuple):
     """A loss, in NumPy and in CVXPY."""
 
-    value: Callable[[Any], Any]
-    expression: Callable[[Any], Any]
+    value: Callable[..., Any]
+    expression: Callable[..., Any]
 
 
 LOSSES = {
@@ -37,5 +38,33 @@ LOSSES = {
     "Berhu": Formula(
         lambda r: np.abs(r) + np.maximum(np.abs(r) - 1, 0) ** 2 / 2,
         lambda r: cp.abs(r) + cp.square(cp.pos(cp.abs(r) - 1)) / 2,
+    ),
+}
+
+
+def _log_ratio(p: Any, y: Any) -> Any:
+    """y log(y / e^p), which is 0 at y = 0."""
+    return y * (np.log(np.where(y > 0, y, 1)) - p)
+
+
+# Functions of the prediction and y. The package has all but the last, of which it is given only the values.
+PREDICTION_LOSSES = {
+    "poisson": Formula(
+        lambda p, y: np.exp(p) - y + _log_ratio(p, y), lambda p, y: cp.exp(p) - cp.multiply(y, p) + xlogy(y, y) - y
+    ),
+    "gamma": Formula(
+        lambda p, y: y * np.exp(-p) + p - np.log(y) - 1, lambda p, y: cp.exp(np.log(y) - p) + p - np.log(y) - 1
+    ),
+    "logistic": Formula(
+        lambda p, y: _log_ratio(-np.logaddexp(0, -p), y) + _log_ratio(-np.logaddexp(0, p), 1 - y),
+        lambda p, y: cp.logistic(p) - cp.multiply(y, p) + xlogy(y, y) + xlogy(1 - y, 1 - y),
+    ),
+    "censored(lower=0)": Formula(
+        lambda p, y: np.where((y == 0) & (p < 0), 0, p - y) ** 2,
+        lambda p, y: cp.square(cp.pos(p - y) + cp.multiply(y > 0, cp.neg(p - y))),
+    ),
+    "Tweedie": Formula(
+        lambda p, y: 2 * np.exp(-p / 2) * (np.exp(p / 2) - np.sqrt(y)) ** 2,
+        lambda p, y: 2 * cp.exp(p / 2) + 2 * cp.multiply(y, cp.exp(-p / 2)) - 4 * np.sqrt(y),
     ),
 }

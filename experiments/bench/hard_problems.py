@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from experiments.bench.formulas import LOSSES
+from experiments.bench.formulas import LOSSES, PREDICTION_LOSSES
 
 # Each hazard's chance. A problem has two or three of them on average.
 HAZARDS = {
@@ -22,8 +22,8 @@ HAZARDS = {
     "sparse": 0.1,
     "early stop": 0.1,
 }
-# These change the formula and not the data. They are drawn last, so that a seed's data does not depend on them.
-FORMS = {"ellipsoid": 0.1, "bounds": 0.1}
+# These change the formula, and no more of the data than it needs. They are drawn last.
+FORMS = {"ellipsoid": 0.1, "bounds": 0.1, "a loss that sees y": 0.15}
 _SHAPES = ((50, 5), (30, 8), (14, 14), (10, 20))
 _NORMS = (math.inf, math.inf, 2.0, 1.5, 1.0)  # the default norm, twice as often
 
@@ -74,14 +74,27 @@ def hard_problem(seed: int) -> HardProblem:
         fit_intercept=bool(rng.random() < 0.7),
         max_iter=int(rng.integers(1, 8)) if "early stop" in hazards else 500,
     )
-    forms = frozenset(name for name, chance in FORMS.items() if rng.random() < chance)
+    forms = frozenset(name for name in ("ellipsoid", "bounds") if rng.random() < FORMS[name])
     if "ellipsoid" in forms:
         # Integers times powers of two make R'R exact. With fewer rows than columns it is singular.
         scales = np.ldexp(1.0, np.frexp(budget)[1] - 3) * (budget > 0)
         problem = replace(problem, errors=rng.integers(-4, 7, (rng.integers(1, 3 * p), p)) * scales, norm=math.inf)
     if "bounds" in forms:
         problem = replace(problem, bounds=_bounds(X, y, rng))
+    if rng.random() < FORMS["a loss that sees y"]:
+        loss = str(rng.choice(list(PREDICTION_LOSSES)))
+        problem = replace(problem, loss=loss, y=_in_domain(loss, problem.y))
+        forms |= {"a loss that sees y"}
     return replace(problem, hazards=hazards | forms)
+
+
+def _in_domain(loss: str, y: np.ndarray) -> np.ndarray:
+    """Targets that keep the scale and the outliers of y, and lie on the edge of the loss's domain where it has one."""
+    if loss == "logistic":
+        return np.clip(0.4 + y / (4 * np.median(np.abs(y))), 0, 1)
+    if loss == "gamma":
+        return np.abs(y)
+    return np.maximum(np.round(3 * y) if loss == "poisson" else y, 0)
 
 
 def _bounds(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:

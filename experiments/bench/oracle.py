@@ -5,12 +5,14 @@ Any point bounds the optimum from above, so a fit whose gap does not reach down 
 """
 
 import warnings
+from collections.abc import Callable
 from decimal import Context, Decimal, localcontext
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from experiments.bench.formulas import LOSSES
+from experiments.bench.formulas import LOSSES, PREDICTION_LOSSES
 from experiments.bench.hard_problems import HardProblem
 
 _WIDE = Context(prec=80)  # holds the product of two doubles, and what cancels in a sum of them, with 30 digits to spare
@@ -29,12 +31,24 @@ def rounding(problem: HardProblem, coef: np.ndarray, intercept: float) -> float:
     Terms count only up to a million times the targets' mean size, so that wild coefficients earn no excuse.
     """
     r = _residuals(problem, coef, intercept)
+    sizes = np.abs(r).astype(float) if problem.loss in PREDICTION_LOSSES else np.abs(problem.y)
     terms = np.abs(problem.X).max(axis=0) @ np.abs(coef) + abs(intercept)
-    error = 8 * _EPS * (min(terms, 1e6 * np.average(np.abs(problem.y), weights=problem.weights)) + np.abs(problem.y))
+    error = 8 * _EPS * (min(terms, 1e6 * np.average(sizes, weights=problem.weights)) + sizes)
     value = _from_residuals(problem, r, coef)
     moved = np.where(_costs(problem, r + error, coef) > _costs(problem, r - error, coef), r + error, r - error)
     slack = 8 * _EPS * float(np.sum(np.abs(_reach(problem)[0]) @ np.abs(coef)))  # the terms of the reach may cancel too
-    return _from_residuals(problem, moved, coef, slack) - value + 1e-13 * value
+    return abs(_from_residuals(problem, moved, coef, slack) - value) + 1e-13 * value + _resolution(problem, r)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _resolution(problem: HardProblem, p: np.ndarray) -> float:
+    """A loss that sees y is known only by its values, and promises no more than six digits of each prediction."""
+    if problem.loss in LOSSES:
+        return 0.0
+    unit = np.sqrt(np.cov(problem.y, aweights=problem.weights, ddof=0)) if "censored" in problem.loss else 1.0
+    L = _loss(problem, "value")
+    error = 1e-6 * (np.abs(p) + unit)
+    return float(np.average(np.nan_to_num(L(p - error) + L(p + error) - 2 * L(p)) / 2, weights=problem.weights))
 
 
 def rival(problem: HardProblem) -> tuple[np.ndarray, float] | None:
@@ -48,11 +62,11 @@ def rival(problem: HardProblem) -> tuple[np.ndarray, float] | None:
     z = cp.Variable(T.shape[1])
     r = cp.Variable(len(c))
     t = cp.Variable()
-    L = LOSSES[problem.loss].expression
+    L = _loss(problem, "expression")
     cost = c @ cp.maximum(L(r + t), L(r - t)) if problem.tau is None else c @ L(r) + problem.tau * t
-    # Clarabel cannot take gross outliers. With them pulled in, the point is still optimal under a robust loss.
+    # Clarabel cannot take gross outliers. With them winsorised, the point is still optimal under a robust loss.
     far = 1e4 * np.median(np.abs(problem.y))
-    residuals = r == (X @ T).astype(float) @ z - np.clip(problem.y, -far, far)
+    residuals = r == (X @ T).astype(float) @ z - np.clip(_targets(problem), -far, far)
     reach = t >= cp.norm((penalty @ T).astype(float) @ z, q)
     low, high = np.tile([-np.inf, np.inf], (len(T), 1)).T
     if problem.bounds is not None:
@@ -76,16 +90,30 @@ def rival(problem: HardProblem) -> tuple[np.ndarray, float] | None:
 
 def _residuals(problem: HardProblem, coef: np.ndarray, intercept: float) -> np.ndarray:
     with localcontext(_WIDE):
-        exact = _decimal(problem.X) @ _decimal(coef) + Decimal(intercept) - _decimal(problem.y)
+        exact = _decimal(problem.X) @ _decimal(coef) + Decimal(intercept) - _decimal(_targets(problem))
     return exact.astype(float).astype(np.longdouble)
 
 
 def _from_residuals(problem: HardProblem, r: np.ndarray, coef: np.ndarray, slack: float = 0.0) -> float:
-    return float(np.average(_costs(problem, r, coef, slack), weights=problem.weights))
+    rows = problem.weights > 0
+    return float(np.average(_costs(problem, r, coef, slack)[rows], weights=problem.weights[rows]))
 
 
+def _targets(problem: HardProblem) -> np.ndarray:
+    """What residuals are measured from. For a loss that sees y they are the predictions themselves."""
+    return 0 * problem.y if problem.loss in PREDICTION_LOSSES else problem.y
+
+
+def _loss(problem: HardProblem, method: str) -> Callable[[Any], Any]:
+    if problem.loss in LOSSES:
+        return getattr(LOSSES[problem.loss], method)
+    y = problem.y.astype(np.longdouble if method == "value" else float)
+    return lambda p: getattr(PREDICTION_LOSSES[problem.loss], method)(p, y)
+
+
+@np.errstate(over="ignore", invalid="ignore")
 def _costs(problem: HardProblem, r: np.ndarray, coef: np.ndarray, slack: float = 0.0) -> np.ndarray:
-    L = LOSSES[problem.loss].value
+    L = _loss(problem, "value")
     F, q = _reach(problem)
     t = np.linalg.norm(F @ coef.astype(np.longdouble), q) + slack
     return np.maximum(L(r + t), L(r - t)) if problem.tau is None else L(r) + problem.tau * t

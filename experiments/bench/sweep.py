@@ -15,10 +15,10 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor
-from cvxreg.losses import Loss, load_loss
+from cvxreg.losses import Loss, PredictionLoss, load_loss
 from cvxreg.uncertainty import Ellipsoid
 from experiments.bench import oracle
-from experiments.bench.formulas import LOSSES
+from experiments.bench.formulas import LOSSES, PREDICTION_LOSSES
 from experiments.bench.hard_problems import FORMS, HAZARDS, HardProblem, hard_problem
 
 
@@ -42,8 +42,18 @@ class ByExpression(Loss):
         return LOSSES[self.name].expression(residual)
 
 
+class ByPredictionValue(PredictionLoss):
+    """A user's loss that sees y, and has only `value`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def value(self, prediction: Any, y: Any) -> Any:
+        return PREDICTION_LOSSES[self.name].value(prediction, y)
+
+
 _REFUSALS = ("cannot fit this model", "Only CVXPY can fit this model")
-_USERS_LOSSES = {"pseudo-Huber": ByValue, "expectile": ByValue, "Berhu": ByExpression}
+_USERS_LOSSES = {"pseudo-Huber": ByValue, "expectile": ByValue, "Berhu": ByExpression, "Tweedie": ByPredictionValue}
 
 
 class Verdict(NamedTuple):
@@ -66,7 +76,7 @@ def sweep(count: int = 10_000, solver: str = "auto", n_jobs: int = -1) -> list[d
     taken = [verdict for verdict in verdicts if not verdict.refused]
     rows = [_row(hazard, [verdict for verdict in taken if hazard in verdict.hazards]) for hazard in HAZARDS | FORMS]
     plain = [verdict for verdict in taken if verdict.hazards.isdisjoint(FORMS)]
-    return [*rows, _row("neither of those two", plain), _row("all", taken)]
+    return [*rows, _row("none of those three", plain), _row("all", taken)]
 
 
 def judge(seed: int, solver: str = "auto") -> Verdict:

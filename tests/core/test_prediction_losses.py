@@ -268,12 +268,11 @@ def test_a_search_scores_by_the_loss_itself():
     assert search.best_score_ == pytest.approx(-np.mean(deviances) / 2, rel=1e-3)
 
 
-def test_a_default_search_passes_over_the_radii_that_have_no_optimum():
-    X, _ = draw("logistic", 24, 30)
-    y = X[:, 0] + np.random.default_rng(1).normal(0, 0.7, 24) > 0  # which small radii can separate
-    model = AdversarialRegressorCV("logistic", cv=2).fit(X, y)
-    assert model.duality_gap_ <= 1e-6
-    assert np.argmax(np.abs(model.coef_)) == 0
+def test_separable_data_has_no_optimum_and_a_search_passes_over_such_radii():
+    X, y = draw("logistic", 40, 30)
+    with pytest.warns(ConvergenceWarning, match="no optimum"):
+        AdversarialRegressor("logistic", gamma=0.001).fit(X, X[:, 0] > 0)
+    assert AdversarialRegressorCV("logistic", cv=2).fit(X, y > 0.5).duality_gap_ <= 1e-6
 
 
 @pytest.mark.parametrize(
