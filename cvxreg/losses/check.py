@@ -80,8 +80,8 @@ def _check_single_residuals(loss: Loss) -> None:
         return
     if results[0].size > 1:
         raise ValueError(
-            f"{name} gives {results[0].size} values for one residual. A loss sees only the residual, not its row; "
-            "to weigh rows, pass sample_weight to fit, and to see y, subclass PredictionLoss."
+            f"{name} gives {results[0].size} values for one residual. A Loss sees only the residual; "
+            "use sample_weight for rows, and a PredictionLoss for y."
         )
     if any(result.dtype.kind == "i" for result in results):
         raise ValueError(f"{name}.value returns integers. Write 0.0 for 0, or give np.vectorize otypes=[float].")

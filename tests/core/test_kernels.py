@@ -21,7 +21,7 @@ from cvxreg import (
     regularization_path,
 )
 from cvxreg.losses import EpsilonInsensitive
-from cvxreg.losses.lookup import BUILT_IN
+from tests.core.residual_losses import RESIDUAL_LOSSES
 
 rng = np.random.default_rng(0)
 X, NEW = rng.standard_normal((50, 3)), rng.standard_normal((20, 3))
@@ -57,7 +57,7 @@ def test_penalised_epsilon_insensitive_is_svr():
     assert_allclose(ours.predict(NEW), svr.predict(NEW), atol=1e-4)
 
 
-@pytest.mark.parametrize("loss", BUILT_IN)
+@pytest.mark.parametrize("loss", RESIDUAL_LOSSES)
 def test_constrained_is_penalised_at_the_matching_radius(solver, loss):
     penalised = PenalizedKernelRegressor(loss, alpha=0.003).fit(X, y)
     constrained = ConstrainedKernelRegressor(loss, radius=penalised.rkhs_norm_, solver=solver).fit(X, y)

@@ -10,7 +10,7 @@ from sklearn.linear_model import Lasso, LinearRegression, QuantileRegressor
 
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor
 from cvxreg.losses import Pinball
-from cvxreg.losses.lookup import BUILT_IN
+from tests.core.residual_losses import RESIDUAL_LOSSES
 
 
 @pytest.mark.parametrize("shape", [(40, 6), (30, 400), (3000, 8)])
@@ -46,10 +46,10 @@ def test_an_attack_that_costs_nothing_is_least_squares(make_data):
     assert_allclose(SmoothAdversarialRegressor(tau=0).fit(X, y).coef_, LinearRegression().fit(X, y).coef_)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", RESIDUAL_LOSSES)
 def test_adversarial_fit_minimises_the_worst_of_all_corners(solver, make_data, name):
     X, y = make_data(15, 3)
-    loss, budget = Pinball(0.8) if name == "pinball" else BUILT_IN[name](), np.array([1, 0, 2.5])
+    loss, budget = Pinball(0.8) if name == "pinball" else RESIDUAL_LOSSES[name](), np.array([1, 0, 2.5])
     model = AdversarialRegressor(loss, gamma=0.1, budget=budget, solver=solver).fit(X, y)
     corners = 0.1 * budget * np.array(list(itertools.product([-1, 1], repeat=3)))
     w, b = cp.Variable(3), cp.Variable()
@@ -74,7 +74,7 @@ def test_adv_sq_is_the_printed_formula(make_data, norm, q):
 
 @pytest.mark.parametrize("seed", range(14))
 def test_objectives_are_ordered_and_respect_symmetries(make_data, seed):
-    rng, name = np.random.default_rng(seed), list(BUILT_IN)[seed % 7]
+    rng, name = np.random.default_rng(seed), list(RESIDUAL_LOSSES)[seed % 7]
     X, y = make_data(*rng.integers(5, 40, 2), seed)
     gamma, budget = rng.uniform(0.02, 0.3), rng.uniform(0.5, 2, X.shape[1])
 

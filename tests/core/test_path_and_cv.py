@@ -15,7 +15,7 @@ from cvxreg import (
     robust_scorer,
 )
 from cvxreg.losses import Loss
-from cvxreg.losses.lookup import BUILT_IN
+from tests.core.residual_losses import RESIDUAL_LOSSES
 
 
 @pytest.mark.parametrize("shape", [(40, 6), (15, 150)])
@@ -30,7 +30,7 @@ def test_a_shuffled_path_equals_separate_fits(Estimator, solver, make_data, shap
         assert_allclose([*coef, intercept], [*alone.coef_, alone.intercept_], atol=1e-4)
 
 
-@pytest.mark.parametrize("loss", BUILT_IN)
+@pytest.mark.parametrize("loss", RESIDUAL_LOSSES)
 @pytest.mark.parametrize("norm", [np.inf, 2])
 def test_the_default_path_starts_at_the_zero_threshold(Estimator, make_data, loss, norm):
     X, y = make_data()
