@@ -16,7 +16,7 @@ from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.extras import require
 from cvxreg.base.parameters import check_count, check_number
 from cvxreg.estimators.search import PathSearchCV
-from cvxreg.losses.base import Loss
+from cvxreg.losses import Loss, PredictionLoss
 from cvxreg.losses.lookup import BUILT_IN, as_loss
 from cvxreg.metrics.errors import robust_loss
 from cvxreg.metrics.wrappers import unwrapped
@@ -282,7 +282,7 @@ def plot_losses(losses: Sequence[str | Loss] | None = None, *, limit: float = 1.
     Parameters
     ----------
     losses : list of str or Loss, optional
-        By default the built-in ones.
+        Losses of the residual. By default the built-in ones.
     limit : float
         The largest |r| drawn.
     ax : matplotlib Axes, optional
@@ -300,7 +300,10 @@ def plot_losses(losses: Sequence[str | Loss] | None = None, *, limit: float = 1.
     [2.0, 4.0]
     """
     residuals = check_number("limit", limit, ends="()") * np.linspace(-1, 1, 401)
-    chosen = [as_loss(loss) for loss in (BUILT_IN if losses is None else losses)]
+    given = [as_loss(loss) for loss in (BUILT_IN if losses is None else losses)]
+    chosen = [loss for loss in given if not isinstance(loss, PredictionLoss)]
+    if losses is not None and len(chosen) < len(given):
+        raise ValueError("A PredictionLoss is no function of the residual, so it cannot be drawn against one.")
     ax = _axes(ax)
     for loss, style in zip(chosen, cycle(("-", "--", "-.", ":"))):  # losses often coincide in part
         _line(ax, residuals, loss.value(residuals), repr(loss), linestyle=style)

@@ -100,3 +100,9 @@ def test_the_cv_curve_of_a_search_has_a_line_for_each_outer_candidate(ax):
     assert (ax.get_xlabel(), wide.get_label()) == ("alpha", "kernel_params__gamma 0.5")
     assert not any(narrow.get_markevery())
     assert wide.get_xydata()[wide.get_markevery()].tolist() == [[search.best_params_["alpha"], -search.best_score_]]
+
+
+def test_only_losses_of_the_residual_are_drawn_against_it(ax):
+    assert len(plot_losses(ax=ax).lines) == 7
+    with pytest.raises(ValueError, match="no function of the residual"):
+        plot_losses(["huber", "poisson"], ax=ax)

@@ -12,7 +12,7 @@ from cvxreg.cli.outputs import UPPER_BOUNDS, aligned, error_name, write_picture
 from cvxreg.io.names import counted
 from cvxreg.losses import Squared
 from cvxreg.pipeline.evaluation import attack_of, evaluate, metric_of
-from cvxreg.pipeline.files import reading
+from cvxreg.pipeline.files import Files, reading
 from cvxreg.plots import plot_robust_error
 
 
@@ -23,6 +23,7 @@ def run(options: Namespace) -> None:
         with reading(options.data):
             X, complete = pipeline.features(data.X)
         data = data if complete.all() else data.take(np.flatnonzero(complete))
+        call(Files, options).check_target(data, metric)
         attack = call(attack_of, options, pipeline, tolerances)
         result = evaluate(pipeline, data, X, attack, metric)
     measure = error_name(metric or Squared())

@@ -15,7 +15,9 @@ from cvxreg.cli.inputs import call, chosen_loss, given, to_train
 from cvxreg.cli.messages import say, solver_progress, write_output
 from cvxreg.cli.outputs import Panel, error_name, write_picture, write_rows
 from cvxreg.io.dataset import Dataset
+from cvxreg.losses.prediction import linked
 from cvxreg.model_file import save_model
+from cvxreg.model_file.links import link_name
 from cvxreg.pipeline.evaluation import own_error
 from cvxreg.pipeline.splits import folds_of
 from cvxreg.pipeline.table import FEATURE_SPACE, TablePipeline
@@ -24,6 +26,8 @@ from cvxreg.pipeline.training import calibrated, calibration_split, estimator, o
 
 def run(options: Namespace) -> None:
     pipeline, data = to_train(options, call(estimator, options, chosen_loss(options.loss, options)))
+    if options.output:
+        link_name(pipeline[-1].loss)  # a link that cannot be saved should stop the run before it starts
     if options.coverage:
         data, held_out = call(calibration_split, options, data)
     splits = call(folds_of, options, data)
@@ -42,7 +46,7 @@ def run(options: Namespace) -> None:
     predicted = None
     if validated:
         predicted = call(out_of_fold, options, pipeline, data, splits)
-        _write_validation(pipeline, data, predicted, options)
+        _write_validation(pipeline, data, linked(pipeline.link, predicted), options)
     write_output(report(pipeline, data, splits, predicted, options) + "\n")
     for text in advice(pipeline, data, predicted):
         say("note", text)

@@ -14,6 +14,7 @@ from cvxreg.cli.outputs import aligned, error_name
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted, listing
 from cvxreg.losses import Loss, Squared
+from cvxreg.losses.prediction import Link, linked
 from cvxreg.pipeline.evaluation import beats_a_constant, constant_error, mean_error, own_error
 from cvxreg.pipeline.splits import Splits
 from cvxreg.pipeline.table import FEATURE_SPACE, TablePipeline
@@ -36,7 +37,7 @@ def report(pipeline: TablePipeline, data: Dataset, splits: Splits, predicted: Ar
             splits.by
         ]
         heading = f"Out of fold, on {counted(len(predicted), 'row')} ({splits.n_splits} folds, {kind})"
-        sections.append(f"{printable(heading)}\n{_plain(_out_of_fold(tested, predicted, error))}")
+        sections.append(f"{printable(heading)}\n{_plain(_out_of_fold(tested, predicted, pipeline.link, error))}")
     if pipeline.is_linear:
         sections.append(call(_coefficients, options, pipeline))
     saved = f"Saved the model to {options.output}." if options.output else "Not saved: pass -o model.json to keep it."
@@ -46,10 +47,10 @@ def report(pipeline: TablePipeline, data: Dataset, splits: Splits, predicted: Ar
 def advice(pipeline: TablePipeline, data: Dataset, predicted: Array | None) -> Iterator[str]:
     where = "out of fold"
     if predicted is None:
-        where, predicted = "on its training rows", pipeline[-1].predict(pipeline.held_out_features(data))
+        where, predicted = "on its training rows", pipeline[-1]._linear_prediction(pipeline.held_out_features(data))
     error, _ = own_error(pipeline)
     data, predicted = _tested_rows(data, predicted)
-    if len(predicted) and not beats_a_constant(data, error, predicted):
+    if len(predicted) and not beats_a_constant(data, error, pipeline.link, predicted):
         yield f"The model is no better than {_constant(error)}: {where}, it saves less than 1% of that one's error."
 
 
@@ -107,6 +108,9 @@ def _attack(pipeline: TablePipeline) -> str:
 
 
 def _scaling(pipeline: TablePipeline) -> str:
+    if pipeline.sees_y and pipeline.standardized:
+        unit = f"; gamma counts {pipeline.gamma_unit}" if pipeline.is_linear else ""
+        return f"features standardised, and the target left in its own units{unit}"
     if pipeline.has_measured_errors:
         scaling = "target standardised, so the loss's parameters are in standard deviations;"
         return f"{scaling if pipeline.standardized else 'none:'} gamma counts {pipeline.gamma_unit}"
@@ -121,8 +125,8 @@ def _errors(pipeline: TablePipeline, data: Dataset, tune_for: float | None) -> L
     prediction, reach = pipeline.under_attack(pipeline.held_out_features(data))
     gamma = pipeline.attack_gamma if pipeline.is_linear else model.gamma
     error, unit = own_error(pipeline)
-    yield "training, clean", f"{mean_error(data, error, prediction):.5g}"
-    yield f"training, robust at gamma {gamma:.4g}", f"{mean_error(data, error, prediction, reach):.5g}"
+    yield "training, clean", f"{mean_error(data, error, pipeline.link, prediction):.5g}"
+    yield f"training, robust at gamma {gamma:.4g}", f"{mean_error(data, error, pipeline.link, prediction, reach):.5g}"
     if pipeline.search or hasattr(model, "cv"):
         score = pipeline.search.best_score_ if pipeline.search else model.cv_scores_.mean(axis=1).max()
         kind = f"robust at gamma {tune_for:.4g}" if tune_for else "clean"
@@ -130,10 +134,10 @@ def _errors(pipeline: TablePipeline, data: Dataset, tune_for: float | None) -> L
     yield f"always predicting {_constant(error)}", f"{constant_error(data, error):.5g}"
 
 
-def _out_of_fold(data: Dataset, predicted: Array, error: Loss) -> Lines:
-    y, weights = data.y, data.weights
+def _out_of_fold(data: Dataset, p: Array, link: Link, error: Loss) -> Lines:
+    y, weights, predicted = data.y, data.weights, linked(link, p)
     if len(y) and type(error) is not Squared:
-        yield error_name(error), f"{mean_error(data, error, predicted):.5g}"
+        yield error_name(error), f"{mean_error(data, error, link, p):.5g}"
     if len(y):
         yield "RMSE", f"{root_mean_squared_error(y, predicted, sample_weight=weights):.5g}"
     if len(set(y)) > 1:
@@ -155,7 +159,8 @@ def _coefficients(pipeline: TablePipeline, *, top: int = 10) -> str:
         rows.append([printable(name), f"{model.coef_[j]:.6g}", f"{effects[j]:.4g}"])
     header = ["variant (counted allele)" if alleles else "feature", "coefficient", "effect of 1 sd"]
     table = aligned([*rows, ["(intercept)", f"{model.intercept_:.6g}", ""]], header)
-    return f"Largest coefficients, in the data's own units ({count:,} of {len(names):,} are not zero)\n{table}"
+    of = " of w'x + b, behind the loss's link" if pipeline.link else ""
+    return f"Largest coefficients{of}, in the data's own units ({count:,} of {len(names):,} are not zero)\n{table}"
 
 
 def _plain(rows: Lines) -> str:

@@ -8,8 +8,8 @@ from cvxreg.cli import arguments as kinds
 from cvxreg.cli.arguments import assignment, file, radius, share, whole
 
 _LOSSES = (
-    "squared, absolute, lp, huber, epsilon_insensitive, squared_epsilon_insensitive, pinball, or file.py:Class, "
-    "with any arguments in brackets, as in 'huber(delta=1)'"
+    "squared, absolute, lp, huber, epsilon_insensitive, squared_epsilon_insensitive, pinball, poisson, gamma, "
+    "logistic, censored, or file.py:Class, with any arguments in brackets, as in 'huber(delta=1)'"
 )
 _DATA = "a table (CSV, TSV, either gzipped, .xlsx, .parquet) or PLINK genotypes (.bed, .traw, .raw)"
 _PICTURE = "as .png, .svg or .pdf"

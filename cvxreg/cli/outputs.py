@@ -96,5 +96,5 @@ def aligned(cells: list[list[str]], header: list[str]) -> str:
 
 def error_name(loss: Loss) -> str:
     if isinstance(loss, Rescaled):
-        return f"{error_name(loss.loss)} of the standardised target" if loss.unit != 1 else error_name(loss.loss)
+        return f"{error_name(loss.loss)} of the standardised target"
     return "mean squared error" if type(loss) is Squared else f"mean {repr(loss).removesuffix('()')} loss"

@@ -31,6 +31,7 @@ def run(options: Namespace) -> None:
             "xlabel": f"training radius, in {pipeline.gamma_unit}",
             "ylabel": "effect of one standard deviation" if pipeline.standardized else "coefficient",
         }
+        labels["ylabel"] += ", on w'x + b" if pipeline.link else ""
         write_picture(options.plot, (partial(plot_path, effects, names=names, **given(options, "top")), labels))
     lines, seen = [], np.zeros(len(names), dtype=bool)
     for gamma, coef in zip(path.gammas, path.coefs, strict=True):

@@ -57,8 +57,9 @@ def checked_loss(loss: str | Loss) -> Loss:
 
 
 def inverse_link_of(loss: object) -> Link:
-    """That of an estimator's `loss`. A loss that a model file could not hold has none."""
-    loss = as_loss(loss) if isinstance(loss, str) and loss in BUILT_IN else loss
+    """That of an estimator's `loss`. The text that a model file leaves in place of a user's loss carries its link."""
+    if isinstance(loss, str):
+        return inverse_link_of(as_loss(loss)) if loss in BUILT_IN else getattr(loss, "inverse_link", None)
     return loss.inverse_link if isinstance(loss, PredictionLoss) and loss.offers("inverse_link") else None
 
 

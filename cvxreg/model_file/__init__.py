@@ -19,7 +19,7 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
 
     Code is never saved. A custom loss, splitter, scorer or uncertainty set, `constraints` and `penalty` are recorded by
     name only: the loaded model predicts as before, but needs that parameter set again before a refit, and its set
-    before an attack. A callable kernel is refused.
+    before an attack. A callable kernel is refused, and so is an inverse link that is not the identity, exp or logistic.
 
     Parameters
     ----------

@@ -19,6 +19,7 @@ from cvxreg.base.schema import Section, entries, entry, numbers, optional, texts
 from cvxreg.estimators.conditions import checked_bounds
 from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.estimators.rbf_kernel import rbf_gamma
+from cvxreg.model_file.links import LINKS, UnsavedLoss, link_name
 from cvxreg.model_file.values import decode_parameter, encode_parameter, matrix, plain
 from cvxreg.model_file.versions import VERSION, upgraded
 from cvxreg.pipeline.table import TablePipeline
@@ -75,7 +76,7 @@ def write_model(model: Any, path: Path, preprocessing: Section | None = None) ->
         "version": VERSION,
         "estimator": kind,
         "parameters": encode_parameter(model.get_params(deep=False)),
-        "inverse_link": None,
+        "inverse_link": link_name(model.loss),
         "fitted": fitted,
         "preprocessed": preprocessing is not None,
         "preprocessing": preprocessing,
@@ -152,9 +153,14 @@ def _layout(value: Any, indent: str = "") -> str:
 def _model(document: Section) -> Any:
     if (kind := entry(document, "estimator", str)) not in _ESTIMATORS:
         raise ValueError(f"{kind!r} is not one of cvxreg's estimators")
-    entry(document, "inverse_link", NoneType)
     parameters, fitted = entry(document, "parameters", dict), entry(document, "fitted", dict)
     model = getattr(cvxreg, kind)(**{name: decode_parameter(name, value) for name, value in parameters.items()})
+    link = entry(document, "inverse_link", str | None)
+    if is_unsaved(model.loss):
+        model.loss = UnsavedLoss(model.loss)
+        model.loss.inverse_link = LINKS.get(link)
+    if link_name(model.loss) != link:
+        raise ValueError('"inverse_link" is unknown, or not that of its loss')
     p = check_count('"n_features_in_"', entry(fitted, "n_features_in_"))
     vars(model).update(entries(fitted, **_schemas(model, p)))
     if (names := entry(fitted, "feature_names_in_", optional(texts))) is not None:

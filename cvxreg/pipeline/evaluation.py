@@ -10,8 +10,9 @@ from cvxreg.base.parameters import normalised_weights
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import note
 from cvxreg.losses import Loss, Pinball, Squared, load_loss
-from cvxreg.losses.lookup import target_loss
+from cvxreg.losses.lookup import inverse_link_of, target_loss
 from cvxreg.losses.mean import mean_worst_loss
+from cvxreg.losses.prediction import Link, linked
 from cvxreg.pipeline.table import FEATURE_SPACE, TablePipeline
 from cvxreg.study import Constant
 from cvxreg.study.methods import Rescaled
@@ -21,31 +22,31 @@ _WORTHWHILE = 0.01  # of the best constant's error, which a model must save to c
 _DEGREES = {Squared: 2, Pinball: 1}  # the k of L(s r) = s^k L(r)
 
 
-def mean_error(data: Dataset, loss: Loss, prediction: Any, reach: Any = 0.0) -> float:
-    """sum_i c_i max(L(r_i - t_i), L(r_i + t_i)), for residuals r that an attack can move by their `reach` t."""
+def mean_error(data: Dataset, loss: Loss, link: Link, p: Any, t: Any = 0.0) -> float:
+    """`mean_worst_loss` on these rows, of a model that predicts link(p) and whose p an attack can move by t."""
     n = len(data.y)
-    return mean_worst_loss(loss, data.y, normalised_weights(data.weights, n), np.broadcast_to(prediction, n), reach)
+    return mean_worst_loss(loss, data.y, normalised_weights(data.weights, n), np.broadcast_to(p, n), t, link)
 
 
 def constant_error(data: Dataset, loss: Loss) -> float:
     """The least mean loss that any constant has on these rows."""
-    return mean_error(data, loss, Constant(loss).fit(data.X, data.y, data.weights).intercept_)
+    return mean_error(data, loss, inverse_link_of(loss), Constant(loss).fit(data.X, data.y, data.weights).intercept_)
 
 
-def beats_a_constant(data: Dataset, loss: Loss, prediction: Array) -> bool:
+def beats_a_constant(data: Dataset, loss: Loss, link: Link, p: Array) -> bool:
     theirs = constant_error(data, loss)
-    return mean_error(data, loss, prediction) < theirs - _WORTHWHILE * abs(theirs)
+    return mean_error(data, loss, link, p) < theirs - _WORTHWHILE * abs(theirs)
 
 
 def own_error(trained: TablePipeline) -> tuple[Loss, float]:
-    """What judges a model that was trained on the scaled target, as a loss of residuals in the target's units.
+    """What judges a model that was trained on the scaled target, as a loss in the target's own units.
 
     The number turns a mean error on the scaled target, such as a search's score, into a mean of that loss.
     """
     error = target_loss(trained[-1].loss)
     if type(error) in _DEGREES:
         return error, trained.target_scale ** _DEGREES[type(error)]
-    return Rescaled(error, 1 / trained.target_scale), 1.0
+    return error if trained.target_scale == 1 else Rescaled(error, 1 / trained.target_scale), 1.0
 
 
 def metric_of(pipeline: TablePipeline, *, metric: str | None = None) -> Loss | None:
@@ -85,7 +86,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """What `cvxreg evaluate` prints, as its JSON object. X has the features of `data`."""
     model, ball = pipeline[-1], (attack["norm"], attack["budget"])
-    prediction = model.predict(X)
+    p, link = model._linear_prediction(X), pipeline.link
     result: dict[str, Any] = {"rows": len(X), "target": data.roles.target, "weight": data.roles.weight}
     reaches = [(gamma, pipeline.under_attack(X, gamma, *ball)[1]) for gamma in attack["gammas"]]
     if reaches:
@@ -99,24 +100,25 @@ def evaluate(
 
     def errors(name: str, reach: Any) -> dict[str, float]:
         losses = {"mse": Squared()} | ({"loss": metric} if metric else {})
-        return {f"{name}_{key}": mean_error(data, loss, prediction, reach) for key, loss in losses.items()}
+        return {f"{name}_{key}": mean_error(data, loss, link, p, reach) for key, loss in losses.items()}
 
     mean = pipeline.target_mean
     result["robust"] = [{"gamma": gamma} | errors("robust", reach) for gamma, reach in reaches]
-    result["constant_mse"] = None if mean is None else mean_error(data, Squared(), mean)
+    result["constant_mse"] = None if mean is None else mean_error(data, Squared(), None, mean)
     if metric:
         result |= {"metric": repr(metric), "constant_loss": constant_error(data, metric)}
     result |= errors("clean", 0.0)
     if pipeline.calibration:
-        q, sizes = pipeline.calibration["quantile"], np.abs(prediction - data.y)
+        q, y = pipeline.calibration["quantile"], data.y
+        ranges = [(gamma, linked(link, p - t), linked(link, p + t)) for gamma, t in reaches]
         result["coverage"] = pipeline.calibration["coverage"]
-        result["intervals"] = [  # prediction ∓ (q + t), and the worst attack adds t to |r|
+        result["intervals"] = [  # the worst attack moves one end of the range to the clean prediction
             {
                 "gamma": gamma,
-                "half_width": q + np.average(t, weights=data.weights),
-                "clean_coverage": np.average(sizes <= q + t, weights=data.weights),
-                "attacked_coverage": np.average(sizes <= q, weights=data.weights),
+                "half_width": q + np.average((upper - lower) / 2, weights=data.weights),
+                "clean_coverage": np.average((lower - y <= q) & (y - upper <= q), weights=data.weights),
+                "attacked_coverage": np.average(np.abs(linked(link, p) - y) <= q, weights=data.weights),
             }
-            for gamma, t in reaches
+            for gamma, lower, upper in ranges
         ]
     return result

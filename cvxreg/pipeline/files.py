@@ -1,5 +1,6 @@
 """From a user's files to the rows that a table model takes, and to the model that is to be trained on them."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -8,8 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from cvxreg.base.parameters import normalised_weights
 from cvxreg.io import read_plink
-from cvxreg.io.columns import column_names, labels_as_columns
+from cvxreg.io.columns import column_names, labels_as_columns, row_name
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions, conventions_of
 from cvxreg.io.dataset import Dataset, Roles, read_outcomes, row_labels, training_table
 from cvxreg.io.formats import Selection, read_rows
@@ -21,6 +23,9 @@ from cvxreg.io.phenotypes import UNKNOWN, with_covariates, with_own_phenotypes, 
 from cvxreg.io.plink import SUFFIXES, plink_path
 from cvxreg.io.tolerances import read_tolerances
 from cvxreg.io.totals import refuse_totals
+from cvxreg.losses import Loss, PredictionLoss
+from cvxreg.losses.check_rows import check_formulas
+from cvxreg.losses.rowwise import RowLosses
 from cvxreg.pipeline.table import TablePipeline
 from cvxreg.preprocessing import Preprocessor
 from cvxreg.uncertainty import Ellipsoid
@@ -89,6 +94,7 @@ class Files:
         positive: bool = False,
     ) -> TablePipeline:
         """The table model to train on `data`. Covariates are exact unless `budget` or `tolerance` names them."""
+        self.check_target(data, model.loss)
         columns = data.X.columns.tolist()
         categorical = data.X.select_dtypes("category").columns.tolist()
         preprocessor = Preprocessor(categorical=categorical, missing=self.missing, na_values=self._feature_codes())
@@ -99,6 +105,18 @@ class Files:
         if self.tolerance:
             return pipeline.replace(tolerances=self.tolerances(columns), has_tolerances=True)
         return pipeline.replace(factors=dict.fromkeys(data.covariates, 0.0) | by_column(budget, columns, "budget"))
+
+    def check_target(self, data: Dataset, loss: Loss | None) -> None:
+        """Refuse a target outside the loss's domain now, while its row can be named as the file has it."""
+        if not isinstance(loss, PredictionLoss):
+            return
+        check_formulas(loss, data.y[data.weighted_rows])
+        with reading(self.phenotypes or self.data):
+            try:
+                RowLosses(loss, data.y, normalised_weights(data.weights, len(data.y)))
+            except ValueError as error:
+                message = re.sub(r"row (\d+)", lambda row: row_name(data.X.index, int(row[1])), str(error), count=1)
+                raise ValueError(message) from error
 
     def new_data(self, pipeline: TablePipeline, asked: Roles, *, labelled: bool) -> Dataset:
         """Rows for a trained pipeline, with its roles but for those `asked`. If `labelled`, with target and weights."""

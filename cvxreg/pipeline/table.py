@@ -16,6 +16,7 @@ from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.estimators.search import PathSearchCV
 from cvxreg.io.dataset import Dataset, Roles
 from cvxreg.io.names import ByName, listing, note
+from cvxreg.losses.prediction import Link, PredictionLoss, linked
 from cvxreg.metrics.exposure import expose
 from cvxreg.preprocessing import Preprocessor
 from cvxreg.study.rows import Rows
@@ -65,7 +66,7 @@ class TablePipeline(Pipeline):
     def scaled_to(self, data: Dataset) -> Self:
         """A copy that has learned the encoding of these rows. Its estimator, still unfitted, is in those units."""
         preprocessor = clone(self[0]).set_params(standardize=self.standardized).fit(data.X, sample_weight=data.weights)
-        mean, scale = target_scaling(data.y, data.weights, self.standardized)
+        mean, scale = target_scaling(data.y, data.weights, self.standardized and not self.sees_y)
         model = clone(self[-1])
         if self.is_linear:
             units = preprocessor.scales_ if self.standardized else np.ones_like(preprocessor.scales_)
@@ -79,7 +80,7 @@ class TablePipeline(Pipeline):
 
     def scaled_rows(self, data: Dataset) -> Rows:
         """The rows as the estimator of `scaled_to` takes them."""
-        y = (data.y - self.target_mean) / self.target_scale
+        y = (data.y - self._target_origin) / self.target_scale
         return Rows(self.held_out_features(data), y, data.weights, data.groups)
 
     def held_out_features(self, data: Dataset) -> np.ndarray:
@@ -94,7 +95,7 @@ class TablePipeline(Pipeline):
         model.fit(rows.X, rows.y, sample_weight=rows.weights, **{"groups": rows.groups} if hasattr(model, "cv") else {})
         if isinstance(model, PathSearchCV):
             trained.search, model = model, copy.copy(model.best_estimator_)
-        model.intercept_ = trained.target_mean + trained.target_scale * model.intercept_
+        model.intercept_ = trained._target_origin + trained.target_scale * model.intercept_
         if self.is_linear:
             trained._undo_scaling(model)
             # One tolerance or typical error stays the attack when a rule or a search has chosen the strength.
@@ -112,6 +113,10 @@ class TablePipeline(Pipeline):
         for name in TablePipeline.__annotations__:
             self.__dict__.pop(name, None)
         return super().fit(X, y, **params)
+
+    @property
+    def _target_origin(self) -> Any:
+        return 0.0 if self.sees_y else self.target_mean
 
     def _bounds(self, preprocessor: Preprocessor, factors: Any) -> Any:
         """The estimator's `bounds`, with each feature's multiplied by its factor."""
@@ -154,14 +159,15 @@ class TablePipeline(Pipeline):
         """What `cvxreg predict` prints, under the model's own attack or the one given, in which gamma counts
         any `tolerances` and then defaults to 1.
 
-        `lower` and `upper` are prediction ∓ t, the range under attack. They are not a prediction interval. That is
-        `interval_lower` and `interval_upper`, prediction ∓ (q + t), which a calibrated model adds.
+        `lower` and `upper` are link(p ∓ t), the range under attack. They are not a prediction interval. That is
+        `interval_lower` and `interval_upper`, lower - q and upper + q, which a calibrated model adds.
         """
         features, complete = self.features(X)
         budget = self[0].budget(tolerances=tolerances)
         gamma = 1.0 if gamma is None and budget is not None else gamma
-        prediction, reach = self.under_attack(features, gamma, norm, budget)
-        columns = {"prediction": prediction, "lower": prediction - reach, "upper": prediction + reach}
+        p, t = self.under_attack(features, gamma, norm, budget)
+        columns = {"prediction": p, "lower": p - t, "upper": p + t}
+        columns = {name: linked(self.link, values) for name, values in columns.items()}
         if self.calibration:
             columns["interval_lower"] = columns["lower"] - self.calibration["quantile"]
             columns["interval_upper"] = columns["upper"] + self.calibration["quantile"]
@@ -177,8 +183,8 @@ class TablePipeline(Pipeline):
     def under_attack(
         self, features: Array, gamma: float | None = None, norm: float | None = None, budget: Any = None
     ) -> tuple[Array, Array]:
-        """Each prediction, and the most t that the attack can move it. For moves of an RBF kernel's inputs, t is a
-        certified bound. Where no attack is given and the model has none of its own, it is NaN.
+        """Each linear prediction p, and the most t that the attack can move it. For moves of an RBF kernel's inputs,
+        t is a certified bound. Where no attack is given and the model has none of its own, it is NaN.
         """
         model = self[-1]
         if gamma is not None or (self.attack_gamma is not None and not is_unsaved(self.attack_budget)):
@@ -194,7 +200,16 @@ class TablePipeline(Pipeline):
             reach = model.gamma * model.rkhs_norm_
         else:
             note("This kernel model has no attack radius, so nothing is attacked. `gamma` gives one.")
-        return model.predict(features), np.full(len(features), reach)
+        return model._linear_prediction(features), np.full(len(features), reach)
+
+    @property
+    def link(self) -> Link:
+        return self[-1]._link
+
+    @property
+    def sees_y(self) -> bool:
+        """Whether the loss to be trained with needs the target in its own units."""
+        return isinstance(getattr(self[-1], "estimator", self[-1]).loss, PredictionLoss)
 
     @property
     def columns(self) -> list[str]:

@@ -94,7 +94,7 @@ def calibrated(trained: TablePipeline, held_out: Dataset, coverage: float) -> Ta
 
 
 def out_of_fold(trained: TablePipeline, data: Dataset, splits: Splits, *, jobs: int = 1) -> Array:
-    """Each row's prediction by a pipeline with the same settings that never saw it, or NaN if no fold tests it."""
+    """Each row's linear prediction by a pipeline with these settings that never saw it, or NaN if no fold tests it."""
     model, pipeline = trained[-1], trained.replace(search=None)
     if hasattr(model, "cv"):
         pipeline = pipeline.replace(model=_variant(model, "Regressor", gamma=model.gamma_, norm=model.norm_))
@@ -111,7 +111,7 @@ def out_of_fold(trained: TablePipeline, data: Dataset, splits: Splits, *, jobs: 
 
 def _predict_fold(pipeline: TablePipeline, data: Dataset, train: np.ndarray, test: np.ndarray) -> Array:
     fold = pipeline.train(data.take(train))
-    return fold[-1].predict(fold.held_out_features(data.take(test)))
+    return fold[-1]._linear_prediction(fold.held_out_features(data.take(test)))
 
 
 def _variant(model: Any, kind: str, **settings: Any) -> Any:

@@ -16,7 +16,7 @@ from cvxreg.base.parameters import check_number
 from cvxreg.losses import Absolute, EpsilonInsensitive, Huber, Loss, Lp, Pinball, Squared, SquaredEpsilonInsensitive
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.theory.constant import Envelope
-from cvxreg.theory.inputs import check_symmetric, finite_array
+from cvxreg.theory.inputs import check_symmetric, finite_array, residual_loss
 
 
 class NoBoundError(ValueError):
@@ -69,7 +69,7 @@ class ConsistencyBound:
         check_number("constant", self.constant, ends="()")
         check_number("exponent", self.exponent, 0, 1, ends="(]")
         # A copy, so that a later set_params on the caller's loss cannot part the loss from its constant.
-        object.__setattr__(self, "loss", copy.deepcopy(checked_loss(self.loss)))
+        object.__setattr__(self, "loss", copy.deepcopy(checked_loss(residual_loss(self.loss))))
         check_symmetric(self.loss, 2 * self.bound)
 
     def __call__(self, regret: ArrayLike) -> Any:
@@ -120,7 +120,7 @@ def consistency_bound(loss: str | Loss, *, bound: float, p_min: float | None = N
     >>> theory.consistency_bound(Huber(0.2), bound=1, p_min=0.25).constant
     40.0
     """
-    loss = checked_loss(loss)
+    loss = checked_loss(residual_loss(loss))
     B = check_number("bound", bound, ends="()")
     if p_min is not None:
         p_min = check_number("p_min, which is half of a probability,", p_min, 0, 0.5, ends="[]")

@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import check_number
 from cvxreg.losses import Loss
-from cvxreg.losses.lookup import as_loss, checked_loss
+from cvxreg.losses.lookup import checked_loss
 from cvxreg.theory.consistency import noise_mass
-from cvxreg.theory.inputs import finite_array, probabilities_of
+from cvxreg.theory.inputs import finite_array, probabilities_of, residual_loss
 
 _ROUNDING = 1e-13  # relative; y - mu is not exact, and an outcome meant to lie at delta from the mean should count
 _ZOOM = 8  # each grid of the search for a minimiser is this much finer than the last
@@ -78,7 +78,7 @@ class FiniteDistribution:
         array of shape (n,)
             The error at each input.
         """
-        return self._errors(as_loss(loss), self._hypothesis(h))
+        return self._errors(residual_loss(loss), self._hypothesis(h))
 
     def conditional_regret(self, loss: str | Loss, h: ArrayLike, hypotheses: ArrayLike | None = None) -> Array:
         """C(h, x) - inf_H C(., x), at each input.
@@ -97,7 +97,7 @@ class FiniteDistribution:
         array of shape (n,)
             The regret at each input.
         """
-        loss = checked_loss(loss)
+        loss = checked_loss(residual_loss(loss))
         h = self._hypothesis(h)
         least = self._candidates(loss, hypotheses, h).min(axis=0)
         return np.maximum(self._errors(loss, h) - least, 0)
@@ -136,7 +136,7 @@ class FiniteDistribution:
         float
             How much worse h is than the best of H.
         """
-        loss = checked_loss(loss)
+        loss = checked_loss(residual_loss(loss))
         h = self._hypothesis(h)
         excess = self._errors(loss, h) - self._candidates(loss, hypotheses, h)
         return max(float(np.max(excess @ self.weights)), 0.0)
@@ -156,7 +156,7 @@ class FiniteDistribution:
         float
             What is lost by using one member of H at all inputs.
         """
-        errors = self._candidates(checked_loss(loss), hypotheses)
+        errors = self._candidates(checked_loss(residual_loss(loss)), hypotheses)
         return float(np.min((errors - errors.min(axis=0)) @ self.weights))
 
     def p_min(self, loss: str | Loss) -> float | None:
@@ -174,7 +174,7 @@ class FiniteDistribution:
         float or None
             The largest p_min that holds at every input.
         """
-        loss = checked_loss(loss)
+        loss = checked_loss(residual_loss(loss))
         slack = _ROUNDING * self.bound
         masses = []
         for i in np.flatnonzero(self.weights):

@@ -4,9 +4,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxreg.base.arrays import Array
-from cvxreg.losses import Loss
+from cvxreg.losses import Loss, PredictionLoss
+from cvxreg.losses.lookup import as_loss
 
 SLACK = 1e-9  # two sides that differ by less than this share differ by rounding
+
+
+def residual_loss(loss: str | Loss) -> Loss:
+    """`as_loss`, for the only kind of loss that the theorems are about."""
+    if isinstance(loss := as_loss(loss), PredictionLoss):
+        raise ValueError(f"The theory is about symmetric losses of the residual, and {loss!r} sees y itself.")
+    return loss
 
 
 def check_symmetric(loss: Loss, reach: float) -> None:

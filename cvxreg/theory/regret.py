@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cvxreg.base.arrays import Array
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
-from cvxreg.theory.inputs import check_symmetric, noise_sizes
+from cvxreg.theory.inputs import check_symmetric, noise_sizes, residual_loss
 
 _NEAREST = 1e-12  # the least |x| tried, as a share of the least noise; below it z + x keeps too few digits of x
 _NO_NOISE = 1e-18  # a value of z below this share of 2B is lost in the rounding of z + x, and counts as 0
@@ -28,7 +28,7 @@ class Regret:
     """G(x) = E[(L(z + x) + L(z - x)) / 2 - L(z)] for 0 <= x <= `reach`. It is convex and non-decreasing."""
 
     def __init__(self, loss: str | Loss, noise: ArrayLike, reach: float) -> None:
-        self.loss = checked_loss(loss)
+        self.loss = checked_loss(residual_loss(loss))
         self.sizes, counts = np.unique(noise_sizes(noise), return_counts=True)
         self.farthest = reach + float(self.sizes[-1])
         check_symmetric(self.loss, self.farthest)
