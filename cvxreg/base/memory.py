@@ -15,7 +15,8 @@ def available_memory() -> float:
     if hasattr(os, "sysconf"):
         caps.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     caps.append(1024 * _number(_ROOT / "proc/meminfo", r"MemAvailable:\s+(\d+)"))
-    caps.append(_number(_ROOT / "proc/self/limits", r"Max address space\s+(\d+)"))
+    mapped = 1024 * _number(_ROOT / "proc/self/status", r"VmSize:\s+(\d+)", absent=0)
+    caps.append(_number(_ROOT / "proc/self/limits", r"Max address space\s+(\d+)") - mapped)
     caps += _left_in_cgroups()
     return min(caps)
 

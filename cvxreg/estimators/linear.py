@@ -319,8 +319,8 @@ class AdversarialRegressor(FixedRadiusRegressor):
     objective_ : float
         The objective at the fit.
     duality_gap_ : float
-        A bound on (objective_ - optimum) / objective_. It is proven, unless CVXPY had to take conditions or a user's
-        set: then it is an estimate from Clarabel's dual point.
+        A bound on (objective_ - optimum) / objective_. It is proven, but for a user's set and some conditions on w,
+        where it is an estimate from Clarabel's dual point: see docs/certificate.md.
     solver_ : str
         The solver that gave the answer.
     n_iter_ : int

@@ -8,6 +8,7 @@ import numpy as np
 
 from cvxreg.solvers.advice import with_advice
 from cvxreg.solvers.certify.gap import best_of, certify
+from cvxreg.solvers.conic.clarabel import TooLargeError
 from cvxreg.solvers.conic.posed import solve_posed
 from cvxreg.solvers.constant import constant_model
 from cvxreg.solvers.prepare.prepared import Prepared
@@ -72,6 +73,9 @@ def _improved(reduction: Reduction, best: Fit, attempts: list[Attempt]) -> Fit:
                     return best
         except SolverError:
             if best.bound == -math.inf:  # nothing shows that there is an optimum at all
+                raise
+        except TooLargeError:
+            if not best.n_iter:  # else a fit that warns is better than none
                 raise
     return best
 

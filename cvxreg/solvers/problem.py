@@ -7,6 +7,7 @@ import numpy as np
 
 from cvxreg.base.arrays import Array, Indices, Matrix, take_columns, times, transposed_times, weighted_squares
 from cvxreg.objectives import Conditions, Objective
+from cvxreg.solvers.linear_conditions import LinearConditions
 from cvxreg.uncertainty.ball import Ball
 from cvxreg.uncertainty.region import Region
 
@@ -51,6 +52,7 @@ class Solution:
     state: Any = None  # what else the solver that made it needs to start from it
     solver: str = "native"
     bound: float | None = None  # on the optimum of the whole problem, from below, once it has been worked out
+    z: Array | None = None  # the multipliers of linear constraints
 
     def toward(self, other: Self, share: float) -> Self:
         """The primal and the dual point that lie `share` of the way to `other`'s."""
@@ -79,9 +81,13 @@ class Problem:
 
     @property
     def ball(self) -> Ball:
-        """The region, for a problem without conditions."""
+        """The region, for a problem with no conditions, or `linear` ones."""
         assert isinstance(self.region, Ball)
         return self.region
+
+    @property
+    def linear(self) -> LinearConditions | None:
+        return self.conditions if isinstance(self.conditions, LinearConditions) else None
 
     @property
     def columns(self) -> Indices:
@@ -92,7 +98,9 @@ class Problem:
         if len(columns) == self.X.shape[1]:
             return self
         region = self.ball.restricted(columns)
-        return replace(self, X=take_columns(self.X, columns), region=region, kept=self.columns[columns])
+        conditions = self.linear and self.linear.restricted(columns)
+        X = take_columns(self.X, columns)
+        return replace(self, X=X, region=region, kept=self.columns[columns], conditions=conditions)
 
     def in_double_precision(self) -> Self:
         """X may be held in single precision, which a solver that multiplies it by itself cannot use."""

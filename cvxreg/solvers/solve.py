@@ -2,27 +2,31 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from cvxreg.base.arrays import Array, n_bytes
-from cvxreg.solvers.certify.bound import lower_bound, relative_gap
+from cvxreg.solvers.certify.bound import bound_of, lower_bound, relative_gap
 from cvxreg.solvers.conic import solve_conic
 from cvxreg.solvers.driver import Solver, ranked, run
+from cvxreg.solvers.linear_conditions import LinearConditions
 from cvxreg.solvers.prepare.design import Design
 from cvxreg.solvers.prepare.reduction import Reduction
 from cvxreg.solvers.prepare.row_space import RowSpace, row_space_pays
 from cvxreg.solvers.prepare.weak import unit_radii
-from cvxreg.solvers.problem import Problem, Solution
+from cvxreg.solvers.problem import Problem, Solution, SolverError
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Settings
 from cvxreg.solvers.warm_start import COLD, WarmStart
-from cvxreg.solvers.zeros import threshold_small_coefs
+from cvxreg.solvers.working_set import has_working_set, solve_on_working_set
+from cvxreg.solvers.zeros import threshold_small_coefs, with_exact_zeros
 from cvxreg.uncertainty.ball import Ball
 
 _log = logging.getLogger("cvxreg.solvers")
+_ROUGH_TOL = 1e-3
 _SMALL_BASIS = 8e6  # bytes
 _TINY = 1e-9  # a strength that moves the optimum by far less than 1e-6, and is still far above rounding
 _TINY_TOL = 1e-4  # rounding hides the last digits of so small a penalty, and a solver would spend many steps on them
@@ -33,6 +37,8 @@ def solve(reduction: Reduction, best: Fit) -> Iterator[Fit]:
     task = reduction.task
     solver = ranked(reduction.problem, task.settings.solver)[0]  # which refuses a solver that cannot fit the task
     if not task.is_plain:
+        with suppress(SolverError):  # a working set may be too small to meet the constraints
+            yield from _under_linear_conditions(reduction)
         yield solve_under_conditions(reduction)
         return
     if not reduction.design.penalised.any() and task.settings.solver != "cvxpy":
@@ -61,9 +67,42 @@ def solve_with(solver: Solver, reduction: Reduction, warm_start: WarmStart) -> I
 
 def solve_under_conditions(reduction: Reduction, start: Solution | None = None) -> Fit:
     """For any region and any conditions, through CVXPY. The bound is then the objective of Clarabel's dual point."""
+    settings = reduction.task.settings
+    return _rounded(reduction, solve_conic(reduction.to_solve, settings.finest, settings.max_iter, start))
+
+
+def _under_linear_conditions(reduction: Reduction) -> Iterator[Fit]:
+    """Through CVXPY on a working set, and with a proven bound, if the conditions are linear and no column is exact."""
+    task = reduction.task
+    settings = task.settings
+    problem = reduction.to_solve
+    if not (isinstance(task.region, Ball) and task.region.radii.all() and reduction.design.basis.complete is None):
+        return
+    linear = LinearConditions.of(task.conditions, len(task.region.radii))
+    if linear is None:
+        return
+    start = None
+    if has_working_set(problem):  # a rough fit without the conditions shows which columns to begin with
+        free = replace(problem, conditions=None)
+        start = run(ranked(free, "auto")[0], free, Settings("auto", _ROUGH_TOL, settings.max_iter, polish=False))
+
+    def from_cold(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
+        return solve_conic(problem, tol, max_iter)
+
+    problem = replace(problem, conditions=linear)
+    solution = solve_on_working_set(problem, from_cold, settings.finest, settings.max_iter, start)
+    # The point meets its constraints only to Clarabel's tolerance, and must not end below the bound for that.
+    bound = bound_of(problem, solution)[0]
+    if settings.polish and solution.status == "solved":
+        solution = with_exact_zeros(problem, solution, from_cold, settings.finest, settings.max_iter)
+    yield _rounded(reduction, replace(solution, bound=bound - settings.finest * abs(bound)))
+    _log.info("no proof reaches tol under these conditions; going on with Clarabel's estimate")
+
+
+def _rounded(reduction: Reduction, solution: Solution) -> Fit:
+    """The fit of a solution under conditions, within its bounds and with exact zeros."""
     task = reduction.task
     problem = reduction.to_solve
-    solution = solve_conic(problem, task.settings.finest, task.settings.max_iter, start)
     warm_start = COLD.after(reduction.design, problem, solution, keep=False)
     solution = replace(solution, coef=task.conditions.clipped(solution.coef))
     solution = threshold_small_coefs(problem, solution, task.violation, task.settings.finest)

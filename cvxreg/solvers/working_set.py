@@ -22,16 +22,22 @@ _COLD_GAP = 0.1  # that is asked of the first round, whose columns are only a gu
 _WARM_GAP = 0.03
 _NEARLY_COMPLETE = 0.03  # above this excess another round will follow, so this one need not be accurate
 _GAP_PER_EXCESS = 0.1
+_ACTIVE = 0.98  # of the multiplier: a column of a rough fit that scores so high is likely to be in the support
 _LEAVING = (0.05, 0.4)  # a column leaves if its score is as far below the multiplier as the excess, within these limits
+
+
+def has_working_set(problem: Problem) -> bool:
+    return problem.ball.separable and problem.X.shape[1] > _FEWEST
 
 
 def solve_on_working_set(problem: Problem, solve: Solve, tol: float, max_iter: int, start: Solution | None) -> Solution:
     """A solution of the full problem, with the bound that its slopes prove."""
     p = problem.X.shape[1]
     columns = np.arange(p)
-    if problem.ball.separable and p > _FEWEST:
+    if has_working_set(problem):
         columns = _first_set(problem, start)
-    accuracy = tol if len(columns) == p else max(tol, _COLD_GAP if start is None else _WARM_GAP)
+    exact = problem.linear is not None  # Clarabel's rough points show the support poorly, and cost nearly as much
+    accuracy = tol if exact or len(columns) == p else max(tol, _COLD_GAP if start is None else _WARM_GAP)
     dropped = np.zeros(p, dtype=bool)
     n_iter = 0
     while True:
@@ -62,7 +68,7 @@ def solve_on_working_set(problem: Problem, solve: Solve, tol: float, max_iter: i
         dropped[columns[leaving]] = True
         kept = columns[~leaving]
         columns = _grown(kept, scores, min(len(kept), int(np.sum(scores > multiplier))))
-        rough = excess > _NEARLY_COMPLETE and not out_of_steps
+        rough = excess > _NEARLY_COMPLETE and not (out_of_steps or exact)
         accuracy = max(tol, min(accuracy, _GAP_PER_EXCESS * excess)) if rough else tol
 
 
@@ -87,6 +93,9 @@ def _first_set(problem: Problem, start: Solution | None) -> Indices:
         scores = problem.region.scores(problem.gradient(-problem.y))
         return _grown(NO_COLUMNS, scores, min(len(problem.y), _MOST_AT_FIRST))
     scores = problem.region.scores(problem.gradient(start.slopes))
+    if problem.linear:  # the start knows nothing of the conditions, and Clarabel pays dearly for each column
+        active = np.flatnonzero(scores > _ACTIVE * start.multiplier)
+        return _grown(np.union1d(active, problem.linear.needed(scores)), scores, len(active) // 2)
     support = np.flatnonzero(start.coef)
     return _grown(support, scores, len(support))
 

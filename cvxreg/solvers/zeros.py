@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from cvxreg.base.arrays import Array, Indices, weighted_squares
+from cvxreg.solvers.certify.bound import bound_of
 from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Solve, SolverError
 
 _ALLOWANCE = 100  # times a solver's aim, by which zeros may raise the objective: a tenth of the user's tolerance
@@ -27,8 +28,11 @@ def with_exact_zeros(problem: Problem, solution: Solution, solve: Solve, tol: fl
         support = next(same)
         if len(support) == len(used):
             break
+        if problem.linear and not support.size:  # CVXPY takes no conditions on nothing
+            continue
         rounded = replace(dense, coef=dense.coef[support])
-        if support.size and part.value(part.widened(rounded, support)) <= value + allowance:
+        constrained = problem.linear is not None and problem.linear.n_constraints > 0  # which rounding would miss
+        if support.size and not constrained and part.value(part.widened(rounded, support)) <= value + allowance:
             return problem.widened(rounded, used[support])
         # The other coefficients have to make up for the rounding. The old dual point stays: it covers all columns.
         try:
@@ -71,7 +75,7 @@ def _supports(problem: Problem, solution: Solution, as_good: float) -> Iterator[
     """
     if problem.value(replace(solution, coef=np.zeros_like(solution.coef))) <= as_good:
         yield NO_COLUMNS
-    gradient = problem.gradient(solution.slopes)
+    gradient = bound_of(problem, solution)[1] if problem.linear else problem.gradient(solution.slopes)
     multiplier = solution.multiplier
     effects = _effects(problem, solution)
     if problem.ball.separable:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -109,6 +110,22 @@ def bounds() -> list[Row]:
         models = method.estimator().set_params(bounds=(0, None)), method.estimator()
         bounded, free = race(*(partial(model.fit, *data) for model in models))
         table.append({"case": method, "w >= 0": bounded, "free": free, "ratio": bounded.over(free)})
+    return table
+
+
+def constraints() -> list[Row]:
+    conditions = {
+        "sum(w) = 0": {"constraints": lambda w: [cp.sum(w) == 0]},
+        "penalty 0.05 sum(w²)": {"penalty": lambda w: 0.05 * cp.sum_squares(w)},
+    }
+    table = []
+    for n, p in ((252, 2000), (454, 55_067)):
+        models = [Method("ADV-SQ", 0.1).estimator().set_params(**each) for each in ({}, *conditions.values())]
+        free, *timings = race(*(partial(model.fit, *magic(n, p)) for model in models))
+        for name, timing in zip(conditions, timings, strict=True):
+            table.append(
+                {"shape": f"{n} x {p:,}", "case": name, "time": timing, "free": free, "ratio": timing.over(free)}
+            )
     return table
 
 
@@ -302,7 +319,7 @@ def _excess(method: Method, data: Data, ours: np.ndarray, peer: np.ndarray) -> f
     return method.objective(*data, ours) / method.objective(*data, peer) - 1
 
 
-_FITS = (direct, wide, large, rows, growth, unpenalised, norms, bounds, ellipsoid, kernel, custom, counts)
+_FITS = (direct, wide, large, rows, growth, unpenalised, norms, bounds, constraints, ellipsoid, kernel, custom, counts)
 _SEARCHES = (path, tuning)
 _COUNTED = (memory, hard, forced, attacks)
 CASES: dict[str, Callable[..., list[Row]]] = {case.__name__: case for case in _FITS + _SEARCHES + _COUNTED}

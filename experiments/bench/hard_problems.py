@@ -23,7 +23,7 @@ HAZARDS = {
     "early stop": 0.1,
 }
 # These change the formula, and no more of the data than it needs. They are drawn last.
-FORMS = {"ellipsoid": 0.1, "bounds": 0.1, "a loss that sees y": 0.15}
+FORMS = {"ellipsoid": 0.1, "bounds": 0.1, "a loss that sees y": 0.15, "linear constraints": 0.1}
 _SHAPES = ((50, 5), (30, 8), (14, 14), (10, 20))
 _NORMS = (math.inf, math.inf, 2.0, 1.5, 1.0)  # the default norm, twice as often
 
@@ -48,6 +48,7 @@ class HardProblem:
     max_iter: int
     errors: np.ndarray | None = None
     bounds: np.ndarray | None = None  # a row (low, high) for each column
+    constraints: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None  # A w <= b, and the rows that are equations
 
 
 def hard_problem(seed: int) -> HardProblem:
@@ -85,7 +86,22 @@ def hard_problem(seed: int) -> HardProblem:
         loss = str(rng.choice(list(PREDICTION_LOSSES)))
         problem = replace(problem, loss=loss, y=_in_domain(loss, problem.y))
         forms |= {"a loss that sees y"}
+    if rng.random() < FORMS["linear constraints"]:
+        problem = replace(problem, constraints=_constraints(problem, rng))
+        forms |= {"linear constraints"}
     return replace(problem, hazards=hazards | forms)
+
+
+def _constraints(problem: HardProblem, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One to three rows, through a point within the bounds whose coefficients have a plausible size."""
+    p = problem.X.shape[1]
+    spread = 1.0 if problem.loss in PREDICTION_LOSSES else np.median(np.abs(problem.y))
+    sizes = spread / (np.abs(problem.X).max(axis=0) + 1e-9)
+    point = sizes * rng.standard_normal(p) / p
+    if problem.bounds is not None:
+        point = np.clip(point, *problem.bounds.T)
+    A = rng.choice([-1, 0, 1, 2], (rng.integers(1, 4), p)) / sizes
+    return A, A @ point, rng.random(len(A)) < 0.5
 
 
 def _in_domain(loss: str, y: np.ndarray) -> np.ndarray:

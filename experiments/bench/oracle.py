@@ -75,6 +75,12 @@ def rival(problem: HardProblem) -> tuple[np.ndarray, float] | None:
     w = (T / sizes[:, None]).astype(float) @ z
     limits = [w[j] >= low[j] / sizes[j] for j in np.flatnonzero(low > -np.inf)]
     limits += [w[j] <= high[j] / sizes[j] for j in np.flatnonzero(high < np.inf)]
+    if problem.constraints is not None:
+        A, b, equal = problem.constraints
+        rows = (A @ T[:-1]).astype(float)
+        scales = np.abs(rows).max(axis=1) + 1e-300
+        excess = (rows / scales[:, None]) @ z - b / scales
+        limits += [excess[k] == 0 if equal[k] else excess[k] <= 0 for k in range(len(b))]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -85,7 +91,18 @@ def rival(problem: HardProblem) -> tuple[np.ndarray, float] | None:
     if z.value is None:
         return None
     point = np.clip((T @ z.value).astype(float), low, high)
+    if violation(problem, point[:-1]) > 1e-11:  # such a point could lie below the optimum
+        return None
     return point[:-1], float(point[-1]) * problem.fit_intercept
+
+
+def violation(problem: HardProblem, coef: np.ndarray) -> float:
+    """The largest miss of a constraint. A row's terms are near 1 where they move the predictions by the size of y."""
+    if problem.constraints is None:
+        return 0.0
+    A, b, equal = problem.constraints
+    excess = A.astype(np.longdouble) @ coef - b
+    return float(np.max(np.where(equal, np.abs(excess), excess)))
 
 
 def _residuals(problem: HardProblem, coef: np.ndarray, intercept: float) -> np.ndarray:

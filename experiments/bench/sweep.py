@@ -7,6 +7,7 @@ import json
 import math
 import sys
 import warnings
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from joblib import Parallel, delayed
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor
+from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor, SolverError
 from cvxreg.losses import Loss, PredictionLoss, load_loss
 from cvxreg.uncertainty import Ellipsoid
 from experiments.bench import oracle
@@ -48,7 +49,7 @@ class ByPredictionValue(PredictionLoss):
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def value(self, prediction: Any, y: Any) -> Any:
+    def value(self, prediction: Any, y: Any) -> Any:  # type: ignore[override]
         return PREDICTION_LOSSES[self.name].value(prediction, y)
 
 
@@ -62,6 +63,7 @@ class Verdict(NamedTuple):
     hazards: frozenset[str]
     refused: bool = False  # a forced solver does not take this kind of problem, or none does
     crashed: bool = False  # an exception, a value that is not finite or out of bounds, or a warning of another kind
+    no_point: bool = False  # a SolverError said that the constraints were not met, as after an early stop
     understated: bool = False  # the oracle knows a point that is better than the gap allows
     warned: bool = False
     confirmed: bool = False  # the oracle's own point is within 1e-6 of the fit, so its check had force
@@ -76,7 +78,7 @@ def sweep(count: int = 10_000, solver: str = "auto", n_jobs: int = -1) -> list[d
     taken = [verdict for verdict in verdicts if not verdict.refused]
     rows = [_row(hazard, [verdict for verdict in taken if hazard in verdict.hazards]) for hazard in HAZARDS | FORMS]
     plain = [verdict for verdict in taken if verdict.hazards.isdisjoint(FORMS)]
-    return [*rows, _row("none of those three", plain), _row("all", taken)]
+    return [*rows, _row("none of those four", plain), _row("all", taken)]
 
 
 def judge(seed: int, solver: str = "auto") -> Verdict:
@@ -85,6 +87,8 @@ def judge(seed: int, solver: str = "auto") -> Verdict:
     try:
         model, warned = fit(problem, solver)
     except Exception as error:
+        if problem.constraints is not None and type(error) is SolverError:
+            return Verdict(problem.hazards, no_point=True)
         refused = isinstance(error, ValueError) and any(words in str(error) for words in _REFUSALS)
         return Verdict(problem.hazards, refused=refused, crashed=not refused)
     if not math.isfinite(model.objective_ + model.intercept_ + model.coef_.sum()):
@@ -114,6 +118,7 @@ def fit(problem: HardProblem, solver: str) -> tuple[Any, bool]:
         norm=problem.norm,
         budget=problem.budget if problem.errors is None else Ellipsoid(problem.errors.T @ problem.errors),
         bounds=problem.bounds,
+        constraints=None if problem.constraints is None else partial(_linear, *problem.constraints),
         fit_intercept=problem.fit_intercept,
         solver=solver,
         max_iter=problem.max_iter,
@@ -127,6 +132,10 @@ def fit(problem: HardProblem, solver: str) -> tuple[Any, bool]:
     return model, bool(caught)
 
 
+def _linear(A: np.ndarray, b: np.ndarray, equal: np.ndarray, w: Any) -> list:
+    return [A[k] @ w == b[k] if equal[k] else A[k] @ w <= b[k] for k in range(len(b))]
+
+
 def _loss(name: str) -> Loss:
     return _USERS_LOSSES.get(name, load_loss)(name)
 
@@ -137,6 +146,7 @@ def _row(name: str, verdicts: list[Verdict]) -> dict[str, Any]:
         "hazard": name,
         "problems": len(verdicts),
         "crashes": sum(verdict.crashed for verdict in verdicts),
+        "no feasible point": sum(verdict.no_point for verdict in verdicts),
         "understated gaps": sum(verdict.understated for verdict in verdicts),
         "warn": _share([verdict.warned for verdict in finished]),
         "oracle within 1e-6": _share([verdict.confirmed for verdict in finished]),

@@ -151,7 +151,7 @@ def test_a_bound_above_the_objective_proves_nothing(monkeypatch):
         return status, n_iter, 2 * bound
 
     monkeypatch.setattr(conic, "run_clarabel", too_high)
-    for params in ({"budget": Given(cp.norm1)}, {"penalty": cp.sum_squares}):
+    for params in ({"budget": Given(cp.norm1)}, {"penalty": cp.norm2}):
         with pytest.warns(ConvergenceWarning):
             assert AdversarialRegressor(gamma=0.1, **params).fit(*data()).duality_gap_ >= 1
 

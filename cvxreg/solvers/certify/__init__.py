@@ -1,1 +1,1 @@
-"""How far a model can be from the optimum, by weak duality. Only under conditions is a solver's bound trusted."""
+"""How far a model can be from the optimum, by weak duality. Where we have no dual, Clarabel's is trusted."""

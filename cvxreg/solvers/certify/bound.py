@@ -12,23 +12,34 @@ def lower_bound(problem: Problem, slopes: Array, multiplier: float, t: float = 0
     Shrinking cannot make u orthogonal to the unpenalised columns, so it is projected first; the objective's dual then
     shrinks it into the remaining constraints.
     """
-    # The second projection removes the first one's rounding, which dominates when u is nearly all in that span.
-    rows = problem.objective.rows
-    u = rows.feasible(slopes, problem.Q) if rows else problem.project_out(problem.project_out(slopes))
+    u = _projected(problem, slopes)
     gradient = problem.gradient(u)
     return dual_objective(problem, u, gradient, multiplier, t), gradient
 
 
 def bound_of(problem: Problem, solution: Solution) -> tuple[float, Array]:
-    """The `lower_bound` of a solution's dual point."""
-    return lower_bound(problem, solution.slopes, solution.multiplier, problem.region.reach(solution.coef))
+    """The `lower_bound` of a solution's dual point. Linear conditions shift its gradient."""
+    t = problem.region.reach(solution.coef)
+    if not problem.linear or solution.z is None:
+        return lower_bound(problem, solution.slopes, solution.multiplier, t)
+    u = _projected(problem, solution.slopes)
+    gradient, gain = problem.linear.shifted(problem.gradient(u), solution.coef, solution.z)
+    return dual_objective(problem, u, gradient, solution.multiplier, t, gain), gradient
 
 
-def dual_objective(problem: Problem, u: Array, gradient: Array, multiplier: float, t: float = 0.0) -> float:
+def _projected(problem: Problem, slopes: Array) -> Array:
+    # The second projection removes the first one's rounding, which dominates when u is nearly all in that span.
+    rows = problem.objective.rows
+    return rows.feasible(slopes, problem.Q) if rows else problem.project_out(problem.project_out(slopes))
+
+
+def dual_objective(
+    problem: Problem, u: Array, gradient: Array, multiplier: float, t: float = 0.0, gain: float = 0.0
+) -> float:
     """The bound from slopes that are orthogonal to the unpenalised columns, and whose gradient is known."""
     objective = problem.objective
-    gauge, gain = problem.region.dual(gradient, multiplier)
-    bound = objective.dual(u, gauge, problem.y, problem.weights, gain, t)
+    gauge, regions_gain = problem.region.dual(gradient, multiplier)
+    bound = objective.dual(u, gauge, problem.y, problem.weights, gain + regions_gain, t)
     return float(np.fmax(bound, objective.least))  # u = 0 is always feasible, and gives the least loss
 
 

@@ -1,11 +1,13 @@
 """The definition of every method: a CVXPY problem, solved by Clarabel."""
 
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 
 from cvxreg.objectives import Conditions, Units, cvxpy_problem
-from cvxreg.solvers.conic.clarabel import run_clarabel
-from cvxreg.solvers.conic.feasibility import coefficient_sizes
+from cvxreg.solvers.conic.clarabel import InfeasibleError, run_clarabel
+from cvxreg.solvers.conic.feasibility import can_be_met, coefficient_sizes, no_feasible_point
 from cvxreg.solvers.conic.scaling import balanced, balanced_constraint, in_own_units
 from cvxreg.solvers.problem import Problem, Solution
 
@@ -32,10 +34,15 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
     ours = [*equation.variables(), *cone.variables()]  # by its name, a variable of the user's could pass for one
     if conditions.constraints:
         others = in_own_units(others, [*ours, *cost.variables()])
-    if problem.conditions:  # the user's own formulas, in the user's units
-        cone, *others = map(balanced_constraint, [cone, *others])
-    program = cp.Problem(cp.Minimize(cost), [equation, cone, *others])
-    status, n_iter, dual_value = run_clarabel(program, tol, max_iter)
+    # The user's own formulas are in the user's units.
+    sized = [balanced_constraint(each) if problem.conditions else (each, 1.0) for each in (cone, *others)]
+    program = cp.Problem(cp.Minimize(cost), [equation, *(each for each, _ in sized)])
+    try:
+        status, n_iter, dual_value = run_clarabel(program, tol, max_iter)
+    except InfeasibleError as error:  # which Clarabel also says of a problem whose numbers are too far apart
+        if problem.conditions and can_be_met(conditions, len(w_unit)):
+            raise no_feasible_point("stalled") from error
+        raise
 
     values = {"w": np.zeros(0), "b": np.zeros(0)} | {x.name(): x.value for x in ours}
     coef = units.w * values["w"]
@@ -43,7 +50,7 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
     if used > problem.objective.limit:  # Clarabel meets constraints only to its tolerance
         coef *= problem.objective.limit / used
     slopes = -equation.dual_value * scale / (y_unit * c)
-    multiplier = float(cone.dual_value * scale / y_unit)
+    multiplier = float(sized[0][0].dual_value / sized[0][1] * scale / y_unit)
     # Dividing by a tiny weight magnifies the solver's error. Chords on either side of r ± t enclose the true slope.
     L = problem.objective.loss.value
     r = y_unit * values["r"]
@@ -51,6 +58,10 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
     with np.errstate(all="ignore"):
         low, high = ((L(r + 2 * h) - L(r + h)) / h for h in (-step, step))
     slopes = np.fmin(np.fmax(slopes, low), high)
+    solution = Solution(coef, y_unit * values["b"], slopes, multiplier, n_iter, status, solver="cvxpy")
+    if problem.linear:
+        theirs = sized[len(sized) - problem.linear.n_constraints :]
+        z = problem.linear.multipliers([scale * each.dual_value / size for each, size in theirs])
+        return replace(solution, z=z)
     # For any other problem we can evaluate the dual, from slopes that are no more accurate than Clarabel's.
-    bound = scale * dual_value if problem.conditions or problem.objective.rows else None
-    return Solution(coef, y_unit * values["b"], slopes, multiplier, n_iter, status, solver="cvxpy", bound=bound)
+    return replace(solution, bound=scale * dual_value) if problem.conditions or problem.objective.rows else solution

@@ -7,9 +7,15 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
+from cvxreg.base.memory import available_memory
 from cvxreg.solvers.problem import MARGIN, SolverError, Status
 
+# Of CVXPY's and Clarabel's peak address space, measured on dense problems of several shapes, with a margin.
+_BYTES_PER_ENTRY = 400
+_BYTES_PER_VARIABLE = 10_000
+_SURELY_FREE = 2e7  # bytes
 _STATUS: dict[str, Status] = {
     "Solved": "solved",
     "AlmostSolved": "solved",
@@ -22,14 +28,33 @@ class InfeasibleError(SolverError, ValueError):
     """Of a user's constraints this is bad input. Of a problem that has none, it is a failure of the solver."""
 
 
+class TooLargeError(ValueError):
+    """Clarabel would run out of memory, and it then aborts the interpreter."""
+
+
 def run_clarabel(program: cp.Problem, tol: float, max_iter: int) -> tuple[Status, int, float]:
     """The status, the steps, and a bound from the dual objective if Clarabel found its dual point feasible."""
+    _require_memory(program)
     status, n_iter, bound = _run(program, tol, 1.0, max_iter)
     size = abs(program.value)
     if status == "solved" and 0 < size < 1 and program.value - bound > MARGIN / 10 * tol * size:
         with suppress(SolverError):  # below 1, Clarabel's tolerances are absolute
             return _run(program, tol, size, max_iter)
     return status, n_iter, bound
+
+
+def _require_memory(program: cp.Problem) -> None:
+    """A matrix costs by its entries, and by the square of its shorter side, which a factor may fill in."""
+    needed = _BYTES_PER_VARIABLE * sum(x.size for x in program.variables())
+    for matrix in (constant.value for constant in program.constants() if constant.ndim == 2):
+        entries = matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix)
+        fills_in = entries > 2 * max(matrix.shape)
+        needed += _BYTES_PER_ENTRY * entries + 8 * fills_in * min(matrix.shape) ** 2
+    if needed > _SURELY_FREE and needed > (left := available_memory()):
+        raise TooLargeError(
+            f"This fit goes through CVXPY, which needs about {needed / 1e9:.1f} GB for it, and {left / 1e9:.1f} GB are "
+            "left. Use fewer rows or columns, or only the built-in sets and `bounds`."
+        )
 
 
 def _run(program: cp.Problem, tol: float, size: float, max_iter: int) -> tuple[Status, int, float]:
@@ -70,7 +95,7 @@ def _run(program: cp.Problem, tol: float, size: float, max_iter: int) -> tuple[S
     # The formula has no value at a point just outside its domain, which rounding to 0 may yet bring inside.
     value = program.value if np.isfinite(program.value) else program.solution.opt_val
     drift = abs(program.solution.opt_val - value)  # of Clarabel's objective from the formula's, at its point
-    unasked = tol * abs(value)  # an estimate must not claim digits that Clarabel was never asked for
+    unasked = 10 * tol * abs(value)  # an estimate must not claim the last digit that Clarabel was asked for
     return status, result.iterations, value - max(drift + _distance_to_the_dual(data, result), unasked)
 
 

@@ -27,7 +27,7 @@ def coefficient_sizes(coef: Array, units: Array) -> Array:
 def violation(constraints: list[cp.Constraint], sizes: dict[int, float | Array]) -> float:
     """The worst row's miss at the variables' values, as a share of that row's size at variables of these `sizes`."""
     with np.errstate(all="ignore"):  # not `residual`, whose sign depends on CVXPY's version
-        misses = [np.max(balanced_constraint(constraint, sizes).violation()) for constraint in constraints]
+        misses = [np.max(balanced_constraint(constraint, sizes)[0].violation()) for constraint in constraints]
     return math.inf if np.isnan(misses).any() else float(max(misses, default=0.0))
 
 
@@ -42,13 +42,26 @@ def violation_at(conditions: Conditions, coef: Array, units: Array) -> float:
     constraints = in_own_units(with_domains(cp.Problem(cp.Minimize(penalty), constraints)), [v])
     if any(x is not v for constraint in constraints for x in constraint.variables()):
         # Any values of a user's own variables that meet the constraints will do. Try those of the nearest feasible w.
-        nearest = cp.Problem(cp.Minimize(cp.norm_inf(v - point)), [*map(balanced_constraint, constraints)])
+        sized = [balanced_constraint(each)[0] for each in constraints]
+        nearest = cp.Problem(cp.Minimize(cp.norm_inf(v - point)), sized)
         try:
             run_clarabel(nearest, _TOL, _MAX_ITER)
         except SolverError:
             return math.inf
     v.value = point
     return violation(constraints, {})
+
+
+def can_be_met(conditions: Conditions, n_features: int) -> bool:
+    """Whether Clarabel finds a w that meets the constraints, without the data."""
+    w = cp.Variable(n_features)
+    penalty, constraints = conditions.formulation(w)
+    constraints = with_domains(cp.Problem(cp.Minimize(penalty), constraints))
+    try:
+        run_clarabel(cp.Problem(cp.Minimize(cp.norm_inf(w)), constraints), _TOL, _MAX_ITER)
+    except SolverError:
+        return False
+    return violation(constraints, {w.id: np.abs(w.value).max()}) <= FEASIBLE
 
 
 def with_domains(program: cp.Problem) -> list[cp.Constraint]:

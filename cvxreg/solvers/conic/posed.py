@@ -47,7 +47,7 @@ def _solve(given: cp.Problem, units: dict[cp.Variable, float | Array], tol: floa
     """Solve in these units, and leave the point in the variables of `given`."""
     scaled = _scaled(units)
     cost, scale = balanced(given.objective.expr.tree_copy(scaled))
-    constraints = [balanced_constraint(constraint.tree_copy(scaled)) for constraint in given.constraints]
+    constraints = [balanced_constraint(constraint.tree_copy(scaled))[0] for constraint in given.constraints]
     program = cp.Problem(cp.Minimize(cost), constraints)
 
     status, n_iter, bound = run_clarabel(program, tol, max_iter)

@@ -28,10 +28,13 @@ def balanced(objective: cp.Expression) -> tuple[cp.Expression, float]:
     return rewritten / scale, scale
 
 
-def balanced_constraint(constraint: cp.Constraint, units: dict[int, float | Array] | None = None) -> cp.Constraint:
-    """The same constraint with each row of size 1. Else one in tiny units is ignored, and a far bound spoils all.
+def balanced_constraint(
+    constraint: cp.Constraint, units: dict[int, float | Array] | None = None
+) -> tuple[cp.Constraint, Array]:
+    """The same constraint with each row divided by its size, and those sizes.
 
-    The variables keep their values. They are taken to be of size 1, but for those whose id is in `units`.
+    Else one in tiny units is ignored, and a far bound spoils all. The variables keep their values. They are taken to be
+    of size 1, but for those whose id is in `units`.
     """
     by_rows = isinstance(constraint, Equality | Inequality)  # any other is a cone, which is scaled as a whole
     terms = [constraint.expr] if by_rows else constraint.args
@@ -44,10 +47,11 @@ def balanced_constraint(constraint: cp.Constraint, units: dict[int, float | Arra
                 unit = (units or {}).get(variable.id, 1.0)
                 variable.value = variable.project(unit * rng.standard_normal(variable.shape))
             sizes = np.fmax(sizes, np.abs(terms[0].value) if by_rows else _size(*terms))
-        terms = [_rewrite(term) / np.where((sizes > 0) & (sizes < np.inf), sizes, 1.0) for term in terms]
+        sizes = np.where((sizes > 0) & (sizes < np.inf), sizes, 1.0)
+        terms = [_rewrite(term) / sizes for term in terms]
     for variable, value in values:
         variable.save_value(value)
-    return type(constraint)(terms[0], cp.Constant(0.0)) if by_rows else constraint.copy(terms)
+    return type(constraint)(terms[0], cp.Constant(0.0)) if by_rows else constraint.copy(terms), sizes
 
 
 def own_units(constraints: list[cp.Constraint], known: list[cp.Variable]) -> dict[cp.Variable, float]:
