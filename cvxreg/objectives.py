@@ -20,12 +20,15 @@ import numpy as np
 
 from cvxreg.base.arrays import Array, Mask, Matrix, weighted_sum
 from cvxreg.losses import Loss
+from cvxreg.losses.cache import cached_by_loss
 from cvxreg.losses.conjugate import conjugate_bound, proven_slopes
 from cvxreg.losses.rowwise import RowLosses
 from cvxreg.losses.spline import Spline
 from cvxreg.losses.survey import evaluate
 from cvxreg.losses.worst_case import WorstCaseDual
 from cvxreg.uncertainty.region import Region
+
+_spline_of = cached_by_loss(Spline.of)
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class Objective(ABC):
     @cached_property
     def spline(self) -> Spline:
         """The loss as its values show it, for whatever it gives no shortcut to."""
-        return Spline.of(self.loss)
+        return _spline_of(self.loss)
 
     @cached_property
     def least(self) -> float:

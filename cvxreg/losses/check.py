@@ -28,7 +28,7 @@ def check_loss(loss: Loss) -> None:
     Parameters
     ----------
     loss : Loss
-        The loss to check. Every fit checks a loss that is not built in.
+        The loss to check. A fit checks a loss that is not built in, unless it has just passed unchanged.
 
     Raises
     ------

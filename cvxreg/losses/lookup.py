@@ -14,6 +14,7 @@ import cloudpickle
 from cvxreg.base.arrays import Array
 from cvxreg.losses.base import Loss
 from cvxreg.losses.builtin import Absolute, EpsilonInsensitive, Huber, Lp, Pinball, Squared, SquaredEpsilonInsensitive
+from cvxreg.losses.cache import cached_by_loss
 from cvxreg.losses.check import check_loss
 from cvxreg.losses.check_rows import check_formulas, has_kink
 from cvxreg.losses.prediction import Censored, Gamma, Link, Logistic, Poisson, PredictionLoss
@@ -35,6 +36,7 @@ BUILT_IN: dict[str, type[Loss]] = {
 # [path:]name[(arguments)]. The path is as short as it can be, since both it and the arguments may hold a colon.
 _SOURCE = re.compile(r"(?:(?P<path>.+?):)??(?P<name>[\w-]+)\s*(?P<arguments>\(.*)?", re.DOTALL)
 _FILE_MODULE = "<loss file>"  # no module can be imported by this name, so cloudpickle stores its classes by value
+_check_once = cached_by_loss(check_loss)
 
 
 def as_loss(loss: str | Loss) -> Loss:
@@ -52,7 +54,7 @@ def checked_loss(loss: str | Loss) -> Loss:
     if type(loss) in BUILT_IN.values():
         loss.validate()
     else:
-        check_loss(loss)
+        _check_once(loss)
     return loss
 
 

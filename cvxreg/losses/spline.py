@@ -82,13 +82,14 @@ class Spline:
 
     def derivatives(self, r: Array) -> tuple[Array, Array, Array]:
         """L(r), L'(r) and L''(r), for r between the first and the last knot."""
-        k = np.clip(np.searchsorted(self.knots, r) - 1, 0, len(self.slopes) - 1)
+        k = self.knots[1:-1].searchsorted(r)
         # Expanding about the end that is nearer the centre keeps small values accurate.
         end = (r < self.survey.centre).astype(np.intp)
-        offset = r - self.knots[k + end]
+        knot = k + end
+        offset = r - self.knots[knot]
         curvature = self.curvatures[k]
-        slope = self.slopes[k, end] + curvature * offset
-        return self.values[k + end] + offset * (slope - curvature * offset / 2), slope, curvature
+        slope = self.slopes.take(2 * k + end) + curvature * offset
+        return self.values[knot] + offset * (slope - curvature * offset / 2), slope, curvature
 
     def crossing(self, t: float) -> float:
         """The r at which L(r + t) = L(r - t). It lies within t of the loss's lowest point."""

@@ -82,6 +82,8 @@ class _Sides:
 
 
 class PiecewiseRows(RowTerms):
+    _tried: tuple[RowStep, float, _Tangents] | None = None  # the latest trial move, which is usually the one made
+
     def __init__(self, problem: Problem) -> None:
         """Start at w = 0, with the best constant prediction that the unpenalised columns allow."""
         super().__init__(problem)
@@ -93,9 +95,9 @@ class PiecewiseRows(RowTerms):
         top = f.value.max(axis=0)
         height = float(self.c @ np.abs(top)) or problem.unit * float(np.abs(f.slope).max()) or 1.0
         self.s = top - f.value + _MARGIN * height
-        self.z = 1 / (self.s * np.sum(1 / self.s, axis=0))
+        self.z = 1 / (self.s * (1 / self.s).sum(axis=0))
         self.mu = self.complementarity() / self.degree
-        self.own = np.sum(self.z * f.slope, axis=0)
+        self.own = (self.z * f.slope).sum(axis=0)
 
     @property
     def slopes(self) -> Array:
@@ -103,13 +105,13 @@ class PiecewiseRows(RowTerms):
 
     @property
     def t_slope(self) -> float:
-        return self.attacked * float(np.sum(self.z * self._pieces.sign * self._f.slope, axis=0) @ self.c)
+        return self.attacked * float((self.z * self._pieces.sign * self._f.slope).sum(axis=0) @ self.c)
 
     def even_out(self, shares: Array) -> None:
         """The multipliers must go on summing to 1, so it is the slacks that grow."""
         self.s = self.s + (np.maximum(shares, 1) - 1) * self.s.min(axis=0)
-        self.z = 1 / (self.s * np.sum(1 / self.s, axis=0))
-        self.own = np.sum(self.z * self._f.slope, axis=0)
+        self.z = 1 / (self.s * (1 / self.s).sum(axis=0))
+        self.own = (self.z * self._f.slope).sum(axis=0)
 
     def boundary(self, r: Array, t: float, u: Array) -> RowStep:
         f = self._pieces.at(r, self.attacked * t)
@@ -133,8 +135,8 @@ class PiecewiseRows(RowTerms):
         self._along_t = self._centred(self.attacked * sign * f.slope)
         self._miss = self._centred(f.value + self.s)
         bend = self.z * f.curvature
-        self.D = np.sum(W * self._along_r**2 + bend, axis=0)
-        self.h = np.sum(W * self._along_r * self._along_t + self.attacked * sign * bend, axis=0) / self.D
+        self.D = (W * self._along_r**2 + bend).sum(axis=0)
+        self.h = (W * self._along_r * self._along_t + self.attacked * sign * bend).sum(axis=0) / self.D
         left_over = W * (self._along_t - self.h * self._along_r) ** 2 + bend * (self.attacked * sign - self.h) ** 2
         self.G = float(left_over.sum(axis=0) @ self.c)
 
@@ -147,8 +149,8 @@ class PiecewiseRows(RowTerms):
     def aim(self, mu: float | Array, predictor: RowStep | None) -> tuple[Array, float]:
         self._q = -self.z if predictor is None else (mu - predictor.s * predictor.z) / self.s - self.z
         push = self._q + self._W * self._miss
-        self._du = np.sum(push * self._along_r + self.z * self._f.slope, axis=0) - self.own
-        return self._du, float(np.sum(push * self._along_t, axis=0) @ self.c)
+        self._du = (push * self._along_r + self.z * self._f.slope).sum(axis=0) - self.own
+        return self._du, float((push * self._along_t).sum(axis=0) @ self.c)
 
     def step(self, dr: Array, dt: float) -> RowStep:
         ds = self._q.sum(axis=0) / self._W.sum(axis=0) - self._miss - self._along_r * dr - self._along_t * dt
@@ -157,20 +159,25 @@ class PiecewiseRows(RowTerms):
     def model_error(self, step: RowStep, length: float) -> float:
         """How much more the rows cost than the slacks say, plus the decrease that mending the slopes would give."""
         f = self._pieces.at(self.r + length * step.r, self.attacked * (self.t + length * step.t))
+        self._tried = step, length, f
         if not np.isfinite(f.slope).all():  # the step leaves the loss's domain, or overflows
             return np.inf
         s = self.s + length * step.s
         z = self.z + length * step.z
-        e = np.sum(z * (f.value + s), axis=0)
-        slope_miss = np.abs(np.sum(z * f.slope, axis=0) - (self.own + length * step.own))
-        overshoot = np.maximum(f.value.max(axis=0) - e, 0) + np.sum(z * np.abs(f.value + s - e), axis=0)
+        e = (z * (f.value + s)).sum(axis=0)
+        slope_miss = np.abs((z * f.slope).sum(axis=0) - (self.own + length * step.own))
+        overshoot = np.maximum(f.value.max(axis=0) - e, 0) + (z * np.abs(f.value + s - e)).sum(axis=0)
         with np.errstate(over="ignore"):
             correction = np.minimum(slope_miss / self.D, np.abs(length * step.r))  # the move in r that would mend it
             return float(self.c @ (overshoot + slope_miss * correction / 2))
 
     def move(self, step: RowStep, length: float) -> None:
         super().move(step, length)
-        self._f = self._pieces.at(self.r, self.attacked * self.t)
+        tried, self._tried = self._tried, None
+        if tried and tried[0] is step and tried[1] == length:
+            self._f = tried[2]
+        else:
+            self._f = self._pieces.at(self.r, self.attacked * self.t)
 
 
 def _start(problem: Problem) -> tuple[Array, float, float]:

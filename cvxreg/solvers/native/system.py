@@ -101,9 +101,13 @@ class PivotedSystem:
         border[-1] = border[-1] or 1.0
         border[-2] = border[-2] or 1 / border[-1]  # t may meet only xi
         self._scales[-len(C) :] = 1 / border
+        sizes = np.empty_like(matrix)  # in place, since fresh memory of this size costs more than the arithmetic
         for _ in range(5):  # each round halves the spread of the exponents
-            self._scales /= np.sqrt(np.abs(matrix * self._scales).max(axis=1) * self._scales)
-        self._matrix = matrix * self._scales * self._scales[:, None]
+            np.abs(np.multiply(matrix, self._scales, out=sizes), out=sizes)
+            self._scales /= np.sqrt(sizes.max(axis=1) * self._scales)
+        matrix *= self._scales
+        matrix *= self._scales[:, None]
+        self._matrix = matrix
         self._factor = lapack.dgetrf(self._matrix)[:2]
 
     def solve(self, a: Array, b: Array, e: Array) -> tuple[Array, Array, Array]:
