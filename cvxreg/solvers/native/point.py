@@ -24,6 +24,7 @@ _SHORT = 0.3  # a predictor that gets less far than this is no guide to the path
 _OFF_FOR_SUPPORT = 0.4
 _OFF_FOR_HIGHEST = 0.04
 _LEAST_OFF = 1e-5
+_SOLVE_ERROR = 1e-3  # of the complementarity. At about 1, two steps later, refinement would come too late.
 _LARGEST_PIVOTED = 1200  # rows plus columns, at which a solve with pivoting takes a few seconds
 
 
@@ -158,11 +159,18 @@ class Point:
         self.v = self.v + length * step.v
         self.complementarity = self.rows.complementarity() + self.cone.complementarity()
         # Scaling the misses spares two passes over a tall X, but it hides the rounding made while the point was large.
+        self._miss_r *= 1 - length
+        self._miss_w *= 1 - length
         if self.system.refinements or self.system.wide or self.complementarity < self._measured_at / 100:
+            expected = self._miss_r
             self._measure_misses()
-        else:
-            self._miss_r *= 1 - length
-            self._miss_w *= 1 - length
+            # Nearly dependent columns, as in spectra, make a wide system's error grow as fast as the gap falls.
+            if self.system.wide and self._cost_of(self._miss_r - expected) > _SOLVE_ERROR * self.complementarity:
+                self.system.refinements = 2
+
+    def _cost_of(self, change: Array) -> float:
+        """The most that this change in the residuals adds to the objective, to first order."""
+        return float(self.problem.weights @ np.abs(self.rows.slopes * change))
 
     def _length(self, step: _Step, fraction: float) -> float:
         return fraction / max(self.rows.inverse_length(step.rows), self.cone.inverse_length(step.cone), fraction)
