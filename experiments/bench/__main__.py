@@ -24,8 +24,9 @@ def main() -> None:
     parser.add_argument("--wheat", help="the CIMMYT wheat as a CSV file: line, trait, markers; else a simulation")
     parser.add_argument("--tecator", help="Tecator as a CSV file: absorbances, water, fat, protein; else a simulation")
     parser.add_argument("--tablets", help="the tablets as a CSV file: tablet, assay, absorbances; else a simulation")
+    parser.add_argument("--corn", help="Cargill's corn as an .npz file with the arrays m5 and y; else a simulation")
     args = parser.parse_args()
-    cases = CASES | {"tuning": partial(CASES["tuning"], args.wheat, args.tecator, args.tablets)}
+    cases = CASES | {"tuning": partial(CASES["tuning"], args.wheat, args.tecator, args.tablets, args.corn)}
     names = args.cases.replace(",", " ").split()
     if unknown := set(names) - set(CASES):
         parser.error(f"unknown cases {', '.join(sorted(unknown))}; choose from {', '.join(CASES)}")

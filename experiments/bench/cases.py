@@ -155,29 +155,36 @@ def path() -> list[Row]:
     return table
 
 
-def tuning(wheat: str | None = None, tecator: str | None = None, tablets: str | None = None) -> list[Row]:
+def tuning(
+    wheat: str | None = None, tecator: str | None = None, tablets: str | None = None, corn: str | None = None
+) -> list[Row]:
     diabetes = "Diabetes", tuple(map(scale, load_diabetes(return_X_y=True)))
     meat = "simulated spectra, 215 x 100", spectra(215, 100, noise=1e-5)
     pills = "simulated spectra, 80 x 597", spectra(80, 597, noise=1e-3)
+    grain = "simulated spectra, 80 x 700", spectra(80, 700, noise=1e-3)
     lines = "simulated wheat", mosaic(599, 1279)
     if tecator:
         table = pd.read_csv(tecator)
         meat = "Tecator, fat", (scale(table.drop(columns=["water", "fat", "protein"])), scale(table["fat"]))
     if tablets:
         pills = "80 tablets", _target_first(pd.read_csv(tablets, index_col=0).head(80))
+    if corn:
+        with np.load(corn) as arrays:
+            grain = "corn, protein on m5", (scale(arrays["m5"].astype(float)), scale(arrays["y"][:, 2].astype(float)))
     if wheat:
         lines = "CIMMYT wheat", _target_first(pd.read_csv(wheat, index_col=0))
     cases = [
         (diabetes, "ADV-SQ", AdversarialRegressorCV(), LassoCV(alphas=30)),
+        (diabetes, "`LogCosh`", AdversarialRegressorCV(LogCosh()), AdversarialRegressorCV(Huber(1))),
         (meat, "ADV-SQ", AdversarialRegressorCV(norm=np.inf), LassoLarsCV()),
         (pills, "ADV-SQ", AdversarialRegressorCV(norm=np.inf), LassoLarsCV()),
+        (grain, "ADV-SQ", AdversarialRegressorCV(norm=np.inf), LassoLarsCV()),
         (lines, "ADV-SQ", AdversarialRegressorCV(norm=np.inf), LassoLarsCV()),
         (lines, "squared", SmoothAdversarialRegressorCV(norm=np.inf), LassoLarsCV()),
         (lines, "ADV-SQ, norm 2", AdversarialRegressorCV(norm=2), RidgeCV(np.geomspace(1e-2, 1e6, 30))),
     ]
     return [
-        {"data": name}
-        | _pair(case, partial(ours.fit, *data), f"`{type(peer).__name__}`", partial(_quietly, peer, data))
+        {"data": name} | _pair(case, partial(ours.fit, *data), _name_of(peer), partial(_quietly, peer, data))
         for (name, data), case, ours, peer in cases
     ]
 
@@ -300,9 +307,15 @@ def _target_first(table: pd.DataFrame) -> Data:
     return values[:, 1:], values[:, 0]
 
 
+def _name_of(peer: Any) -> str:
+    return f"our `{peer.loss}`" if isinstance(peer, AdversarialRegressorCV) else f"`{type(peer).__name__}`"
+
+
 def _quietly(peer: Any, data: Data) -> None:
-    """A lasso's weakest fits run out of steps, or meet dependent columns."""
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    """A lasso's weakest fits run out of steps, or meet dependent columns. Our own must still be certified."""
+    with warnings.catch_warnings():
+        if not isinstance(peer, AdversarialRegressorCV):
+            warnings.simplefilter("ignore", ConvergenceWarning)
         peer.fit(*data)
 
 
