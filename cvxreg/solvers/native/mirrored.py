@@ -1,4 +1,4 @@
-"""Rows for a loss whose left half mirrors its right, L(-r) = L(k r), and that gives its `derivatives`.
+"""Rows for a loss whose left half mirrors its right, L(-r) = L(k r), and that gives its `derivatives` or is smooth.
 
 With a = t if the attacker enters the loss and 0 otherwise, a row costs
 
@@ -9,15 +9,27 @@ for losses that need neither. The row's own variable is m, and its slope is u = 
 linear, so these rows take fewer and cheaper steps than `PiecewiseRows`.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from cvxreg.base.arrays import Array
+from cvxreg.objectives import Objective
 from cvxreg.solvers.native.rows import RowStep, RowTerms
+from cvxreg.solvers.prepare.outliers import tail_slopes
 from cvxreg.solvers.problem import Problem
 
 _MARGIN = 3.0  # the starting slacks, in typical residuals: enough that the first steps are not cut short
+
+
+def is_mirrored(objective: Objective, careful: bool) -> bool:
+    """Whether to use these rows. Nothing limits a step's error in f', so a spline serves only under linear tails."""
+    if objective.loss.offers("derivatives"):
+        return True
+    if careful or objective.rows or objective.loss.skew is None:
+        return False
+    return not objective.spline.kinks.size and bool(np.isfinite(tail_slopes(objective)).all())
 
 
 class MirroredRows(RowTerms):
@@ -25,19 +37,22 @@ class MirroredRows(RowTerms):
         """Start at w = 0, well inside the inequalities."""
         super().__init__(problem)
         self.loss = problem.objective.loss
+        self._derivatives: Callable[[Array], tuple[Array, Array]] = self.loss.derivatives
+        if not self.loss.offers("derivatives"):
+            self._derivatives = lambda m: problem.objective.spline.derivatives(m)[1:]
         self.k = self.loss.skew or 1.0
         self.cap = self.loss.slope_range[1]
         floor = self.loss.dead_zone
         self.floored = bool(floor > 0)
         # A cap that f' never exceeds, as for the absolute loss, needs no variable.
-        self.capped = bool(np.isfinite(self.cap) and self.loss.derivatives(np.array([1e100]))[0][0] > self.cap)
+        self.capped = bool(np.isfinite(self.cap) and self._derivatives(np.array([1e100]))[0][0] > self.cap)
 
         self.r = -problem.y
         self.t = problem.unit
         sides = np.array([self.r + self.attacked * self.t, self.k * (self.attacked * self.t - self.r)])
         total = np.maximum(sides.max(axis=0), floor) + _MARGIN * max(1.0, self.k) * problem.unit
         self.own = m = np.minimum(total, self._below_cap(total.max(keepdims=True), floor))
-        slope = np.minimum(self.loss.derivatives(m)[0], self.cap)
+        slope = np.minimum(self._derivatives(m)[0], self.cap)
         slacks = [*(total - sides), *[m - floor] * self.floored]
         self.mu = float(self.c @ (slope / np.sum(np.reciprocal(slacks), axis=0)))  # so that sum(z) = f'(m)
         self.s = np.array(slacks + [total - m] * self.capped)
@@ -47,7 +62,7 @@ class MirroredRows(RowTerms):
 
     def _below_cap(self, m: Array, floor: float) -> Array:
         """m, moved toward the floor until f'(m) is at most the cap."""
-        while self.capped and self.loss.derivatives(m)[0][0] > self.cap and m[0] > floor * (1 + 1e-9):
+        while self.capped and self._derivatives(m)[0][0] > self.cap and m[0] > floor * (1 + 1e-9):
             m = (m + floor) / 2
         return m
 
@@ -57,7 +72,7 @@ class MirroredRows(RowTerms):
         sides = np.array([r + self.attacked * t, k * (self.attacked * t - r)])
         total = np.maximum(sides.max(axis=0), floor)
         m = np.minimum(total, self._where_capped(total.max(keepdims=True), floor))
-        slope = np.minimum(self.loss.derivatives(np.maximum(m, 1e-100))[0], self.cap)  # f'' may be infinite at 0
+        slope = np.minimum(self._derivatives(np.maximum(m, 1e-100))[0], self.cap)  # f'' may be infinite at 0
         # The two sides' multipliers give the slope u, and add up to the cost's slope in m + e.
         both = np.maximum(np.maximum(u, -u / k), slope * (total > floor))
         s = [*(total - sides), *[m - floor] * self.floored, *[total - m] * self.capped]
@@ -71,7 +86,7 @@ class MirroredRows(RowTerms):
         step = low - floor
         for _ in range(30 * bool(low[0] < m[0])):
             step = step / 2
-            low = low + step * (self.loss.derivatives(low + step)[0] <= self.cap)
+            low = low + step * (self._derivatives(low + step)[0] <= self.cap)
         return low
 
     def loosened(self, point: RowStep, t: float) -> RowStep:
@@ -91,7 +106,7 @@ class MirroredRows(RowTerms):
         """Eliminate m and e. H is the curvature of the row's cost in m + e."""
         k = self.k
         self._W = W = self.z / self.s
-        self._slope, curvature = self.loss.derivatives(self.own)
+        self._slope, curvature = self._derivatives(self.own)
         H = curvature + W[2] if self.floored else curvature
         if self.capped:  # m and e act as springs in series
             self._share = W[-1] / (H + W[-1])
