@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from cvxreg.solvers.certify.bound import gap_of
+from cvxreg.solvers.certify.bound import bound_of, gap_of
 from cvxreg.solvers.native.point import Point
 from cvxreg.solvers.problem import Problem, Solution
 
@@ -40,6 +40,7 @@ def interior_point(
                 best_estimate = estimate
             continue
         solution = point.solution()
+        solution = replace(solution, bound=bound_of(problem, solution)[0])
         gap = gap_of(problem, solution)
         if gap <= tol:
             return replace(solution, n_iter=n_iter)
