@@ -30,7 +30,7 @@ TAKES_both = MAGIC OUT JOBS SCHEDULER LOSS METHOD SEEDS
 TAKES_studies = $(TAKES_both) STUDY
 TAKES_reproduce = $(TAKES_both) GAMMAS TAU
 TAKES_theory = OUT LOSS
-TAKES_bench = CASES WHEAT TECATOR TABLETS CORN
+TAKES_bench = CASES WHEAT TECATOR TABLETS CORN CONCRETE
 set_in = $(strip $(foreach name,$(2),$(if $(and $(filter $(1),$(origin $(name))),$($(name))),$(name))))
 $(foreach goal,$(filter reproduce studies theory bench docs,$(MAKECMDGOALS)), \
   $(foreach name,$(call set_in,command,$(filter-out $(TAKES_$(goal)),$(TAKES_reproduce) STUDY $(TAKES_bench))), \
@@ -52,9 +52,9 @@ studies: $(call needs,plot) $(if $(SCHEDULER),$(call needs,dask)) ## Comparisons
 theory: $(call needs,plot) ## The table and figure of consistency constants [OUT= LOSS=]
 	@$(RUN) -m experiments.theory $(call option,OUT,out) $(call option,LOSS,loss)
 
-bench: $(call needs,bench) ## Time the solvers against their peers, into docs/performance.md [CASES= WHEAT= TECATOR= TABLETS= CORN=]
+bench: $(call needs,bench) ## Time the solvers against their peers, into docs/performance.md [CASES= WHEAT= TECATOR= TABLETS= CORN= CONCRETE=]
 	@$(RUN) -m experiments.bench $(call option,CASES,cases) $(call option,WHEAT,wheat) \
-	  $(call option,TECATOR,tecator) $(call option,TABLETS,tablets) $(call option,CORN,corn)
+	  $(call option,TECATOR,tecator) $(call option,TABLETS,tablets) $(call option,CORN,corn) $(call option,CONCRETE,concrete)
 
 docs: $(call needs,docs) ## Build the manual and the API reference, into build/site
 	$(RUN) -m mkdocs build --strict

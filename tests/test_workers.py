@@ -50,5 +50,5 @@ def test_jobs_and_progress_change_nothing_but_the_display(capsys):
     serial = AdversarialRegressorCV(gammas=4).fit(DATA.X, DATA.y)
     assert capsys.readouterr() == ("", "")
     parallel = AdversarialRegressorCV(gammas=4, n_jobs=2, progress=True).fit(DATA.X, DATA.y)
-    assert "5/5" in capsys.readouterr().err
+    assert "100%" in capsys.readouterr().err
     np.testing.assert_allclose(parallel.cv_scores_, serial.cv_scores_, rtol=1e-12)

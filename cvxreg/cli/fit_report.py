@@ -67,6 +67,8 @@ def _constant(error: Loss) -> str:
 def _settings(pipeline: TablePipeline, data: Dataset, splits: Splits, options: Namespace) -> Lines:
     model = pipeline[-1]
     search = f", chosen by {splits.n_splits}-fold cross-validation"
+    if pipeline.search and pipeline.search.n_splits_ < splits.n_splits:
+        search = f", chosen on {pipeline.search.n_splits_} of {splits.n_splits} folds"
     yield "data", f"{counted(len(data.y), 'row')} and {counted(model.n_features_in_, 'feature')} from {options.data}"
     yield "target", f"{data.roles.target}" + (f", weighted by {data.roles.weight}" if data.roles.weight else "")
     yield "scaling", _scaling(pipeline)

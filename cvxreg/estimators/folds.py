@@ -44,6 +44,7 @@ class Fold:
     pairwise: bool = False  # whether X is a precomputed kernel, whose columns are the training rows
     may_keep: bool = True  # whether there is room to hold the path from one round of a search to the next
     polish: bool = True  # for a given grid, whose scores are shown. The full grid's fits never are polished
+    has_lost: Callable[[Array], bool] | None = None  # from the scores so far; a path that has lost counts as settled
     _kept: tuple[PathSolver, Rows] | None = field(default=None, init=False)
 
     def score(self, make_path: MakePath, values: Array, until_settled: bool, full: bool) -> tuple[list[Scored], bool]:
@@ -52,8 +53,11 @@ class Fold:
         if full and self.may_keep:
             self._kept = path, test
         weighting = {} if self.score_weights is None else {"sample_weight": np.asarray(self.score_weights)[self.test]}
-        fits = path.walk(values, until_settled, polish=self.polish and not full)
-        scored = [(np.ravel(self.scorer(model, test.X, test.y, **weighting)), warned) for model, warned in fits]
+        scored: list[Scored] = []
+        for model, warned in path.walk(values, until_settled, polish=self.polish and not full):
+            scored.append((np.ravel(self.scorer(model, test.X, test.y, **weighting)), warned))
+            if until_settled and self.has_lost and self.has_lost(np.array([score for score, _ in scored])):
+                return scored, True
         return scored, path.has_settled
 
     def _prepare(self, make_path: MakePath) -> tuple[PathSolver, Rows]:

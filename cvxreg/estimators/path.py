@@ -32,6 +32,7 @@ class PathSolver(ABC):
     has_settled = False  # whether a walk has ended for that reason
     depth = 1e-60  # where the full grid gives up. Columns in unlike units can enter dozens of decades apart
     fades = False  # whether the fit may change until rounding swamps it, so that a full grid need not settle
+    optimism = 1.0  # the share of the deepest dip that an error could have between two scores that a search hopes for
 
     @abstractmethod
     def fit(self, value: float, polish: bool = True) -> tuple[Any, FitWarnings]:
@@ -147,6 +148,7 @@ class KernelPath(TaskPath):
 
     depth = 1e-5  # the squares of smaller radii are lost in the rounding of the kernel matrix
     fades = True
+    optimism = 0.25  # no column enters, so the error is smooth, and a parabola dips an eighth as deep at most
 
     def __init__(self, model: Any, parameter: str, train: Rows, held_out: Rows | None = None) -> None:
         model = _at(model, parameter, 1.0)

@@ -34,8 +34,9 @@ from cvxreg.losses.prediction import linked
 _SMALL = 5e7  # bytes of X, up to which all folds may hold their copies of it at once
 _WIDTH = "kernel_params__gamma"
 _STEPS = range(-8, 12)  # of `gamma_ladder`: from a kernel that is nearly linear to one that sees only neighbours
-_FIRST_STEPS = slice(5, 10)  # 1/64 to 4
+_FIRST_STEPS = slice(7, 9)  # 1/4 and 1
 _NOT_LOST = 0.1  # of the least error
+_BAR = {"bar_format": "{l_bar}{bar}| [{elapsed}<{remaining}]", "miniters": 0, "smoothing": 0}
 
 
 class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
@@ -58,8 +59,9 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         thousandth of the first radius. All of a count or a list are scored. The search warns if the weakest is best.
     param_grid : dict or list of dict, optional
         Outer candidates as in `GridSearchCV`, such as `norm`, `loss__delta` or `kernel_params__gamma`. Each has its
-        own path. `{"kernel_params__gamma": "auto"}` tries 1/64, 1/16, 1/4, 1 and 4 over the total variance of X, and
-        goes on by factors of 4 while the widest RBF kernel is best, or the narrowest within a tenth of it.
+        own path. `{"kernel_params__gamma": "auto"}` tries 1/4 and 1 over the total variance of X, and goes on by
+        factors of 4 while the widest RBF kernel is best, or the narrowest within a tenth of it. Each width's full grid
+        then ends once the error of every fold has risen by a tenth.
     cv : int, splitter or list of (train, test)
         The folds. A count does not shuffle the rows.
     scoring : str or callable, optional
@@ -154,6 +156,8 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             raise ValueError(f"The path varies {parameter}, so its candidates belong in values, not in param_grid.")
         grid = checked_grid("values", self.values)
         folds = self._folds(checked, rows, normalised_weights(sample_weight, len(rows.y)), groups)
+        if widths:  # what a kernel might still find after it has overfitted, a narrower one finds sooner
+            folds = [replace(fold, has_lost=_has_lost) for fold in folds]
 
         # Threads can keep a kernel's factors between rounds, and processes cannot.
         prefer = "threads" if isinstance(checked, KernelRegressor) else None
@@ -161,10 +165,11 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator" if streams else "list")
         path_maker = partial(_path_maker, checked, parameter)
         further = partial(_next_widths, widths) if widths else None
-        with tqdm(desc="Cross-validating", total=0, unit="fold", disable=not self.progress) as bar:
+        with tqdm(desc="Cross-validating", total=1, disable=not self.progress, **_BAR) as bar:
             curves, [(i, k)], models = search_paths(
                 path_maker, candidates, grid, folds, further=further, parallel=parallel, bar=bar
             )
+            bar.n = 1
         if curves[i].ends_too_soon(k):
             _warn_of_weak_end(parameter, curves[i].values[k], is_full(grid))
         models[i, k]._keep_attack(self._named_attack(parameter), rows.X, rows.y, rows.weights)
@@ -312,6 +317,10 @@ def _next_widths(widths: list[float], tried: list[Params], scores: Array) -> lis
     if near_best(scores, _NOT_LOST)[places == places.max()].any():
         further.append(places.max() + 1)
     return [tried[best] | {_WIDTH: widths[place]} for place in further if 0 <= place < len(widths)]
+
+
+def _has_lost(scores: Array) -> bool:
+    return not near_best(scores, _NOT_LOST)[-1].any()
 
 
 def _path_maker(checked: Any, parameter: str, params: Params) -> MakePath:

@@ -22,6 +22,7 @@ _LEVEL = 1e-3  # errors this close are level, so that the edge of a plateau coun
 _HIDDEN = 0.25  # of the change across an interval
 _MOST_HIDDEN = 0.1  # of the error
 _TIE = 1e-5  # errors this close, relatively, differ by a solver's last digits, which must not decide between them
+_BEFORE_REFIT = 0.97  # of the progress bar
 
 Params = dict[str, Any]
 
@@ -102,9 +103,10 @@ def search_paths(
         curves.append(curve)
 
         # 2. Score all of a given grid, or what matters of the full one.
-        score = partial(_score, curve, make_path, [replace(fold) for fold in folds], is_full(grid), parallel, bar)
+        tick = _ticker(bar, len(candidates) - i + 1.5 * bool(further), len(folds), is_full(grid))
+        score = partial(_score, curve, make_path, [replace(fold) for fold in folds], is_full(grid), parallel, tick)
         if is_full(grid):
-            _coarse_to_fine(curve, score, path.fades, rival=np.max(best_scores, axis=0, initial=-np.inf))
+            _coarse_to_fine(curve, score, path, rival=np.max(best_scores, axis=0, initial=-np.inf))
         else:
             score(np.arange(len(values)))
         best_scores.append(curve.scores.mean(axis=1).max(axis=0))
@@ -139,7 +141,19 @@ def search_paths(
     return Selection(curves, list(winners.values()), {point: model for point, (model, _) in fits.items()})
 
 
-def _coarse_to_fine(curve: Curve, score: Callable[..., bool], fades: bool, rival: Array) -> None:
+def _ticker(bar: tqdm | None, candidates_left: float, n_folds: int, full: bool) -> Callable[[], Any]:
+    """What moves a bar of length 1 over a candidate's share of the rest, each time that a fold ends a round.
+
+    The full grid takes an unknown number of rounds, so it goes a part of the way that is left.
+    """
+    if bar is None:
+        return lambda: None
+    share = (_BEFORE_REFIT - bar.n) / candidates_left
+    end = bar.n + share
+    return lambda: bar.update(((end - bar.n) / 2 if full else share) / n_folds)
+
+
+def _coarse_to_fine(curve: Curve, score: Callable[..., bool], path: PathSolver, rival: Array) -> None:
     """Score every eighth value until the fits settle, then halve the intervals that could win.
 
     The `rival` is the best mean score of the earlier candidates.
@@ -149,14 +163,14 @@ def _coarse_to_fine(curve: Curve, score: Callable[..., bool], fades: bool, rival
     if not curve.settled:
         # A path that fades seldom settles. But if it ends on a plateau, there are directions still to enter.
         before, last = curve.scores[-2:].mean(axis=1)
-        curve.cut_short = not fades or bool(np.all(np.abs(last - before) <= _LEVEL * _error(last)))
-    while (promising := _could_win(curve.scores, np.diff(curve.scored), rival)).any():
+        curve.cut_short = not path.fades or bool(np.all(np.abs(last - before) <= _LEVEL * _error(last)))
+    while (promising := _could_win(curve.scores, np.diff(curve.scored), rival, path.optimism)).any():
         middles = (curve.scored[:-1] + curve.scored[1:]) // 2
         score(middles[promising])
 
     # A path that fades ends at the first value past the best that rounding keeps from being certified.
     spoilt = [k for k in curve.scored[curve.scored > curve.best.max()] if curve.warnings_at(k).missed]
-    if spoilt and fades and not curve.cut_short:
+    if spoilt and path.fades and not curve.cut_short:
         curve.found = {k: row for k, row in curve.found.items() if k < spoilt[0]}
         curve.settled = False
 
@@ -167,16 +181,13 @@ def _score(
     folds: Sequence[Fold],
     full: bool,
     parallel: Parallel | None,
-    bar: tqdm | None,
+    tick: Callable[[], Any],
     positions: Indices,
     until_settled: bool = False,
 ) -> bool:
     """One round, in which each fold walks down the `positions` that it has not scored. True if all have settled."""
     left = {fold: [k for k in positions if fold not in curve.found.get(k, ())] for fold in range(len(folds))}
     left = {fold: new for fold, new in left.items() if new}
-    if bar is not None:
-        bar.total += len(left)
-        bar.refresh()
     # Bound, not passed: joblib's Dask backend keeps large arguments on one worker, and would lose them with it.
     jobs = (partial(folds[fold].score, make_path, curve.values[new], until_settled, full) for fold, new in left.items())
     all_settled = True
@@ -184,8 +195,7 @@ def _score(
         for k, entry in zip(left[fold], found, strict=False):
             curve.found.setdefault(k, {})[fold] = entry
         all_settled &= settled
-        if bar is not None:
-            bar.update()
+        tick()
     return all_settled
 
 
@@ -198,7 +208,7 @@ def near_best(means: Array, share: float = _TIE) -> Mask:
 
 
 @np.errstate(invalid="ignore")  # a score may be -inf
-def _could_win(scores: Array, widths: Indices, rival: Array) -> Mask:
+def _could_win(scores: Array, widths: Indices, rival: Array, optimism: float) -> Mask:
     """For each interval between scored values, whether it could hide a score that is worth having."""
     means = scores.mean(axis=1)
     neighbours = np.pad(means, ((1, 1), (0, 0)), mode="edge")
@@ -212,6 +222,7 @@ def _could_win(scores: Array, widths: Indices, rival: Array) -> Mask:
     change = np.abs(np.diff(scores, axis=0)).mean(axis=1)
     hidden = np.minimum(_HIDDEN * change, _MOST_HIDDEN * _error(better_end))
     hope = np.maximum.reduce([hope[:-1], hope[1:], better_end + hidden])
+    hope -= (1 - optimism) * np.nan_to_num(hope - better_end)
 
     best = np.maximum(means.max(axis=0), rival)
     worth = _WORTH / widths[:, None] * _error(best)

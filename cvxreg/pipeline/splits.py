@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,17 +22,22 @@ class Splits:
 
     With `by="group"`, rows with equal `groups` stay on one side, and the share is one of groups. With `by="order"`,
     `groups` are times: every test row is later than every training row, and the share is one of distinct times.
+    With `last`, only that many of the splits are given.
     """
 
     n_splits: int = 5
     by: str | None = None
     test_size: float | None = None
     seed: int = 0
+    last: int | None = None
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        return self.n_splits
+        return self.last or self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[TrainTest]:
+        return islice(self._all(X, groups), self.n_splits - self.get_n_splits(), None)
+
+    def _all(self, X: Any, groups: Any) -> Iterator[TrainTest]:
         check_choice("by", self.by, (None, "group", "order"))
         if self.by is not None and groups is None:
             raise ValueError(f"Splits by {self.by} need groups.")

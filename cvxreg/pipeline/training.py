@@ -24,6 +24,7 @@ from cvxreg.uncertainty import Ellipsoid
 
 _EXACT_ROWS = 2000  # beyond these, a search on the whole kernel matrix takes many minutes
 _COMPONENTS = 500
+_HELD_OUT = 10_000  # rows, groups or times that are enough to choose a kernel by, so that further folds are spared
 
 
 def estimator(loss: Loss, *, method: str = "adversarial", tau: float = 1.0) -> Any:
@@ -55,6 +56,9 @@ def with_search(
     if kernel:
         n_components = n_components or (_COMPONENTS if len(data.y) > _EXACT_ROWS else None)
         model = _variant(model, "KernelRegressor", kernel=kernel, n_components=n_components, random_state=splits.seed)
+        rows = data.weighted_rows
+        count = len(rows if data.groups is None else np.unique(data.groups[rows]))
+        search["cv"] = replace(splits, last=math.ceil(splits.n_splits * min(_HELD_OUT / count, 1)))
         values = FULL if gamma == "cv" else [gamma]
         model = cvxreg.PathSearchCV(model, values=values, param_grid={"kernel_params__gamma": "auto"}, **search)
         return pipeline.replace(model=model)

@@ -25,8 +25,10 @@ def main() -> None:
     parser.add_argument("--tecator", help="Tecator as a CSV file: absorbances, water, fat, protein; else a simulation")
     parser.add_argument("--tablets", help="the tablets as a CSV file: tablet, assay, absorbances; else a simulation")
     parser.add_argument("--corn", help="Cargill's corn as an .npz file with the arrays m5 and y; else a simulation")
+    parser.add_argument("--concrete", help="Yeh's concrete as a CSV file: features, strength; else a simulation")
     args = parser.parse_args()
     cases = CASES | {"tuning": partial(CASES["tuning"], args.wheat, args.tecator, args.tablets, args.corn)}
+    cases["kernel_command"] = partial(CASES["kernel_command"], args.concrete)
     names = args.cases.replace(",", " ").split()
     if unknown := set(names) - set(CASES):
         parser.error(f"unknown cases {', '.join(sorted(unknown))}; choose from {', '.join(CASES)}")

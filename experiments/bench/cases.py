@@ -28,6 +28,7 @@ from cvxreg import (
 from cvxreg.losses import Huber, Pinball
 from cvxreg.uncertainty import Ellipsoid
 from experiments.bench.attack_sweep import attack_sweep
+from experiments.bench.kernel_command import kernel_command
 from experiments.bench.measure import extra_memory, race
 from experiments.bench.problems import Berhu, Linex, LogCosh, Method
 from experiments.bench.simulations import Data, curved, errors, magic, mosaic, spectra, tall, text
@@ -333,6 +334,6 @@ def _excess(method: Method, data: Data, ours: np.ndarray, peer: np.ndarray) -> f
 
 
 _FITS = (direct, wide, large, rows, growth, unpenalised, norms, bounds, constraints, ellipsoid, kernel, custom, counts)
-_SEARCHES = (path, tuning)
+_SEARCHES = (path, tuning, kernel_command)
 _COUNTED = (memory, hard, forced, attacks)
 CASES: dict[str, Callable[..., list[Row]]] = {case.__name__: case for case in _FITS + _SEARCHES + _COUNTED}

@@ -12,6 +12,7 @@ from sklearn.model_selection import ShuffleSplit
 
 from cvxreg import AdversarialKernelRegressor, load_model, load_pipeline
 from cvxreg.pipeline import training
+from cvxreg.pipeline.splits import Splits
 
 DATA = "field.csv --target crop --id plot"
 KERNEL = "fit train.csv --target y --kernel rbf --folds 2 -o m.json"
@@ -106,6 +107,21 @@ def test_many_rows_get_few_centres(cli, waves, monkeypatch, options, centres):
     monkeypatch.setattr(training, "_COMPONENTS", 20)
     cli(f"{KERNEL} --gamma 0.02 {options}")
     assert len(load_pipeline("m.json")[-1].X_fit_) == centres
+
+
+@pytest.mark.parametrize(("options", "origin"), [("", "on 2 of 4 folds"), ("--group batch", "by 4-fold")])
+def test_many_rows_spare_the_search_some_folds_but_few_groups_do_not(cli, waves, monkeypatch, options, origin):
+    monkeypatch.setattr(training, "_HELD_OUT", 20)
+    waves[0].assign(batch=np.arange(60) % 8).to_csv("train.csv", index=False)
+    out = cli(f"{KERNEL.replace('folds 2', 'folds 4')} --gamma 0.02 --out-of-fold o.csv --plot p.svg {options}").out
+    assert f"chosen {origin}" in out
+    assert pd.read_csv("o.csv").prediction.notna().all()
+
+
+def test_the_last_splits_in_order_train_on_the_most():
+    times = np.arange(12)
+    [(train, test)] = Splits(3, "order", last=1).split(times, groups=times)
+    assert (train.tolist(), test.tolist()) == (list(range(9)), [9, 10, 11])
 
 
 @pytest.mark.parametrize(

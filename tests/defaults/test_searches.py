@@ -1,5 +1,7 @@
 """A model is chosen by its own error, and a search treats weights and groups as GridSearchCV does. All simulated."""
 
+import re
+
 import joblib
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_valid
 from sklearn.pipeline import make_pipeline
 
 from cvxreg import AdversarialKernelRegressor, AdversarialRegressor, AdversarialRegressorCV, PathSearchCV, robust_scorer
+from cvxreg.estimators.search import _BAR
 from cvxreg.losses import Pinball
 
 GAMMAS = [0.3, 0.03, 0]
@@ -57,6 +60,32 @@ def test_automatic_widths_go_on_past_the_best(end, folds):
     assert np.divide(tried[1:], tried[:-1]) == pytest.approx(4, rel=1e-3)
     assert 4 / t.var() < search.best_params_["kernel_params__gamma"] < tried[-1]
     assert search.score(t + 0.1, np.sin(2 * np.pi * (t[:, 0] + 0.1))) > 0.9
+
+
+@pytest.mark.parametrize("ripple", [0, 0.4])
+def test_automatic_widths_skip_fits_that_overfit_and_lose_nothing_by_it(ripple):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 1, (60, 2))
+    y = 3 * X[:, 0] ** 2 + ripple * np.sin(9 * X[:, 1]) + 0.1 * rng.standard_normal(60)
+    auto = PathSearchCV(AdversarialKernelRegressor(), param_grid={"kernel_params__gamma": "auto"}, cv=2).fit(X, y)
+    width = {"gamma": auto.best_params_["kernel_params__gamma"]}
+    radii = auto.cv_results_["params"][0]["gamma"] * np.geomspace(2, 1e-4, 42)
+    whole = PathSearchCV(AdversarialKernelRegressor(kernel_params=width), values=radii, cv=2).fit(X, y)
+    assert auto.best_score_ >= 1.01 * whole.best_score_
+    tried = {"kernel_params__gamma": list(dict.fromkeys(auto.cv_results_["param_kernel_params__gamma"]))}
+    listed = PathSearchCV(AdversarialKernelRegressor(), param_grid=tried, cv=2).fit(X, y)
+    assert auto.best_params_ == listed.best_params_
+    assert len(auto.cv_results_["params"]) < len(listed.cv_results_["params"])
+
+
+@pytest.mark.parametrize("values", ["full", [0.1, 0.01, 1e-4]])
+def test_the_bar_never_falls_back_and_is_full_only_at_the_end(values, capsys, monkeypatch):
+    monkeypatch.setitem(_BAR, "mininterval", 0)
+    X, y = regression(40, 3)
+    widths = {"kernel_params__gamma": "auto"}
+    PathSearchCV(AdversarialKernelRegressor(), values=values, param_grid=widths, cv=2, progress=True).fit(X, y)
+    *before, last = map(int, re.findall(r"(\d+)%", capsys.readouterr().err))
+    assert before == sorted(before) and 50 < before[-1] < last == 100
 
 
 @pytest.mark.parametrize(("in_fit", "in_score"), [(True, False), (False, True), (True, True)])

@@ -42,6 +42,7 @@ def test_variables_reach_the_command():
     assert "--offline" not in dry_run("reproduce OFFLINE=false").stdout
     assert {'--study="tuned"', '--seeds="0,1"'} <= set(dry_run("studies STUDY=tuned SEEDS=0,1").stdout.split())
     assert '--loss="huber"' in dry_run("theory LOSS=huber").stdout.split()
+    assert '--concrete="c"' in dry_run("bench CONCRETE=c").stdout.split()
     assert {'--tecator="a"', '--tablets="b"'} <= set(dry_run("bench TECATOR=a TABLETS=b").stdout.split())
 
 
