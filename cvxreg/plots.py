@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
-__all__ = ["plot_cv", "plot_frontier", "plot_losses", "plot_path", "plot_predictions", "plot_robust_error"]
+__all__ = ["plot_cv", "plot_frontier", "plot_losses", "plot_path", "plot_predictions", "plot_robust_error", "plot_suite"]
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # no font has these, and XML forbids most
 
@@ -274,6 +274,58 @@ def plot_frontier(errors: Mapping[str, tuple[ArrayLike, ArrayLike]], *, ax: Axes
     for (name, (clean, robust)), marker in zip(errors.items(), cycle("os^Dv<>P")):
         _line(ax, np.atleast_1d(clean), np.atleast_1d(robust), name, marker=marker, markersize=5)
     return _finish(ax, "clean mean squared error", "robust mean squared error")
+
+
+def plot_suite(result: Any, *, ax: Axes | None = None) -> Axes:
+    """Each method's error over the reference's: a point for each data set, and their geometric mean with its interval.
+
+    The scale is logarithmic, so a ratio of 0 or infinity has no point.
+
+    Parameters
+    ----------
+    result : SuiteComparison
+        What `compare_suite` returned.
+    ax : matplotlib Axes, optional
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn.linear_model import LinearRegression, Ridge
+    >>> from cvxreg.plots import plot_suite
+    >>> from cvxreg.study import compare_suite
+    >>> simulated = {f"set {k}": make_friedman1(40, random_state=k) for k in range(3)}
+    >>> result = compare_suite({"least squares": LinearRegression(), "ridge": Ridge(5)}, simulated, gamma=0.1)
+    >>> plot_suite(result).get_xlabel()
+    'robust error over that of least squares'
+    """
+    summary = result.summary
+    ratios = result.ratios
+    methods = [method for method in summary.method.unique() if method != result.reference]
+    gammas = summary.gamma.unique()
+    height = 0.8 / len(gammas)  # of a method's band, for each radius
+    ax = _axes(ax)
+    ax.axvline(1, color="black", linewidth=0.6)
+    for k, gamma in enumerate(gammas):
+        rows = summary[summary.gamma == gamma].set_index("method").loc[methods]
+        centres = np.arange(len(methods)) - 0.4 + (k + 0.5) * height
+        points = ratios.loc[gamma].loc[methods].to_numpy()
+        spread = height * np.linspace(-0.35, 0.35, points.shape[1] + 2)[1:-1]  # so that equal ratios stay apart
+        style = {"linestyle": "", "marker": "os^v<>"[k % 6], "markersize": 3, "markeredgewidth": 0, "alpha": 0.7}
+        _line(ax, points.ravel(), np.add.outer(centres, spread).ravel(), f"radius {gamma:g}", **style)
+        ax.plot([rows.low, rows.high], [centres, centres], color="black", linewidth=1)
+        ax.plot(rows.ratio, centres, "D", color="black", markerfacecolor="white", markersize=3.5)
+    ax.set_xscale("log", nonpositive="mask")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.set_yticks(range(len(methods)), map(printable, methods), parse_math=False)
+    ax.yaxis.set_inverted(True)
+    ax.xaxis.label.set_parse_math(False)
+    return _finish(ax, f"{result.error} error over that of {printable(result.reference)}", "")
 
 
 def plot_losses(losses: Sequence[str | Loss] | None = None, *, limit: float = 1.0, ax: Axes | None = None) -> Axes:

@@ -3,6 +3,7 @@
 import math
 import os
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -17,7 +18,7 @@ from cvxreg.study.trial import Record
 _ERRORS = ("clean", "robust")
 _DETAILS = ("label", "radius", "strength", "n_train", "n_test", "objective", "duality_gap", "solver", "status")
 _CONFIDENCE = 0.95
-_SQUARED = "Squared()"
+SQUARED = "Squared()"
 Destination = str | os.PathLike[str] | None
 
 
@@ -29,7 +30,8 @@ class Comparison:
     ----------
     records : DataFrame
         A row for each `method`, `split` and `gamma`, with the `clean` and the `robust` mean test loss. Further
-        columns give the `strength` chosen, the smooth objective's `tau`, the split's sizes and the fit's certificate.
+        columns give the `strength` chosen, the `params` chosen from a `param_grid`, the smooth objective's `tau`, the
+        split's sizes and the fit's certificate.
     frontier : dict
         For each method, the mean clean and robust errors of every model that it fitted, all attacked at the largest
         gamma. `cvxreg.plots.plot_frontier` draws it.
@@ -56,7 +58,7 @@ class Comparison:
 
     records: pd.DataFrame
     frontier: dict[str, tuple[np.ndarray, np.ndarray]]
-    loss: str = _SQUARED
+    loss: str = SQUARED
     tuned: bool = False
     independent: bool = False
 
@@ -73,14 +75,14 @@ class Comparison:
         -------
         Comparison
         """
-        losses = sorted({record.get("loss", _SQUARED) for record in records})
+        losses = sorted({record.get("loss", SQUARED) for record in records})
         if len(losses) != 1:
             raise ValueError(f"The records must be of one target loss, but they are of {losses}.")
         rows = [
             {"method": record["method"], "split": record["seed"]}
             | {name: record[name] for name in ("gamma", *_ERRORS)}
             | {name: record.get(name) for name in _DETAILS}
-            | {"tau": record["model"].get("tau")}
+            | {"tau": record["model"].get("tau"), "params": record.get("params", {})}
             for record in records
         ]
         curves: dict[str, list] = {}
@@ -97,9 +99,7 @@ class Comparison:
     @property
     def metric(self) -> str:
         """What the errors are, in words for a caption or an axis."""
-        if self.loss == _SQUARED:
-            return "mean squared error"
-        return f"mean {self.loss.removesuffix('()')} loss"
+        return metric_of(self.loss)
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -124,7 +124,7 @@ class Comparison:
                 for error in _ERRORS:
                     row |= {f"{error}_mean": splits[error].mean(), f"{error}_std": splits[error].std(ddof=0)}
                 for error in _ERRORS:
-                    interval = _paired_interval(splits[error] - first[error], overlap)
+                    interval = mean_interval(splits[error] - first[error], overlap)
                     row |= dict(zip((f"{error}_difference", f"{error}_low", f"{error}_high"), interval, strict=True))
                 if self.tuned:
                     row["strength"] = statistics.median_high(splits.strength)
@@ -144,7 +144,8 @@ class Comparison:
         -------
         dict
             The columns `gamma`, `method`, `tau`, `strength` (the median choice), `clean`, `robust`, `clean_difference`
-            and `robust_difference`. At each gamma, the least errors as printed are `Bold`.
+            and `robust_difference`, and `most chosen` if a method had a `param_grid`. At each gamma, the least errors
+            as printed are `Bold`.
         """
         summary = self.summary
         style = f".{digits}f" if digits is not None else _number_style(summary.clean_mean.median())
@@ -159,7 +160,7 @@ class Comparison:
         for error in _ERRORS:
             columns[error] = _error_cells(summary, error, style)
             columns[f"{error}_difference"] = _difference_cells(summary, error, style)
-        return columns
+        return columns | most_chosen(self.records)
 
     def to_markdown(self, path: Destination = None, *, caption: str | None = None, digits: int | None = None) -> str:
         """The errors, and each method's robust error minus the first method's, as a Markdown table.
@@ -177,7 +178,7 @@ class Comparison:
         -------
         str
         """
-        return _written(self._table("md", caption, digits), path)
+        return written(self._table("md", caption, digits), path)
 
     def to_latex(
         self,
@@ -204,10 +205,10 @@ class Comparison:
         -------
         str
         """
-        return _written(self._table("tex", caption, digits, label), path)
+        return written(self._table("tex", caption, digits, label), path)
 
     def to_csv(self, path: Destination = None) -> str:
-        """The `summary` as CSV, to six significant digits. A last column names any `loss` but the squared one.
+        """The `summary` as CSV, to six significant digits, then the `params` most chosen and any other `loss`.
 
         Parameters
         ----------
@@ -223,11 +224,10 @@ class Comparison:
             [method, *("" if math.isnan(number) else f"{number:z.6g}" for number in numbers)]
             for method, *numbers in summary.itertuples(index=False)
         ]
-        header = list(summary.columns)
-        if self.loss != _SQUARED:
-            header.append("loss")
-            rows = [[*row, self.loss] for row in rows]
-        return _written(format_table(header, rows, "csv"), path)
+        texts = most_chosen(self.records) | ({} if self.loss == SQUARED else {"loss": [self.loss] * len(rows)})
+        header = [*summary.columns, *texts]
+        rows = [[*row, *more] for row, *more in zip(rows, *texts.values(), strict=True)]
+        return written(format_table(header, rows, "csv"), path)
 
     @property
     def _differences(self) -> str:
@@ -240,12 +240,13 @@ class Comparison:
     def _table(self, style: str, caption: str | None, digits: int | None, label: str = "") -> str:
         cells = self.cells(digits)
         shown = {name: cells[name] for name in ("gamma", "method")}
-        target = "" if self.loss == _SQUARED else self.loss.partition("(")[0]
+        target = "" if self.loss == SQUARED else self.loss.partition("(")[0]
         shown |= {f"{error} {target}".strip(): cells[error] for error in _ERRORS}
         if any(cells["robust_difference"]):
             shown[f"robust - {cells['method'][0]}"] = cells["robust_difference"]
         if self.tuned:
             shown["strength"] = cells["strength"]
+        shown |= most_chosen(self.records)
         if caption is None:
             caption = (
                 f"Test {self.metric}, as mean ± standard deviation over splits ({self.records.split.nunique()}). "
@@ -256,7 +257,24 @@ class Comparison:
         return format_table(list(shown), zip(*shown.values(), strict=True), style, caption=caption, label=label)
 
 
-def _paired_interval(differences: pd.Series, overlap: float) -> tuple[float, float, float]:
+def metric_of(loss: str) -> str:
+    return "mean squared error" if loss == SQUARED else f"mean {loss.removesuffix('()')} loss"
+
+
+def most_chosen(records: pd.DataFrame) -> dict[str, list[str]]:
+    """If a method had a `param_grid`, a column with the commonest choice for each gamma and method, and its count."""
+    if "params" not in records or not records.params.any():
+        return {}
+    cells = []
+    for _, choices in records.groupby(["gamma", "method"], sort=False).params:
+        texts = (", ".join(f"{name}={value}" for name, value in params.items()) for params in choices)
+        ((text, count),) = Counter(texts).most_common(1)
+        cells.append(text and f"{text.replace('loss__', '')} ({count}/{len(choices)})")
+    return {"most chosen": cells}
+
+
+def mean_interval(differences: pd.Series, overlap: float = 0.0) -> tuple[float, float, float]:
+    """The mean, and the ends of its t interval."""
     mean = differences.mean()
     count = len(differences)
     quantile = stats.t.ppf((1 + _CONFIDENCE) / 2, count - 1)  # NaN for one split
@@ -288,7 +306,7 @@ def _difference_cells(summary: pd.DataFrame, error: str, style: str) -> list[str
     return cells
 
 
-def _written(text: str, path: Destination) -> str:
+def written(text: str, path: Destination) -> str:
     if path is not None:
         with atomic_path(path) as scratch:
             scratch.write_text(text, encoding="utf-8", newline="\n")

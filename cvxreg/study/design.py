@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import indexable
 
 from cvxreg.base.arrays import Indices
-from cvxreg.base.parameters import check_number
+from cvxreg.base.parameters import check_choice, check_number
 from cvxreg.base.rows import Rows
 from cvxreg.estimators.folds import fold_positions
 from cvxreg.losses import Loss
@@ -19,6 +20,7 @@ from cvxreg.study.comparison import Comparison
 from cvxreg.study.methods import AsGiven, Attack, Method, Rescaled
 from cvxreg.study.rows import Split
 from cvxreg.study.runner import Runner
+from cvxreg.study.suite import SuiteComparison
 from cvxreg.study.trial import Trial
 from cvxreg.study.tuning import Tuned
 
@@ -189,17 +191,107 @@ def compare(
     0  ADV-SQ      3258.0       4413.0                0.0
     1   ridge      3007.0       5164.0              751.0
     """
+    folds = _folds(X, y, sample_weight, groups, cv, budget)
+    study = Study(estimators, _fold, seeds=range(len(folds.pairs)), gammas=_listed(gamma), norm=norm, loss=loss)
+    return study.run(folds, Runner(n_jobs=n_jobs, progress=progress), "Comparing")
+
+
+def compare_suite(
+    estimators: Mapping[str, Any],
+    datasets: Mapping[str, tuple[Any, Any]],
+    *,
+    gamma: float | Sequence[float],
+    reference: str | None = None,
+    norm: float = math.inf,
+    budget: Any = None,
+    loss: str | Loss = "squared",
+    cv: Any = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> SuiteComparison:
+    """`compare` on each of several data sets, with X and y standardised on each split's training rows.
+
+    Parameters
+    ----------
+    estimators : dict
+        As in `compare`.
+    datasets : dict
+        (X, y) by name. They should be independent of each other, and it takes six for a p-value below 0.05.
+    gamma : float or list of float
+        The attack's radii, in standard deviations of each column.
+    reference : str, optional
+        The method whose error divides the others'. By default the first.
+    norm, loss, n_jobs, progress : optional
+        As in `compare`. The loss is that of the standardised residual.
+    budget, cv, groups, sample_weight : optional
+        As in `compare`, for all data sets alike. But a dict holds one for each data set, by its name.
+
+    Returns
+    -------
+    cvxreg.study.SuiteComparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from cvxreg import AdversarialRegressor
+    >>> from cvxreg.study import AtRadius
+    >>> simulated = {f"set {k}": make_friedman1(40, random_state=k) for k in range(6)}
+    >>> methods = {"least squares": LinearRegression(), "ADV-SQ": AtRadius(AdversarialRegressor())}
+    >>> compare_suite(methods, simulated, gamma=0.3, cv=2).summary[["method", "wins", "losses", "p_value"]]
+              method  wins  losses  p_value
+    0  least squares     0       0      NaN
+    1         ADV-SQ     6       0  0.03125
+    """
+    if not isinstance(datasets, Mapping) or not datasets:
+        raise ValueError("The datasets must be a non-empty dict of (X, y) by name.")
+    study = Study(estimators, _standardized_fold, seeds=[0], gammas=_listed(gamma), norm=norm, loss=loss)
+    reference = next(iter(estimators)) if reference is None else reference
+    check_choice("reference", reference, tuple(estimators))
+    options = {"sample_weight": sample_weight, "groups": groups, "cv": cv, "budget": budget}
+    for option, given in options.items():
+        if isinstance(given, Mapping) and given.keys() != datasets.keys():
+            raise ValueError(f"A dict for {option} needs the data sets' names as its keys, got {list(given)}.")
+
+    records = []
+    for name, data in datasets.items():
+        own = {option: given[name] if isinstance(given, Mapping) else given for option, given in options.items()}
+        try:
+            X, y = data
+            folds = _folds(X, y, **own)
+            runner = Runner(n_jobs=n_jobs, progress=progress)
+            result = replace(study, seeds=range(len(folds.pairs))).run(folds, runner, str(name))
+        except (RuntimeError, ValueError) as error:
+            kind = ValueError if isinstance(error, ValueError) else RuntimeError
+            raise kind(f"Data set {name!r}: {error}") from error
+        records.append(result.records.assign(dataset=name))
+    return SuiteComparison(pd.concat(records, ignore_index=True), reference, result.loss)
+
+
+class _Folds(NamedTuple):
+    rows: Rows
+    pairs: list[tuple[Indices, Indices]]
+    budget: Any
+
+
+def _folds(X: Any, y: Any, sample_weight: Any, groups: Any, cv: Any, budget: Any) -> _Folds:
     rows = Rows(*indexable(X, y, sample_weight, groups))
-    pairs = fold_positions(cv, rows.X, rows.y, rows.weights, rows.groups)
-    gammas = np.atleast_1d(np.asarray(gamma, dtype=object)).tolist()
-    study = Study(estimators, _fold, seeds=range(len(pairs)), gammas=gammas, norm=norm, loss=loss)
-    return study.run((rows, pairs, budget), Runner(n_jobs=n_jobs, progress=progress), "Comparing")
+    return _Folds(rows, fold_positions(cv, rows.X, rows.y, rows.weights, rows.groups), budget)
 
 
-def _fold(data: tuple[Rows, list[tuple[Indices, Indices]], Any], number: int) -> Split:
-    rows, pairs, budget = data
-    train, test = pairs[number]
-    return Split(rows.take(train), rows.take(test), budget)
+def _fold(folds: _Folds, number: int) -> Split:
+    train, test = folds.pairs[number]
+    return Split(folds.rows.take(train), folds.rows.take(test), folds.budget)
+
+
+def _standardized_fold(folds: _Folds, number: int) -> Split:
+    return _fold(folds, number).standardized()
+
+
+def _listed(gamma: float | Sequence[float]) -> list[float]:
+    return np.atleast_1d(np.asarray(gamma, dtype=object)).tolist()
 
 
 def _name(function: Callable[..., Any]) -> str:

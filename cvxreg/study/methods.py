@@ -119,6 +119,12 @@ class Fits:
     models: Sequence[Any]
     chosen: Sequence[int]
     strengths: Sequence[float] | None = None
+    params: Sequence[dict[str, Any]] | None = None  # each model's, from a `param_grid`
+
+
+def with_params(estimator: Any, params: dict[str, Any]) -> Any:
+    """A copy. The values are copied too, or `loss__delta` would change a `loss` that is among them."""
+    return clone(estimator).set_params(**clone(params, safe=False))
 
 
 class Method(ABC):

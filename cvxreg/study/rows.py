@@ -1,8 +1,15 @@
 """The two sides of a study's data."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import numpy as np
+from scipy import sparse
+from sklearn.utils import column_or_1d
+
+from cvxreg.base.frames import as_table, numeric_columns, read_columns, with_columns
+from cvxreg.base.moments import complete_moments, moments, target_scaling
+from cvxreg.base.parameters import normalised_weights
 from cvxreg.base.rows import Rows
 
 
@@ -36,3 +43,30 @@ class Split:
     budget: Any = None
     unit: float = 1.0
     bounds: Any = None
+
+    def standardized(self) -> Self:
+        """Both sides, with y and each numeric column of X as (x - mean) / deviation, by the weighted training rows.
+
+        A constant column is only centred, and a sparse X only scaled. The other fields stay as they are.
+
+        Returns
+        -------
+        Split
+        """
+        X = as_table(self.train.X)
+        shares = normalised_weights(self.train.weights, X.shape[0])
+        columns = np.flatnonzero(numeric_columns(X))
+        is_sparse = sparse.issparse(X)
+        means, scales = complete_moments(X, shares) if is_sparse else moments(read_columns(X, columns), shares)
+        scales[scales == 0] = 1
+        y_mean, y_scale = target_scaling(column_or_1d(self.train.y, dtype=float), self.train.weights, standardize=True)
+
+        def scaled(rows: Rows) -> Rows:
+            X = as_table(rows.X)
+            if is_sparse:
+                X = X @ sparse.diags_array(1 / scales)
+            else:
+                X = with_columns(X, columns, (read_columns(X, columns) - means) / scales)
+            return replace(rows, X=X, y=(column_or_1d(rows.y, dtype=float) - y_mean) / y_scale)
+
+        return replace(self, train=scaled(self.train), test=scaled(self.test))

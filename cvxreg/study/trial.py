@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cvxreg.metrics.wrappers import layers
-from cvxreg.study.methods import Attack, Method, PathPoint
+from cvxreg.study.methods import Attack, Method, PathPoint, with_params
 from cvxreg.study.rows import Split
 
 Record = dict[str, Any]
@@ -36,7 +36,8 @@ class Trial:
         records = []
         for k, chosen in enumerate(fits.chosen):
             model = fits.models[chosen]
-            described = self.method.estimator if isinstance(model, PathPoint) else model
+            params = {} if fits.params is None else fits.params[chosen]
+            described = with_params(self.method.estimator, params) if isinstance(model, PathPoint) else model
             records.append(
                 {
                     **self.settings,
@@ -48,6 +49,7 @@ class Trial:
                     "n_train": len(split.train.y),
                     "n_test": len(split.test.y),
                     "strength": _own_strength(model) if fits.strengths is None else fits.strengths[chosen],
+                    "params": params,
                     **_certificate(model),
                 }
             )

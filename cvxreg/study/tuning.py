@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.linear_model import Lasso, Ridge
+from sklearn.model_selection import ParameterGrid
 from sklearn.utils import check_array
 
 from cvxreg.base.arrays import Array
@@ -20,7 +20,7 @@ from cvxreg.estimators.grid import FULL
 from cvxreg.estimators.linear import FixedRadiusRegressor, SmoothAdversarialRegressor
 from cvxreg.estimators.path import LinearPath
 from cvxreg.estimators.selection import Params, search_paths
-from cvxreg.study.methods import Attack, Fits, Method, PathPoint
+from cvxreg.study.methods import Attack, Fits, Method, PathPoint, with_params
 from cvxreg.study.paths import RefittedPath, checked_rows, ridge_path
 
 
@@ -49,6 +49,10 @@ class Tuned(Method):
         and choosing its weakest warns.
     parameter : str, optional
         The parameter that takes each strength, larger being stronger. The estimator is then fitted just as it is.
+    param_grid : dict or list of dict, optional
+        Other parameters to choose with the strength, as in `GridSearchCV`, such as ``{"loss__delta": [0.2, 1.35]}``.
+        Each candidate has its own path, and ties go to the first. Only the chosen models are then fitted on all
+        training rows, so the frontier has one for each radius.
     cv : int or splitter, default 5
         A number of folds keeps each of the rows' groups in one fold, and does not shuffle.
     gamma : float, optional
@@ -70,6 +74,7 @@ class Tuned(Method):
     strengths: Sequence[float] | None = None
     _: KW_ONLY
     parameter: str | None = None
+    param_grid: Any = None
     cv: Any = 5
     gamma: float | None = None
 
@@ -77,8 +82,12 @@ class Tuned(Method):
         has_path = isinstance(self.estimator, FixedRadiusRegressor) or type(self.estimator) in (Ridge, Lasso)
         if (self.parameter is None and not has_path) or (self.parameter is not None and self.strengths is None):
             raise ValueError(f"To tune {type(self.estimator).__name__} this way, give both parameter and strengths.")
-        if self.parameter is None and getattr(self.estimator, "positive", False):
-            raise ValueError('To tune an estimator with positive=True, give parameter="alpha" and strengths.')
+        overridden = {self.parameter} if self.parameter else {"gamma", "alpha", "norm", "budget"}
+        for params in ParameterGrid(self.param_grid or {}):
+            if clash := sorted(overridden & params.keys()):
+                raise ValueError(f"The strength or the attack sets {clash[0]}, so it cannot be in param_grid.")
+            if getattr(with_params(self.estimator, params), "positive", False) and self.parameter is None:
+                raise ValueError('To tune an estimator with positive=True, give parameter="alpha" and strengths.')
         if self.strengths is not None and (np.ndim(self.strengths) != 1 or not len(self.strengths)):
             raise ValueError(f"strengths must be a non-empty list, got {self.strengths!r}.")
         for strength in () if self.strengths is None else self.strengths:
@@ -94,15 +103,20 @@ class Tuned(Method):
         scorer = partial(self._neg_errors, attack)
         folds = [Fold(train, *pair, scorer, train.weights, polish=False) for pair in pairs]
         grid = FULL if self.strengths is None else np.array(self.strengths)
-        curves, chosen, models = search_paths(partial(self._path_maker, attack), [{}], grid, folds, whole_path=True)
+        candidates = list(ParameterGrid(self.param_grid or {}))
+        one_path = self.param_grid is None
+        maker = partial(self._path_maker, attack)
+        curves, chosen, models = search_paths(maker, candidates, grid, folds, whole_path=one_path)
 
         for i, k in dict.fromkeys(chosen):
             if curves[i].ends_too_soon(k):
                 warn(f"The weakest strength, {curves[i].values[k]:g}, was the best. Add weaker ones.")
+        points = list(models) if one_path else chosen
         return Fits(
-            models=[self._evaluable(model) for model in models.values()],
-            chosen=np.broadcast_to([list(models).index(point) for point in chosen], len(attack.radii)).tolist(),
-            strengths=[curves[i].values[k].item() for i, k in models],
+            models=[self._evaluable(models[point]) for point in points],
+            chosen=np.broadcast_to([points.index(point) for point in chosen], len(attack.radii)).tolist(),
+            strengths=[curves[i].values[k].item() for i, k in points],
+            params=[curves[i].params for i, _ in points],
         )
 
     def _neg_errors(self, attack: Attack, model: Any, X: Any, y: Any, sample_weight: Any = None) -> Array:
@@ -111,7 +125,7 @@ class Tuned(Method):
         return -attack.errors([self._evaluable(model)], Rows(X, y, sample_weight), radii)
 
     def _path_maker(self, attack: Attack, params: Params) -> MakePath:
-        estimator = clone(self.estimator).set_params(**params)
+        estimator = with_params(self.estimator, params)
         if (parameter := self.parameter) is not None:
             return lambda train, _: RefittedPath(estimator, parameter, train)
         if isinstance(estimator, Ridge):
