@@ -46,7 +46,7 @@ def wheat(path: str | None, offline: bool) -> tuple[Rows, bool]:
 def published_diabetes(data: Rows, seed: int) -> Split:
     """One fixed split, each side z-scored by itself. The seed draws only the random Fourier features."""
     split = _each_side(_split(data, DIABETES_TEST_ROWS, seed=0), lambda side: Rows(scale(side.X), scale(side.y)))
-    return _each_side(_fourier_features(split, seed), _first_rows)
+    return _each_side(fourier_features(split, seed), _first_rows)
 
 
 def published_wheat(data: Rows, seed: int) -> Split:
@@ -61,12 +61,16 @@ def whole_diabetes(data: Rows, seed: int) -> Split:
     scaler = StandardScaler().fit(split.train.X)
     labels = split.train.y
     scaled = _each_side(split, lambda side: Rows(scaler.transform(side.X), (side.y - labels.mean()) / labels.std()))
-    return _fourier_features(scaled, seed)
+    return fourier_features(scaled, seed)
 
 
 def corrupted_diabetes(data: Rows, seed: int) -> Split:
-    """`whole_diabetes` with a share of the training labels moved far up or down. The test labels stay clean."""
-    split = whole_diabetes(data, seed)
+    """`whole_diabetes` with outliers."""
+    return with_outliers(whole_diabetes(data, seed), seed)
+
+
+def with_outliers(split: Split, seed: int) -> Split:
+    """A share of the standardised training labels moves far up or down. The test labels stay clean."""
     y = split.train.y.copy()
     rng = np.random.default_rng(seed)
     outliers = rng.choice(len(y), round(OUTLIER_SHARE * len(y)), replace=False)
@@ -99,6 +103,7 @@ def _first_rows(side: Rows) -> Rows:
     return side.take(slice(PUBLISHED_ROWS))
 
 
-def _fourier_features(split: Split, seed: int) -> Split:
-    features = RBFSampler(n_components=N_FEATURES, gamma=0.1, random_state=seed).fit(split.train.X)
+def fourier_features(split: Split, seed: int, width: float = 0.1) -> Split:
+    """Random features of the kernel exp(-width |x - x'|^2). The paper's width is one over Diabetes's ten columns."""
+    features = RBFSampler(n_components=N_FEATURES, gamma=width, random_state=seed).fit(split.train.X)
     return _each_side(split, lambda side: Rows(features.transform(side.X), side.y))
