@@ -20,34 +20,39 @@ endif
 # $(call option,NAME,flag) is --flag="value" when NAME is set on make's command line. Names such as OUT and JOBS
 # are common in shells, so the environment is not consulted.
 option = $(if $(and $(filter command line,$(origin $(1))),$($(1))),--$(2)=$(call quoted,$($(1))))
-DATA = $(if $(filter-out 0 no false,$(OFFLINE)),--offline) $(if $(MAGIC),--magic=$(call quoted,$(MAGIC)))
-GRID = $(call option,OUT,out) $(call option,JOBS,jobs) $(call option,SCHEDULER,scheduler)
+WHEAT_DATA = $(if $(filter-out 0 no false,$(OFFLINE)),--offline) $(if $(MAGIC),--magic=$(call quoted,$(MAGIC)))
+RUNNER = $(call option,OUT,out) $(call option,JOBS,jobs) $(call option,SCHEDULER,scheduler)
 ADDED = $(call option,LOSS,loss) $(call option,METHOD,method)
 OVERRIDES = $(call option,GAMMAS,gammas) $(call option,SEEDS,seeds) $(call option,TAU,tau)
 
 # A variable that would have no effect is refused, before anything is installed or written.
-TAKES_both = MAGIC OUT JOBS SCHEDULER LOSS METHOD SEEDS
-TAKES_studies = $(TAKES_both) STUDY
-TAKES_reproduce = $(TAKES_both) GAMMAS TAU
+TAKES_each = OUT JOBS SCHEDULER LOSS METHOD SEEDS
+TAKES_studies = $(TAKES_each) MAGIC STUDY
+TAKES_reproduce = $(TAKES_each) MAGIC GAMMAS TAU
+TAKES_suite = $(TAKES_each) GRID DATA SETS
 TAKES_theory = OUT LOSS
 TAKES_bench = CASES WHEAT TECATOR TABLETS CORN CONCRETE
 set_in = $(strip $(foreach name,$(2),$(if $(and $(filter $(1),$(origin $(name))),$($(name))),$(name))))
-$(foreach goal,$(filter reproduce studies theory bench docs,$(MAKECMDGOALS)), \
-  $(foreach name,$(call set_in,command,$(filter-out $(TAKES_$(goal)),$(TAKES_reproduce) STUDY $(TAKES_bench))), \
+$(foreach goal,$(filter reproduce suite studies theory bench docs,$(MAKECMDGOALS)), \
+  $(foreach name,$(call set_in,command,$(filter-out $(TAKES_$(goal)),$(TAKES_reproduce) STUDY $(TAKES_suite) $(TAKES_bench))), \
     $(error make $(goal) does not take $(name). `make help` lists what each target takes)) \
   $(foreach name,$(call set_in,environment,$(filter-out MAGIC,$(TAKES_$(goal)))), \
     $(warning $(name) in the environment is ignored. To use it, write: make $(goal) $(name)=...)))
 
-.PHONY: help reproduce studies theory bench docs test lint clean
+.PHONY: help reproduce suite studies theory bench docs test lint clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
 
 reproduce: $(call needs,$(if $(SCHEDULER),dask,core)) ## Tables 1 and 2 [OFFLINE=1 MAGIC= OUT= LOSS= METHOD= GAMMAS= SEEDS= TAU= JOBS= SCHEDULER=]
-	@$(RUN) -m experiments.reproduce $(DATA) $(GRID) $(ADDED) $(OVERRIDES)
+	@$(RUN) -m experiments.reproduce $(WHEAT_DATA) $(RUNNER) $(ADDED) $(OVERRIDES)
 
-studies: $(call needs,plot) $(if $(SCHEDULER),$(call needs,dask)) ## Comparisons beyond the paper [OFFLINE=1 MAGIC= OUT= STUDY= SEEDS= LOSS= METHOD= JOBS= SCHEDULER=]
-	@$(RUN) -m experiments.studies $(DATA) $(GRID) $(call option,STUDY,study) $(call option,SEEDS,seeds) $(ADDED)
+suite: $(call needs,suite) $(if $(SCHEDULER),$(call needs,dask)) ## The paper's claim, or your loss, on 21 real data sets [LOSS= GRID= METHOD= DATA= SETS= SEEDS= OUT= JOBS= SCHEDULER=]
+	@$(RUN) -m experiments.suite $(RUNNER) $(call option,DATA,data) $(call option,SETS,sets) \
+	  $(call option,SEEDS,seeds) $(call option,GRID,grid) $(ADDED)
+
+studies: $(call needs,$(if $(SCHEDULER),dask,core)) ## Comparisons beyond the paper [OFFLINE=1 MAGIC= OUT= STUDY= SEEDS= LOSS= METHOD= JOBS= SCHEDULER=]
+	@$(RUN) -m experiments.studies $(WHEAT_DATA) $(RUNNER) $(call option,STUDY,study) $(call option,SEEDS,seeds) $(ADDED)
 
 theory: $(call needs,plot) ## The table and figure of consistency constants [OUT= LOSS=]
 	@$(RUN) -m experiments.theory $(call option,OUT,out) $(call option,LOSS,loss)

@@ -25,7 +25,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
-__all__ = ["plot_cv", "plot_frontier", "plot_losses", "plot_path", "plot_predictions", "plot_robust_error", "plot_suite"]
+__all__ = [
+    "plot_cv",
+    "plot_frontier",
+    "plot_losses",
+    "plot_path",
+    "plot_predictions",
+    "plot_robust_error",
+    "plot_suite",
+]
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # no font has these, and XML forbids most
 
@@ -279,7 +287,8 @@ def plot_frontier(errors: Mapping[str, tuple[ArrayLike, ArrayLike]], *, ax: Axes
 def plot_suite(result: Any, *, ax: Axes | None = None) -> Axes:
     """Each method's error over the reference's: a point for each data set, and their geometric mean with its interval.
 
-    The scale is logarithmic, so a ratio of 0 or infinity has no point.
+    The scale is logarithmic. It ends at 0.1 and 10, or at a mean beyond those, and an arrowhead there stands for any
+    ratio that is further out.
 
     Parameters
     ----------
@@ -309,19 +318,29 @@ def plot_suite(result: Any, *, ax: Axes | None = None) -> Axes:
     methods = [method for method in summary.method.unique() if method != result.reference]
     gammas = summary.gamma.unique()
     height = 0.8 / len(gammas)  # of a method's band, for each radius
+    means = [0.1, 10, *summary.ratio[summary.ratio.between(0, np.inf, inclusive="neither")]]
+    ends = min(means), max(means)
     ax = _axes(ax)
     ax.axvline(1, color="black", linewidth=0.6)
     for k, gamma in enumerate(gammas):
         rows = summary[summary.gamma == gamma].set_index("method").loc[methods]
         centres = np.arange(len(methods)) - 0.4 + (k + 0.5) * height
-        points = ratios.loc[gamma].loc[methods].to_numpy()
-        spread = height * np.linspace(-0.35, 0.35, points.shape[1] + 2)[1:-1]  # so that equal ratios stay apart
-        style = {"linestyle": "", "marker": "os^v<>"[k % 6], "markersize": 3, "markeredgewidth": 0, "alpha": 0.7}
-        _line(ax, points.ravel(), np.add.outer(centres, spread).ravel(), f"radius {gamma:g}", **style)
-        ax.plot([rows.low, rows.high], [centres, centres], color="black", linewidth=1)
+        spread = height * np.linspace(-0.35, 0.35, ratios.shape[1] + 2)[1:-1]  # so that equal ratios stay apart
+        x = ratios.loc[gamma].loc[methods].to_numpy().ravel()
+        y = np.add.outer(centres, spread).ravel()
+        style = {"linestyle": "", "color": f"C{k}", "markersize": 3, "markeredgewidth": 0, "alpha": 0.7}
+        _line(ax, x.clip(*ends), y, f"radius {gamma:g}", marker="osPX"[k % 4], **style)
+        for beyond, arrowhead in ((x < ends[0], "<"), (x > ends[1], ">")):
+            ax.plot(x[beyond].clip(*ends), y[beyond], arrowhead, color=f"C{k}", markersize=5)
+        ax.plot(np.clip([rows.low, rows.high], *ends), [centres, centres], color="black", linewidth=1)
         ax.plot(rows.ratio, centres, "D", color="black", markerfacecolor="white", markersize=3.5)
     ax.set_xscale("log", nonpositive="mask")
+    low, high = ax.get_xlim()
+    ticker = require("matplotlib.ticker", "plot")
+    steps = (1, 2, 5) if high < 1000 * low else (1,)
+    ax.xaxis.set_major_locator(ticker.AutoLocator() if high < 5 * low else ticker.LogLocator(subs=steps))
     ax.xaxis.set_major_formatter("{x:g}")
+    ax.minorticks_off()
     ax.set_yticks(range(len(methods)), map(printable, methods), parse_math=False)
     ax.yaxis.set_inverted(True)
     ax.xaxis.label.set_parse_math(False)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cvxreg.reports import atomic_path, format_table
 from cvxreg.theory import counterexamples
-from experiments import command, paper
+from experiments import command, paper, suite_verdict
 from experiments.data import diabetes
 from experiments.figure import error_against_norm, ours_and_published
 from experiments.methods import LABELS
@@ -20,6 +20,7 @@ PAGE, FIGURE = "claims.md", "claims.svg"
 SHRINKAGE_TABLE, SHRINKAGE_FIGURE = "shrinkage.csv", "shrinkage.svg"
 TITLE = "# Does the paper hold?"
 REPRODUCE, STUDIES, THEORY = "make reproduce OFFLINE=1", "make studies", "make theory"
+SUITE = "make suite"
 NOT_CHECKED, FALSE, CONFIRMED, TESTED = "Not checked", "False as printed", "Confirmed by example", "Tested, not proved"
 GAP = "Missing an assumption"
 
@@ -59,12 +60,14 @@ def write(out: Path, fresh: Collection[str]) -> None:
     zero = zero_error(TABLE_2, diabetes())
     factor = radius_factor(TABLE_2, diabetes())
     experiments = [table_2(tables, zero), table_1(tables)]
-    comparisons = [as_published(tables), as_stated(tables), same_norm(tables), tuned(tables)]
+    comparisons = [as_published(tables), as_stated(tables), same_norm(tables)]
+    suite = on_the_suite(tables)
     statements = theorems(tables)
     conclusion = "\n".join(
         [
             f"- **The tables.** {' '.join(claim.gist for claim in experiments)}",
             f"- **The smooth methods against ADV-SQ, on Diabetes.** {' '.join(claim.gist for claim in comparisons)}",
+            f"- **The same on the suite's real data sets.** {' '.join(claim.gist for claim in suite)}",
             f"- **The theorems.** {_tally(statements)}",
         ]
     )
@@ -72,13 +75,17 @@ def write(out: Path, fresh: Collection[str]) -> None:
         TITLE,
         'The claims of Mao, Mohri and Zhong, "H-Consistency Guarantees for Regression", as in arXiv 2403.19480v1. The '
         "ICML version has not been compared. `make reproduce` writes this page from the tables and counterexamples "
-        "that it cites. It reads the tables of `make studies` and `make theory` as they stand in `tables/`.",
+        "that it cites. It reads the tables of `make suite`, `make studies` and `make theory` as they stand in "
+        "`tables/`.",
         f"![Our Table 2 beside the published one]({FIGURE})",
         f"## The tables\n\n{_rows(experiments)}",
         "## The smooth methods against ADV-SQ",
         'The paper says that its smooth methods "consistently surpass" ADV-SQ in clean and robust error. A comparison '
         "is one smooth method against ADV-SQ, at one radius, in one of the two errors.",
         _rows(comparisons),
+        "### On 21 real data sets",
+        suite_verdict.METHOD,
+        _rows(suite),
         *why_table_2(tables),
         "## The theorems",
         "Each function of `cvxreg.theory.counterexamples` computes both sides of a statement in one case. A test can "
@@ -221,27 +228,14 @@ def why_table_2(tables: Tables) -> list[str]:
     ]
 
 
-def tuned(tables: Tables) -> Claim:
-    """A win or a loss counts only if its paired interval excludes 0."""
-    name, how = "With every method tuned", f"{STUDIES} STUDY=tuned"
-    if not tables.has("tuned"):
-        return Claim(name, NOT_CHECKED, "Its table is missing.", how, "Tuned, they are not checked.")
-    rows = tables.numbers("tuned")
-    smooth = rows[rows.method.isin(SMOOTH)]
-    better = (smooth[["clean_high", "robust_high"]] < 0).to_numpy()
-    worse = (smooth[["clean_low", "robust_low"]] > 0).to_numpy()
-    counts = f"better in {better.sum()} and worse in {worse.sum()} of {better.size} comparisons"
-    largest = rows[rows.gamma == rows.gamma.max()].set_index("method")
-    errors = ", ".join(f"{largest.robust_mean[method]:.3f} for {LABELS[method]}" for method in ("adv-sq", *SMOOTH))
-    evidence = (
-        f"[With all rows of Diabetes, and each strength cross-validated](tuned.md), 95% intervals show them {counts}. "
-        f"Robust error at radius {rows.gamma.max():g} is {errors}."
-    )
-    gist = f"With every method tuned, they are {counts}, by 95% intervals."
-    if not (better | worse).any():
-        gist = f"With every method tuned, none of the {better.size} comparisons can tell them from ADV-SQ."
-    verdict = _share(better.sum(), better.size, "Holds", "Holds in part", "Not supported")
-    return Claim(name, verdict, evidence, how, gist)
+def on_the_suite(tables: Tables) -> list[Claim]:
+    """Each regime, untuned and tuned."""
+    if not tables.has("suite"):
+        return [Claim("On the suite", NOT_CHECKED, "Its table is missing.", SUITE, "The suite is not checked.")]
+    return [
+        Claim(name, tally.verdict, f"They are {tally}. {tally.sizes}", SUITE, f"{name}: {tally}.")
+        for name, tally in suite_verdict.tallies(tables.numbers("suite")).items()
+    ]
 
 
 def theorems(tables: Tables) -> list[Claim]:

@@ -1,4 +1,4 @@
-"""What `make reproduce` and `make studies` share: their options, and how they end."""
+"""What `make reproduce`, `make studies` and `make suite` share: their options, and how they end."""
 
 import argparse
 import sys
@@ -18,13 +18,24 @@ _DEFAULT_JOBS = 4  # at most: on the whole genome each process holds its own spl
 
 def shared_options(description: str | None) -> argparse.ArgumentParser:
     """The options for data, output and workers. Each is the make variable of the same name."""
-    parser = argparse.ArgumentParser(description=description)
+    parser = runner_options(description)
     parser.add_argument("--offline", action="store_true", help="use simulated wheat and do not download")
     parser.add_argument("--magic", help="BASIC_GWAS.tar.gz, or a folder that holds it or its contents")
-    parser.add_argument("--out", type=lambda text: Path(text).expanduser(), help="write here instead of tables/")
+    return parser
+
+
+def runner_options(description: str | None) -> argparse.ArgumentParser:
+    """Those for output and workers alone."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--out", type=user_path, help="write here instead of tables/")
     parser.add_argument("--jobs", type=job_count, default=min(cpu_count(), _DEFAULT_JOBS), help="-1 for every core")
     parser.add_argument("--scheduler", help="the address of a Dask scheduler, whose workers then replace --jobs")
     return parser
+
+
+def user_path(text: str) -> Path:
+    """Make quotes a path, so the shell does not expand its ~."""
+    return Path(text).expanduser()
 
 
 def job_count(text: str) -> int:

@@ -1,4 +1,4 @@
-"""Five comparisons that go beyond the paper's tables. docs/studies.md explains them."""
+"""Comparisons that go beyond the paper's tables. docs/studies.md explains them."""
 
 import argparse
 from collections.abc import Sequence
@@ -6,16 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from matplotlib import style
-from matplotlib.figure import Figure
-from sklearn.linear_model import Lasso, Ridge
+from sklearn.linear_model import Ridge
 
-from cvxreg import AdversarialRegressor
-from cvxreg.losses import Huber
-from cvxreg.plots import plot_frontier
-from cvxreg.reports import atomic_path
 from cvxreg.study import AtRadius, Comparison, Constant, Rows, Runner, Study, Tuned
-from experiments import command
+from experiments import command, suite_protocol
 from experiments.data import corrupted_diabetes, diabetes, published_diabetes, wheat, whole_diabetes, whole_wheat
 from experiments.methods import LABELS, every_loss, papers_estimators
 from experiments.overrides import AddedLosses, add_loss_options, add_seeds_option, list_of
@@ -23,7 +17,7 @@ from experiments.paper import GAMMAS, PUBLISHED_2, SEEDS, SETTINGS
 from experiments.tables import beside_published, outlier_table, tuned_table
 
 
-def down_from(strongest: float, count: int = 12) -> list[float]:
+def down_from(strongest: float, count: int) -> list[float]:
     """Strengths that are each sqrt(2) times weaker than the one before."""
     return [strongest * 2 ** (-step / 2) for step in range(count)]
 
@@ -41,31 +35,10 @@ LOSSES = declare(
     whole_diabetes,
     seeds=range(10),
 )
+# The suite answers these two on 21 data sets. They run only if asked for, and have no committed table.
+TUNED = declare(suite_protocol.methods("tuned"), whole_diabetes, seeds=range(20))
+OUTLIERS = replace(TUNED, split=corrupted_diabetes)
 # The l1 grids start about where the coefficients vanish. A grid that ends too soon warns.
-TUNED = declare(
-    {
-        "adv-sq": Tuned(ADV_SQ, down_from(0.05)),
-        "l2": Tuned(L2, down_from(0.1)),
-        "huber": Tuned(HUBER, down_from(0.01)),
-        "lasso": Tuned(Lasso(precompute=True, tol=1e-9, max_iter=10**6), down_from(0.05), parameter="alpha"),
-        "ridge": Tuned(Ridge(), down_from(128, count=18)),
-        "constant": Constant(),
-    },
-    whole_diabetes,
-    seeds=range(20),
-)
-OUTLIERS = declare(
-    {
-        "adv-sq": Tuned(ADV_SQ, down_from(0.1, count=10)),
-        "l2": Tuned(L2, down_from(0.4, count=10)),
-        "adv-huber": Tuned(AdversarialRegressor(Huber(0.2)), down_from(0.05)),
-        "huber": Tuned(HUBER, down_from(0.01)),
-        "ridge": Tuned(Ridge(), down_from(2**16, count=32)),
-        "constant": Constant(),
-    },
-    corrupted_diabetes,
-    seeds=range(20),
-)
 GENOME = declare(
     {
         "adv-sq": Tuned(ADV_SQ, down_from(0.5, count=8)),
@@ -78,8 +51,9 @@ GENOME = declare(
     seeds=SEEDS,
 )
 
-_NAMES = ("tuned", "outliers", "as_stated", "losses", "genome")
+_COMMITTED = ("as_stated", "losses", "genome")
 _TAKE_LOSSES = ("tuned", "outliers")
+_NAMES = (*_COMMITTED, *_TAKE_LOSSES)
 _SIZE = "Size is the radius gamma, in training and in the attack."
 _OUTLIERS = "10% of the training labels moved by 10 standard deviations"
 
@@ -95,7 +69,7 @@ class Run:
 
     def changed(self, study: Study) -> Study:
         """The study on the chosen seeds, with a tuned row for each added loss."""
-        return replace(self.added.joined(study, Tuned), seeds=self.seeds or study.seeds)
+        return replace(self.added.joined(study, suite_protocol.tuned), seeds=self.seeds or study.seeds)
 
 
 def as_stated(run: Run) -> None:
@@ -118,9 +92,8 @@ def losses(run: Run) -> None:
 
 
 def tuned(run: Run) -> None:
-    """Each method at its own best strength."""
-    result = _tuned_study(run, TUNED, diabetes(), "tuned", "Diabetes")
-    _write_frontier(result, run.out / "tuned_frontier.png")
+    """The suite's tuned methods, on Diabetes alone."""
+    _tuned_study(run, TUNED, diabetes(), "tuned", "Diabetes")
 
 
 def outliers(run: Run) -> None:
@@ -135,14 +108,16 @@ def genome(run: Run, lines: Rows, simulated: bool) -> None:
     _tuned_study(run, GENOME, lines, name, f"{source}, with all {lines.X.shape[1]:,} SNPs and all training lines")
 
 
-def _tuned_study(run: Run, declared: Study, data: Rows, name: str, title: str) -> Comparison:
+def _tuned_study(run: Run, declared: Study, data: Rows, name: str, title: str) -> None:
     study = run.changed(declared)
     result = study.run(data, run.runner, name)
-    tuned_table(_tuned_caption(title, study), result).write(run.out, name)
+    table = tuned_table(_tuned_caption(title, study), result)
+    if chosen := result.cells().get("most chosen"):
+        table = replace(table, shown=table.shown | {"Most chosen": chosen})
+    table.write(run.out, name)
     for method in study.methods:
         if method not in declared.methods:
             print(f"{told_apart(result, method)}\n", flush=True)
-    return result
 
 
 def told_apart(result: Comparison, method: str) -> str:
@@ -177,32 +152,15 @@ def _tuned_caption(data: str, study: Study) -> str:
     )
 
 
-def _write_frontier(result: Comparison, path: Path) -> None:
-    """Mean test errors as the strength varies, at the largest radius, up to about the constant's robust error."""
-    # Rounded as in the tables, so that a solver's last digits do not change the committed picture.
-    curves = {label: (clean.round(3), robust.round(3)) for label, (clean, robust) in result.frontier.items()}
-    del curves["Lasso"]  # it would cover Smooth l2, which is the same estimator
-    best = min(robust.min() for _, robust in curves.values())
-    worst = curves["Constant"][1][0]
-    margin = 0.15 * (worst - best)
-    with style.context("default"), atomic_path(path) as scratch:
-        figure = Figure(figsize=(6.4, 4.4), layout="constrained")
-        ax = plot_frontier(curves, ax=figure.subplots())
-        ax.set_ylim(best - margin, worst + margin)
-        ax.set_title(f"Diabetes at attack radius {max(TUNED.gammas)}: one point per training strength", fontsize=11)
-        figure.savefig(scratch, dpi=130, metadata={"Software": None})
-    print(f"Written to {path}\n", flush=True)
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the chosen studies and write their tables. Only a whole and unchanged run replaces the committed ones."""
     parser = command.shared_options(__doc__)
-    parser.add_argument("--study", type=list_of(_name), help=f"some of {','.join(_NAMES)} (default: all)")
+    parser.add_argument("--study", type=list_of(_name), help=f"some of {','.join(_NAMES)} (default: the first three)")
     add_seeds_option(parser)
     add_loss_options(parser)
     options = parser.parse_args(arguments)
     added = AddedLosses.chosen(options)
-    names = options.study or (_TAKE_LOSSES if added.losses else _NAMES)
+    names = options.study or (_TAKE_LOSSES if added.losses else _COMMITTED)
     if added.losses and not set(names) <= set(_TAKE_LOSSES):
         raise ValueError(f"LOSS adds rows only to the studies {' and '.join(_TAKE_LOSSES)}.")
     if options.magic and "genome" not in names:

@@ -65,7 +65,7 @@ TUNINGS = {
     "untuned": "Each method trains at the attack's radius, with tau = 1 and Huber's delta = 0.2. Ridge is "
     "cross-validated for the clean error.",
     "tuned": f"Each strength, and Huber's delta from {' and '.join(map(str, DELTAS))}, is chosen by {FOLDS}-fold "
-    "cross-validation for the robust error.",
+    "cross-validation for the robust error. The last column counts the splits on which a value was chosen.",
 }
 
 
@@ -80,6 +80,6 @@ def methods(tuning: str) -> dict[str, Any]:
     if tuning == "untuned":
         rows: dict[str, Any] = {name: AtRadius(estimator) for name, estimator in estimators.items()}
         return rows | {"ridge": Tuned(Ridge(), cv=FOLDS, gamma=0.0), "constant": Constant()}
-    grids = dict.fromkeys(("huber", "adv-huber"), {"delta": DELTAS})
+    grids = {name: {"delta": DELTAS} for name in ("huber", "adv-huber")}
     rows = {name: tuned(estimator, grids.get(name)) for name, estimator in estimators.items()}
     return rows | {"ridge": tuned(Ridge()), "constant": Constant()}

@@ -76,9 +76,11 @@ def test_the_readmes_commands_run(tmp_path, monkeypatch, capsys):
 
 
 def test_the_readmes_verdict_is_the_generated_one():
-    counts = re.findall(r"(?:\d+|none) of (?:the )?\d+ \w+", " ".join(README.split("## Test a loss")[0].split()))
+    counts = re.findall(
+        r"(?:\d+|none) of (?:the )?\d+ \w+", " ".join(README.split("[The verdict]")[1].split("##")[0].split())
+    )
     conclusion = (ROOT / "tables" / "claims.md").read_text(encoding="utf-8").split("## Conclusion")[1]
-    assert len(counts) == 3 and all(count in conclusion for count in counts)
+    assert len(counts) == 2 and all(count in conclusion for count in counts)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,13 +3,15 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from cvxreg import AdversarialRegressor, AdversarialRegressorCV, PathSearchCV, PenalizedKernelRegressor
 from cvxreg.losses import Huber
-from cvxreg.plots import plot_cv, plot_frontier, plot_losses, plot_path, plot_predictions, plot_robust_error
+from cvxreg.plots import plot_cv, plot_frontier, plot_losses, plot_path, plot_predictions, plot_robust_error, plot_suite
+from cvxreg.study import SuiteComparison
 from cvxreg.uncertainty import Ellipsoid
 
 
@@ -106,3 +108,16 @@ def test_only_losses_of_the_residual_are_drawn_against_it(ax):
     assert len(plot_losses(ax=ax).lines) == 7
     with pytest.raises(ValueError, match="no function of the residual"):
         plot_losses(["huber", "poisson"], ax=ax)
+
+
+def test_the_suite_has_a_point_for_each_data_set_and_names_methods_literally(ax):
+    errors = {r"$\ref$": [1, 2, 4], r"$\bad$": [2, 2, 16], "_exact": [0, 1, 1]}
+    rows = [(name, k, error) for name, values in errors.items() for k, error in enumerate(values)]
+    records = pd.DataFrame(rows, columns=["method", "dataset", "robust"]).assign(gamma=0.1)
+    assert plot_suite(SuiteComparison(records, r"$\ref$"), ax=ax) is ax
+    assert legend(ax) == ["radius 0.1"]
+    assert [label.get_text() for label in ax.get_yticklabels()] == [r"$\bad$", "_exact"]
+    ratios, places = ax.lines[1].get_data()
+    assert ratios.tolist() == [2, 1, 4, 0.1, 0.5, 0.25] and places.round().tolist() == [0, 0, 0, 1, 1, 1]
+    assert (ax.lines[2].get_marker(), ax.lines[2].get_xdata().tolist()) == ("<", [0.1])
+    assert ax.lines[-1].get_xdata()[0] == pytest.approx(2)

@@ -13,4 +13,16 @@ from cvxreg.study.runner import Runner
 from cvxreg.study.suite import SuiteComparison
 from cvxreg.study.tuning import Tuned
 
-__all__ = ["AtRadius", "Comparison", "Constant", "Rows", "Runner", "Split", "Study", "SuiteComparison", "Tuned", "compare", "compare_suite"]
+__all__ = [
+    "AtRadius",
+    "Comparison",
+    "Constant",
+    "Rows",
+    "Runner",
+    "Split",
+    "Study",
+    "SuiteComparison",
+    "Tuned",
+    "compare",
+    "compare_suite",
+]

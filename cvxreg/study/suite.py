@@ -57,7 +57,8 @@ class SuiteComparison:
         Errors within a millionth of each other tie, at exactly 1. So do two below 1e-12, which count as 0. If only one
         is 0, the ratio is 0 or infinite.
         """
-        means = self.records.groupby(["gamma", "method", "dataset"], sort=False)[self.error].mean().unstack(sort=False)
+        rows = pd.MultiIndex.from_frame(self.records[["gamma", "method"]].drop_duplicates())
+        means = self.records.pivot_table(self.error, rows.names, "dataset", sort=False).reindex(rows)
         errors = means.mask(means.abs() < _ZERO, 0.0)
         if not (errors >= 0).all(axis=None):
             raise ValueError(f"Ratios need every method's error on every data set, and no {self.loss} loss below 0.")
@@ -89,9 +90,10 @@ class SuiteComparison:
     @property
     def caption(self) -> str:
         """What the tables' numbers are."""
+        count = self.records.dataset.nunique()
         return (
             f"{self.error.title()} test {metric_of(self.loss)} over that of {self.reference} at attack radius gamma, "
-            f"as the geometric mean over data sets ({self.records.dataset.nunique()}) with its 95% interval. "
+            f"as the geometric mean over {count} data set{'s' * (count > 1)}, with its 95% interval. "
             "A win is a data set on which the ratio is below 1. "
             "p is from Wilcoxon's signed-rank test, with Holm's correction at each radius."
         )

@@ -14,6 +14,7 @@ from cvxreg.theory import counterexamples
 from experiments import claims, command
 
 COMMITTED = command.ROOT / "tables"
+TALL_TUNED = "regime == 'tall' and tuning == 'tuned'"
 
 
 @pytest.fixture(autouse=True)
@@ -57,8 +58,7 @@ def test_every_numbered_statement_has_a_verdict():
         ("table2", "method == 'l2'", {"robust_mean": 9}, "As published, on Diabetes", "Holds in part"),
         ("table2", "gamma > 0", {"clean_mean": 1, "robust_mean": 1}, "As published, on Diabetes", "Does not hold"),
         ("as_stated", "method == 'huber'", {"clean_mean": 0.5}, "As the text states the methods", "Holds"),
-        ("tuned", "method == 'l2'", {"robust_high": -0.001}, "With every method tuned", "Holds in part"),
-        ("tuned", "gamma > 0", {"clean_high": -1, "robust_high": -1}, "With every method tuned", "Holds"),
+        ("suite", TALL_TUNED, {"low": 0.8, "high": 0.9, "p_value": 0.01}, "More rows than features, tuned", "Holds"),
         ("shrinkage", "gamma > 0", {"moved_clean": 3, "moved_robust": 3}, "At the same norm of w", "Holds"),
         ("shrinkage", "gamma > 0", {"moved_clean": 0, "moved_robust": 0}, "At the same norm of w", "Does not hold"),
         ("theory", "loss == 'Lp(p=3)'", {"printed_fails": True}, "Theorem 10 at p > 1", "False as printed"),
@@ -72,9 +72,19 @@ def test_a_changed_table_changes_its_verdict_and_the_conclusion(name, rows, valu
     assert page().partition("## Conclusion")[2] != conclusion
 
 
-def test_a_tuned_loss_is_not_called_a_tie():
-    change("tuned", "method == 'huber'", robust_low=0.001)
-    assert "With every method tuned, they are better in 0 and worse in 3 of 12" in page()
+@pytest.mark.parametrize(
+    ("low", "high", "p_value", "verdict", "counts"),
+    [
+        (0.8, 0.9, 0.01, "Holds in part", "better in 4 and worse in 0"),
+        (1.1, 1.2, 0.01, "Does not hold", "better in 0 and worse in 4"),
+        (0.8, 0.9, 0.06, "Not supported", "better in 0 and worse in 0"),
+        (0.8, 1.1, 0.01, "Not supported", "better in 0 and worse in 0"),
+    ],
+)
+def test_the_suite_decides_only_where_the_interval_and_the_test_agree(low, high, p_value, verdict, counts):
+    change("suite", TALL_TUNED, p_value=1.0)
+    change("suite", f"{TALL_TUNED} and method == 'Smooth Huber'", low=low, high=high, p_value=p_value)
+    assert f"| More rows than features, tuned | **{verdict}** | They are {counts} of 8 comparisons." in page()
 
 
 def test_the_share_that_shrinkage_explains_follows_the_numbers():

@@ -24,7 +24,8 @@ def dry_run(arguments, **environment):
     ("target", "name"),
     [
         *(("studies", name) for name in ("GAMMAS", "TAU")),
-        ("reproduce", "STUDY"),
+        *(("reproduce", name) for name in ("STUDY", "GRID", "DATA")),
+        *(("suite", name) for name in ("MAGIC", "TAU")),
         ("theory", "METHOD"),
         ("theory", "TECATOR"),
         ("bench", "OUT"),
@@ -41,6 +42,8 @@ def test_variables_reach_the_command():
     assert not result.stderr and {"--offline", '--out="elsewhere"', '--tau="5"'} <= set(result.stdout.split())
     assert "--offline" not in dry_run("reproduce OFFLINE=false").stdout
     assert {'--study="tuned"', '--seeds="0,1"'} <= set(dry_run("studies STUDY=tuned SEEDS=0,1").stdout.split())
+    suite = dry_run("suite GRID=c=1,2 DATA=mine SEEDS=0").stdout.split()
+    assert {'--grid="c=1,2"', '--data="mine"', '--seeds="0"'} <= set(suite)
     assert '--loss="huber"' in dry_run("theory LOSS=huber").stdout.split()
     assert '--concrete="c"' in dry_run("bench CONCRETE=c").stdout.split()
     assert {'--tecator="a"', '--tablets="b"'} <= set(dry_run("bench TECATOR=a TABLETS=b").stdout.split())
@@ -53,7 +56,7 @@ def test_a_variable_in_the_environment_is_not_ignored_in_silence():
 
 def test_a_list_of_losses_reaches_the_command_as_it_was_written():
     losses = 'my file.py:Linex(a=0.5, note="`x`\\n"),huber(delta=1)'
-    for target in ("reproduce", "studies"):
+    for target in ("reproduce", "studies", "suite"):
         command = make("--dry-run", "ENV=active", target, f"LOSS={losses}", "METHOD=both").stdout
         echoed = subprocess.run(["sh", "-c", f"printf '%s\\n' {command}"], capture_output=True, text=True)
         assert echoed.stdout.splitlines()[-2:] == [f"--loss={losses}", "--method=both"]

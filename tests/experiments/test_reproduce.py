@@ -151,7 +151,7 @@ def test_only_the_papers_protocol_gets_verdicts(tmp_path, monkeypatch, few_featu
     reproduce.main(["--offline", "--jobs=1", f"--out={tmp_path}"])
     page = (tmp_path / "claims.md").read_text(encoding="utf-8")
     assert "| Table 2: Diabetes | **Reproduced** |" not in page  # on 30 features
-    assert "| With every method tuned | **Not checked** |" in page  # here tables/ is empty
+    assert "| On the suite | **Not checked** |" in page  # here tables/ is empty
     assert all((tmp_path / name).exists() for name in ("claims.svg", "shrinkage.csv", "shrinkage.svg"))
     assert "Three conventions" not in run(tmp_path, "--offline", "--tau=1")["table2.md"]
     assert [*tmp_path.glob("claims*"), *tmp_path.glob("shrinkage*")] == []

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,8 @@ pytestmark = [
 @pytest.fixture
 def quick(monkeypatch, few_features):
     def cut(method):
-        return replace(method, strengths=method.strengths[:7:3], cv=2) if isinstance(method, Tuned) else method
+        is_listed = isinstance(method, Tuned) and method.strengths is not None
+        return replace(method, strengths=method.strengths[:7:3], cv=2) if is_listed else method
 
     for name in ("AS_STATED", "LOSSES", "OUTLIERS", "GENOME", "TUNED"):
         study = getattr(studies, name)
@@ -35,18 +35,11 @@ def quick(monkeypatch, few_features):
 def test_all_studies_are_written(tmp_path, quick, small_wheat):
     out = tmp_path / "out"
     studies.main(["--offline", "--jobs=1", f"--out={out}"])
-    tables = {
-        f"{name}.{style}"
-        for name in ("as_stated", "losses", "tuned", "outliers", "genome_simulated")
-        for style in STYLES
-    }
-    assert {path.name for path in out.iterdir()} == {*tables, "tuned_frontier.png", "records"}
+    tables = {f"{name}.{style}" for name in ("as_stated", "losses", "genome_simulated") for style in STYLES}
+    assert {path.name for path in out.iterdir()} == {*tables, "records"}
     assert "SIMULATED" in (out / "genome_simulated.md").read_text(encoding="utf-8")
 
-    # scikit-learn's lasso is the smooth l2 method, with half the strength.
-    tuned = pd.read_csv(out / "tuned.csv", index_col="method")
-    np.testing.assert_allclose(tuned.loc["lasso"].iloc[2:], tuned.loc["l2"].iloc[2:], atol=0.0011)
-    np.testing.assert_allclose(2 * tuned.loc["lasso"].strength, tuned.loc["l2"].strength, rtol=0.01)
+    tuned = pd.read_csv(out / "genome_simulated.csv", index_col="method")
     difference = tuned.loc["ridge"].robust_mean - tuned.loc["adv-sq"].robust_mean
     np.testing.assert_allclose(tuned.loc["ridge"].robust_difference, difference, atol=0.0016)
 
@@ -77,9 +70,10 @@ def test_as_stated_has_none_of_the_conventions():
     assert l2.clean.mean() == pytest.approx(0.8, abs=0.005)
 
 
-def test_every_built_in_loss_is_studied_in_both_objectives():
+def test_every_built_in_residual_loss_is_studied_in_both_objectives():
     exported = (getattr(losses, name) for name in losses.__all__)
     built_in = {kind for kind in exported if isinstance(kind, type)} - {losses.Loss}
+    built_in = {kind for kind in built_in if not issubclass(kind, losses.PredictionLoss)}
     studied = {(type(estimator), type(estimator.loss)) for estimator in every_loss().values()}
     assert {loss for _, loss in studied} == built_in
     assert len(studied) == 2 * len(built_in)
@@ -103,19 +97,18 @@ def test_seeds_vary_the_split():
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.5
 
 
-def test_an_added_loss_meets_the_tuned_comparisons_and_spares_the_committed_tables(quick, monkeypatch):
-    monkeypatch.setattr(studies, "Tuned", partial(Tuned, strengths=studies.TUNED.methods["l2"].strengths, cv=2))
+def test_an_added_loss_meets_the_tuned_comparisons_and_spares_the_committed_tables(quick):
     studies.main(["--jobs=1", "--loss=lp(p=2)"])
     assert not command.TABLES.exists()
     out = command.RECORDS / "overrides"
     assert {path.stem for path in out.glob("*.csv")} == {"tuned", "outliers"}
     tuned = pd.read_csv(out / "tuned.csv", index_col="method")
     np.testing.assert_allclose(tuned.loc["Lp(p=2)"], tuned.loc["l2"], atol=0.0011)
-    assert "Smooth Lp(p=2)" in (out / "outliers.md").read_text(encoding="utf-8")
+    table = (out / "outliers.md").read_text(encoding="utf-8")
+    assert "Smooth Lp(p=2)" in table and "delta=" in table
 
 
-def test_a_partial_run_spares_the_committed_tables_and_shares_its_trials(quick, monkeypatch, capsys):
-    monkeypatch.setattr(studies, "Tuned", partial(Tuned, strengths=studies.TUNED.methods["l2"].strengths, cv=2))
+def test_a_partial_run_spares_the_committed_tables_and_shares_its_trials(quick, capsys):
     studies.main(["--jobs=1", "--study=outliers"])
     assert "reused" not in capsys.readouterr().err
     studies.main(["--jobs=1", "--study=outliers", "--seeds=0", "--loss=lp(p=2)"])
