@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,7 +97,7 @@ def _split(data: Rows, test_rows: int, seed: int) -> Split:
 
 
 def _each_side(split: Split, change: Callable[[Rows], Rows]) -> Split:
-    return Split(change(split.train), change(split.test))
+    return replace(split, train=change(split.train), test=change(split.test))
 
 
 def _first_rows(side: Rows) -> Rows:

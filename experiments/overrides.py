@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from sklearn.base import clone
 
-from cvxreg.losses import Loss, load_losses
+from cvxreg.losses import Loss, PredictionLoss, load_losses
 from cvxreg.study import AtRadius, Study
 from experiments.methods import OBJECTIVES
 
@@ -23,10 +23,17 @@ class AddedLosses:
     method: str
 
     @classmethod
-    def chosen(cls, options: argparse.Namespace) -> "AddedLosses":
+    def chosen(cls, options: argparse.Namespace, *, may_see_y: bool = False) -> "AddedLosses":
         if options.method and not options.loss:
             raise ValueError("METHOD picks the objective of the rows that LOSS adds. Give LOSS too.")
-        return cls(options.loss or {}, options.method or "smooth")
+        added = cls(options.loss or {}, options.method or "smooth")
+        if added.seeing_y and not may_see_y:
+            raise ValueError(f"These tables standardise y, and {added.seeing_y[0]!r} needs its units. Use make suite.")
+        return added
+
+    @property
+    def seeing_y(self) -> list[Loss]:
+        return [loss for loss in self.losses.values() if isinstance(loss, PredictionLoss)]
 
     def joined(self, study: Study, as_method: Callable[[Any], Any], **settings: Any) -> Study:
         """The study with a row for each loss. The solver stays "auto", since CVXPY cannot take every loss."""

@@ -11,10 +11,12 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from cvxreg.losses import Loss, PredictionLoss, check_loss
+from cvxreg.losses import Loss, check_loss
+from cvxreg.losses.lookup import on_targets
 from cvxreg.study import AtRadius, Rows, Runner, Study, SuiteComparison
 from experiments import command, suite_data, suite_protocol, suite_report
 from experiments.methods import LABELS
@@ -28,12 +30,13 @@ Grid = dict[str, list[Any]]
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the suite, and write its tables and figure. Only a whole and unchanged run replaces the committed ones."""
     options = _parse(arguments)
-    added = AddedLosses.chosen(options)
+    added = AddedLosses.chosen(options, may_see_y=True)
     grid = options.grid or {}
     _check(added, grid)
+    regimes = [regime for regime in REGIMES if regime != "outliers" or not added.seeing_y]
     studies = {
         (regime, tuning): declared(regime, tuning, options.seeds or suite_protocol.SEEDS, added, grid)
-        for regime, tuning in product(REGIMES, TUNINGS)
+        for regime, tuning in product(regimes, TUNINGS)
     }
     overridden = bool(added.losses or options.seeds or options.sets or options.data)
     out = command.output_folder(options.out, overridden)
@@ -43,6 +46,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         datasets = suite_data.from_folder(options.data)
     else:
         datasets = {name: suite_data.real(name) for name in options.sets or suite_data.SOURCES}
+    for (name, data), loss in product(datasets.items(), added.seeing_y):
+        try:
+            on_targets(loss, data.y, np.ones(len(data.y)))
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from error
     # An added loss may miss its tolerance in a few of some 20,000 fits. That is reported, and need not end the run.
     runner = replace(command.runner_for(out, options), progress=False, strict=False)
     if options.out is None:  # no option changes a trial, so partial runs and whole ones can share their records
@@ -50,6 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     results = run(studies, datasets, runner)
     notes = [f"Added {loss!r}{_tuned_over(_own(grid, loss))}." for loss in added.losses.values()]
+    if added.seeing_y:
+        notes.append("No labels are corrupted, since they would leave the loss's domain.")
     suite_report.write(out, results, datasets, " ".join(notes), credited=not options.data)
 
 
@@ -101,8 +111,6 @@ def _check(added: AddedLosses, grid: Grid) -> None:
     if unknown := [name for name in grid if name not in known]:
         raise ValueError(f"GRID names {unknown[0]}, but the parameters of LOSS are: {', '.join(known) or 'none'}.")
     for loss in added.losses.values():
-        if isinstance(loss, PredictionLoss):
-            raise ValueError(f"The suite standardises y, so it takes only losses of the residual, and not {loss!r}.")
         own = _own(grid, loss)
         for values in product(*own.values()):
             check_loss(copy.deepcopy(loss).set_params(**dict(zip(own, values, strict=True))))

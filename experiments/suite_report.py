@@ -61,7 +61,9 @@ def told_apart(results: Results, method: str) -> str:
     sentences: list[str] = []
     for reference in (LABELS["adv-sq"], _HUBER):
         parts = (
-            replace(results[regime, "tuned"], reference=reference).summary.assign(regime=regime) for regime in REGIMES
+            replace(result, reference=reference).summary.assign(regime=regime)
+            for (regime, tuning), result in results.items()
+            if tuning == "tuned"
         )
         rows, better, worse = Tally.of(pd.concat(parts).query("method == @method"))
         sides = {"beats": better, "loses to": worse}
@@ -146,7 +148,7 @@ def _write_figure(out: Path, results: Results) -> None:
     """A panel for each regime and tuning. The constant is left out, since it is so far behind."""
     with style.context(["default", {"font.size": 8, "pdf.fonttype": 42}]):
         figure = Figure(figsize=(7, 7.5), layout="constrained")
-        axes = figure.subplots(len(REGIMES), len(TUNINGS), sharey=True)
+        axes = figure.subplots(len(results) // len(TUNINGS), len(TUNINGS), sharey=True)
         for ax, (part, result) in zip(axes.flat, results.items(), strict=True):
             plot_suite(replace(result, records=result.records[result.records.method != LABELS["constant"]]), ax=ax)
             ax.set_title(title(*part), fontsize=9)

@@ -10,7 +10,9 @@ from cvxreg.cli.outputs import write_picture, write_text
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted
 from cvxreg.losses import load_losses
+from cvxreg.losses.lookup import as_loss
 from cvxreg.pipeline.comparison import estimators, study_of
+from cvxreg.pipeline.files import Files
 from cvxreg.pipeline.splits import TrainTest, hold_outs
 from cvxreg.pipeline.table import TablePipeline
 from cvxreg.plots import plot_frontier
@@ -28,6 +30,8 @@ def run(options: Namespace) -> None:
     pipeline, data = to_train(options, models["ADV-SQ"])
     positions = call(hold_outs, options, data)
     study = call(study_of, options, pipeline, data, positions, models)
+    for loss in (*losses, as_loss(study.loss)):
+        call(Files, options).check_target(data, loss)
     result = study.run(data, Runner(n_jobs=options.jobs, progress=True), "Comparing")
     if options.plot:
         labels = {
@@ -60,8 +64,10 @@ def _caption(
     held_out = f"{min(sizes):,}" if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,}"
     tuning = (
         "Every method is tuned on the training rows for that error, and strength is its median choice."
-        if isinstance(study.methods["ADV-SQ"], Tuned)
+        if isinstance(next(iter(study.methods.values())), Tuned)
         else "Lasso and ridge are tuned on the training rows for the clean error, and the others train at gamma."
+        if "ADV-SQ" in study.methods
+        else "The methods train at gamma."
     )
     attack, caveat = f"l-{study.norm:g} attack", ""
     if pipeline.ellipsoid is not None:

@@ -11,10 +11,12 @@ from sklearn.linear_model import Lasso, Ridge
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted
 from cvxreg.losses import Huber, Loss, Squared, load_loss
+from cvxreg.losses.lookup import inverse_link_of
 from cvxreg.pipeline.splits import Splits, TrainTest
 from cvxreg.pipeline.table import TablePipeline
 from cvxreg.pipeline.training import estimator
 from cvxreg.study import AtRadius, Constant, Split, Study, Tuned
+from cvxreg.study.rows import TargetScaling
 
 _PAPER: dict[str, tuple[str, Loss]] = {
     "ADV-SQ": ("adversarial", Squared()),
@@ -52,14 +54,20 @@ def study_of(
     """The `models` and the baselines on these splits, with the encoding, attack and bounds of `pipeline`.
 
     Without `tune` the models train for the attack, and the baselines are tuned as usual, for the clean error.
+    A `metric` with a link can judge neither the paper's methods nor the lasso and ridge, so it leaves them out.
     """
     cv = _inner_folds(data, positions, folds, seed)
     methods: dict[str, Any] = {name: Tuned(model, cv=cv) if tune else AtRadius(model) for name, model in models.items()}
     methods |= {name: Tuned(model, cv=cv, gamma=None if tune else 0.0) for name, model in _BASELINES.items()}
+    target = load_loss(metric)
+    if inverse_link_of(target):
+        methods = {name: method for name, method in methods.items() if name not in _PAPER | _BASELINES}
+        if not methods:
+            raise ValueError(f"`metric` {target!r} judges only models with its link. Add one with `loss`.")
     methods["constant"] = Constant()
     gammas = sorted(set(gamma or ([1.0] if pipeline.has_measured_errors else _GAMMAS)))
     split = partial(_scaled_split, pipeline, positions)
-    return Study(methods, split, seeds=range(len(positions)), gammas=gammas, norm=norm, loss=load_loss(metric))
+    return Study(methods, split, seeds=range(len(positions)), gammas=gammas, norm=norm, loss=target)
 
 
 def _scaled_split(pipeline: TablePipeline, positions: list[TrainTest], data: Dataset, number: int) -> Split:
@@ -67,7 +75,8 @@ def _scaled_split(pipeline: TablePipeline, positions: list[TrainTest], data: Dat
     sides = [data.take(rows) for rows in positions[number]]
     scaled = pipeline.scaled_to(sides[0])
     train, test = map(scaled.scaled_rows, sides)
-    return Split(train, test, budget=scaled[-1].budget, unit=scaled.target_scale, bounds=scaled[-1].bounds)
+    scaling = TargetScaling(scaled._target_origin, scaled.target_scale, data.y)
+    return Split(train, test, scaled[-1].budget, scaled.target_scale, scaled[-1].bounds, scaling)
 
 
 def _inner_folds(data: Dataset, positions: list[TrainTest], folds: int, seed: int) -> Splits:

@@ -17,7 +17,7 @@ from cvxreg.estimators.folds import fold_positions
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss, checked_loss
 from cvxreg.study.comparison import Comparison
-from cvxreg.study.methods import AsGiven, Attack, Method, Rescaled
+from cvxreg.study.methods import AsGiven, Attack, Method, Rescaled, sees_y
 from cvxreg.study.rows import Split
 from cvxreg.study.runner import Runner
 from cvxreg.study.suite import SuiteComparison
@@ -118,12 +118,17 @@ class Study:
         settings = {"method": name, "label": self.labels.get(name, name), "seed": seed}
         settings |= {"split": _name(self.split), "independent": independent, "attack": _name(self.radius)}
         settings |= {"loss": repr(as_loss(self.loss)), "tuned": isinstance(method, Tuned) and method.gamma is None}
-        return Trial(settings, self._gammas, method, partial(self._prepare, seed))
+        return Trial(settings, self._gammas, method, partial(self._prepare, seed, sees_y(vars(method))))
 
-    def _prepare(self, seed: int, data: Any) -> tuple[Split, Attack]:
-        split = self.split(data, seed)
-        loss = as_loss(self.loss) if split.unit == 1 else Rescaled(as_loss(self.loss), split.unit)
+    def _prepare(self, seed: int, method_sees_y: bool, data: Any) -> tuple[Split, Attack]:
+        split, loss = self.split(data, seed), as_loss(self.loss)
         radii = [self.radius(gamma, split.train) for gamma in self._gammas]
+        if method_sees_y or sees_y(loss):
+            if split.unit != 1 and split.scaling is None:
+                raise ValueError("A PredictionLoss needs y in its own units, but this split has a `unit`.")
+            split = split._unscaled()
+        if split.unit != 1 and not sees_y(loss):
+            loss = Rescaled(loss, split.unit)
         return split, Attack(self._gammas, radii, self.norm, split.budget, loss, split.bounds)
 
 
@@ -148,6 +153,8 @@ def compare(
 
         clean = mean L(r),    robust = mean max(L(r - t), L(r + t)),    t = gamma |budget * w|_q.
 
+    Behind a link, the two residuals are those of the ends of the prediction's range, as in `robust_loss`.
+
     Parameters
     ----------
     estimators : dict
@@ -163,7 +170,8 @@ def compare(
     budget : array, dict or Series, optional
         Each column's factor on gamma. By default all are 1, whatever budget a model was trained with.
     loss : str or Loss, default "squared"
-        The target loss L. `Tuned` tunes for it, and `Constant` is the best constant under it.
+        The target loss L. `Tuned` tunes for it, and `Constant` is the best constant under it. A `PredictionLoss`
+        refuses a method with another link.
     cv : int, splitter or list of (train, test), default 5
         As in scikit-learn. A number of folds does not shuffle, and keeps each group in one fold.
     groups : array of shape (n,), optional
@@ -224,7 +232,8 @@ def compare_suite(
     reference : str, optional
         The method whose error divides the others'. By default the first.
     norm, loss, n_jobs, progress : optional
-        As in `compare`. The loss is that of the standardised residual.
+        As in `compare`. The loss is that of the standardised residual. A method with a `PredictionLoss` is given y in
+        its own units, and so are all methods if `loss` is one.
     budget, cv, groups, sample_weight : optional
         As in `compare`, for all data sets alike. But a dict holds one for each data set, by its name.
 

@@ -1,7 +1,7 @@
 """How a method meets an attack: as it is, or trained for each radius."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -14,9 +14,10 @@ from cvxreg.base.frames import column_names, numeric_columns
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.base.rows import Rows
 from cvxreg.estimators.linear import FixedRadiusRegressor
-from cvxreg.losses import Loss, Squared
-from cvxreg.losses.lookup import checked_loss
+from cvxreg.losses import Loss, PredictionLoss, Squared
+from cvxreg.losses.lookup import BUILT_IN, checked_loss, inverse_link_of
 from cvxreg.losses.mean import mean_worst_loss
+from cvxreg.losses.prediction import Link, linked
 from cvxreg.metrics.errors import checked_outcomes
 from cvxreg.metrics.exposure import AffineExposure, expose
 from cvxreg.solvers.constant import best_constant
@@ -28,12 +29,13 @@ from cvxreg.uncertainty.region import Region
 
 @dataclass(frozen=True)
 class PathPoint:
-    """The model x -> coef'x + intercept, with its certificate if it has one."""
+    """The model x -> link(coef'x + intercept), with its certificate if it has one."""
 
     coef: Array
     intercept: float
     duality_gap_: float | None = None
     tol: float = 0.0
+    link: Link = None
 
 
 @dataclass(frozen=True)
@@ -63,30 +65,30 @@ class Attack:
     def errors(self, models: Sequence[Any], rows: Rows, radii: Sequence[float]) -> Array:
         """Each model's mean worst `loss` on X itself, at each radius. Radius 0 gives the clean error."""
         weights = normalised_weights(rows.weights, len(rows.y))
-        predictions, reaches = self._exposures(models, rows.X)
-        y = checked_outcomes(rows.y, predictions[0])
+        exposures = self._exposures(models, rows.X)
+        y = checked_outcomes(rows.y, exposures[0].prediction)
         # An affine model's reach grows in proportion to the radius.
         return np.array(
             [
-                [mean_worst_loss(self.loss, y, weights, p, radius * t) for radius in radii]
-                for p, t in zip(predictions, reaches, strict=True)
+                [mean_worst_loss(self.loss, y, weights, at.prediction, radius * at.reach, at.link) for radius in radii]
+                for at in exposures
             ]
         )
 
-    def _exposures(self, models: Sequence[Any], X: Any) -> tuple[Array, Array]:
-        """Each model's predictions, and how far an attack of radius 1 can move each."""
+    def _exposures(self, models: Sequence[Any], X: Any) -> list[AffineExposure]:
+        """Each model under the attack of radius 1."""
         region: Any = self.resolved(X).region
         if isinstance(models[0], PathPoint):  # a whole path needs only one pass over X
             products = check_array(X, accept_sparse=True) @ np.column_stack([model.coef for model in models])
             exposures: list[Any] = [
-                AffineExposure(product + model.intercept, region, model.coef[None])
+                AffineExposure(product + model.intercept, region, model.coef[None], model.link)
                 for model, product in zip(models, products.T, strict=True)
             ]
         else:
             exposures = [expose(model, X, gamma=1.0, norm=self.norm, budget=region, on="input") for model in models]
         if not isinstance(exposures[0], AffineExposure):
             raise ValueError(f"{type(models[0]).__name__} is not affine in X, so its worst case has only a bound.")
-        return np.array([each.prediction for each in exposures]), np.array([each.reach for each in exposures])
+        return exposures
 
     def resolved(self, X: Any) -> Self:
         """This attack with its `region` in the order of the columns of X, to suit a bare array.
@@ -125,6 +127,18 @@ class Fits:
 def with_params(estimator: Any, params: dict[str, Any]) -> Any:
     """A copy. The values are copied too, or `loss__delta` would change a `loss` that is among them."""
     return clone(estimator).set_params(**clone(params, safe=False))
+
+
+def sees_y(value: Any, name: str = "loss") -> bool:
+    """Whether a parameter is a `PredictionLoss`, or holds one in an estimator, a pipeline or a grid."""
+    if isinstance(value, BaseEstimator):
+        value = value.get_params(deep=False)
+    if isinstance(value, Mapping):
+        return any(sees_y(item, str(key)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return any(sees_y(item, name) for item in value)
+    is_name = isinstance(value, str) and name.endswith("loss")
+    return issubclass(BUILT_IN.get(value, Loss) if is_name else type(value), PredictionLoss)
 
 
 class Method(ABC):
@@ -183,7 +197,7 @@ class AtRadius(Method):
 
 
 class Constant(RegressorMixin, BaseEstimator):
-    """The baseline w = 0, which no attack can move. Its b minimises the weighted mean of L(b - y).
+    """The baseline w = 0, which no attack can move. Its b minimises the weighted mean of L(b - y), or of L(b, y).
 
     Parameters
     ----------
@@ -195,7 +209,8 @@ class Constant(RegressorMixin, BaseEstimator):
     coef_ : array of shape (p,)
         Zeros.
     intercept_ : float
-        The best constant: the mean for the squared loss, and a quantile for the pinball loss.
+        The best constant: the mean for the squared loss, and a quantile for the pinball loss. `predict` applies any
+        inverse link to it.
 
     Examples
     --------
@@ -239,4 +254,8 @@ class Constant(RegressorMixin, BaseEstimator):
         -------
         array of shape (n,)
         """
-        return np.full(np.shape(X)[0], self.intercept_)
+        return linked(self._link, np.full(np.shape(X)[0], self.intercept_))
+
+    @property
+    def _link(self) -> Link:
+        return inverse_link_of(self.loss)

@@ -139,5 +139,5 @@ class Tuned(Method):
     def _evaluable(self, model: Any) -> Any:
         """A model of a path was fitted on a bare array, and must take the user's X all the same."""
         if self.parameter is None and isinstance(model, FixedRadiusRegressor):
-            return PathPoint(model.coef_, model.intercept_, model.duality_gap_, model.tol)
+            return PathPoint(model.coef_, model.intercept_, model.duality_gap_, model.tol, model._link)
         return model

@@ -14,7 +14,7 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.linear_model import PoissonRegressor, TweedieRegressor
 from sklearn.metrics import mean_poisson_deviance, mean_tweedie_deviance
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
 
 import cvxreg
 from cvxreg.losses import Poisson, load_loss
@@ -154,6 +154,8 @@ def test_the_path_starts_where_the_poisson_lasso_vanishes(cli, counts):
         f"{FIT} --loss censored(lower=0)",
         "path d.csv --target y --loss poisson",
         "evaluate m.json d.csv",
+        "compare d.csv --target y --loss poisson",
+        "compare d.csv --target y --metric censored(lower=0)",
     ],
 )
 def test_a_target_outside_the_domain_is_named_by_its_row_in_the_file(cli, counts, command):
@@ -198,3 +200,23 @@ def test_a_damaged_link_is_refused(counts, loss, damage):
     Path("m.json").write_text(Path("m.json").read_text().replace('"exp"', damage))
     with pytest.raises(ValueError, match="inverse_link"):
         cvxreg.load_model("m.json")
+
+
+@pytest.mark.parametrize("metric", ["squared", "poisson"])
+def test_compare_has_the_errors_of_a_fit_to_the_target_as_it_is(cli, counts, few_methods, metric):
+    X, y = counts
+    options = "--no-tune --gamma 0.1 --repeats 1 --bounds age=:0.01"
+    line = f"compare d.csv --target y --loss poisson --metric {metric} {options}"
+    rows = table_of(cli(f"{line} --format csv")).set_index("method")
+    assert ("ADV-SQ" in rows.index) == ("Lasso and ridge" in cli(line).out) == (metric == "squared")
+    [(train, test)] = ShuffleSplit(1, test_size=0.25, random_state=0).split(X)
+    scales = X.iloc[train].std(ddof=0)
+    model = cvxreg.AdversarialRegressor("poisson", gamma=0.1, budget=scales, bounds={"age": (-np.inf, 0.01)})
+    means = model.fit(X.iloc[train], y[train]).predict(X.iloc[test])
+    assert model.coef_[0] == pytest.approx(0.01)
+    error = np.mean((means - y[test]) ** 2) if metric == "squared" else mean_poisson_deviance(y[test], means) / 2
+    assert rows.clean_mean["adversarial Poisson"] == pytest.approx(error, rel=1e-4)
+
+
+def test_compare_needs_a_method_with_the_link_of_its_metric(cli, counts):
+    assert "Add one with --loss" in cli("compare d.csv --target y --metric poisson", fails=True)

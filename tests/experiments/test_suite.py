@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cvxreg import SmoothAdversarialRegressor
+from cvxreg.losses import Poisson
 from cvxreg.study import Rows, SuiteComparison
-from experiments import command, suite, suite_data, suite_protocol, suite_report, suite_verdict
+from experiments import command, reproduce, studies, suite, suite_data, suite_protocol, suite_report, suite_verdict
+from experiments.overrides import AddedLosses
 
 COMMITTED = command.ROOT / "tables"
 HYPERBOLA = """
@@ -45,6 +48,33 @@ def test_a_loss_gets_from_its_file_to_tables_and_a_figure_and_a_second_run_fits_
     monkeypatch.setattr("cvxreg.study.trial.Trial.measure", lambda *_: pytest.fail("a trial ran again"))
     suite.main(arguments)
     assert {path: path.read_bytes() for path in files} == files
+
+
+@pytest.mark.parametrize("regime", ["wide", "tall"])
+def test_a_loss_that_sees_y_gets_the_labels_as_they_are(regime):
+    rng = np.random.default_rng(0)
+    data = Rows(rng.normal(size=(40, 2)), rng.poisson(1.5, 40).astype(float))
+    added = AddedLosses({"Poisson": Poisson()}, "smooth")
+    study = suite.declared(regime, "untuned", [0], added, {})
+    records = replace(study, methods={"Poisson": study.methods["Poisson"]}).run(data).records
+    split, (train, test) = study.split(data, 0), np.split(np.random.RandomState(0).permutation(40), [30])
+    model = SmoothAdversarialRegressor("poisson", gamma=study.gammas[-1]).fit(split.train.X, data.y[train])
+    error = np.mean((model.predict(split.test.X) - data.y[test]) ** 2)
+    assert records.clean.iloc[-1] == pytest.approx(error / data.y[train].var(), rel=1e-4)
+
+
+@pytest.mark.slow
+def test_a_loss_that_sees_y_gets_tables_without_outliers(tmp_path, capsys):
+    table().assign(crop=lambda rows: np.exp(rows.crop).round()).to_csv(tmp_path / "counts.csv", index=False)
+    suite.main([f"--data={tmp_path}", "--loss=poisson", "--seeds=0", "--jobs=1"])
+    assert capsys.readouterr().out.splitlines()[-1].startswith("Tuned, Smooth Poisson")
+    assert set(pd.read_csv(command.RECORDS / "overrides" / "suite.csv").regime) == {"wide", "tall"}
+
+
+@pytest.mark.parametrize("other", [reproduce, studies])
+def test_only_the_suite_takes_a_loss_that_sees_y(other):
+    with pytest.raises(ValueError, match="Use make suite"):
+        other.main(["--loss=censored(upper=5)"])
 
 
 @pytest.mark.parametrize("regime", suite_protocol.REGIMES)
@@ -132,7 +162,7 @@ def test_a_file_that_would_mislead_is_refused_by_name(tmp_path, columns, message
         ("--grid=c=1,2", "parameters of LOSS are: none"),
         ("--loss=huber --grid=c=1,2", "parameters of LOSS are: delta"),
         ("--loss=huber --grid=delta=1,-1", "delta"),
-        ("--loss=poisson", "only losses of the residual"),
+        ("--loss=logistic --sets=diabetes", "diabetes: y = 151, in row 0, is outside the domain"),
         ("--data={empty}", "holds no .csv"),
         ("--data={empty} --out={empty}", "other than DATA"),
     ],
