@@ -83,7 +83,7 @@ def losses(run: Run) -> None:
     """Every built-in loss in both objectives, with and without outliers."""
     study = run.changed(LOSSES)
     caption = (
-        f"Every built-in loss on Diabetes, untuned, trained on clean labels and with {_OUTLIERS}. "
+        f"Every built-in residual loss on Diabetes, untuned, trained on clean labels and with {_OUTLIERS}. "
         f"{_measure(study)} {_SIZE}"
     )
     clean_labels = study.run(diabetes(), run.runner, "losses")
