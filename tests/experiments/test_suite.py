@@ -117,8 +117,9 @@ def test_the_readmes_answer_is_the_committed_tables():
     assert len(suite_verdict.Tally.of(huber).better) == 4 and wide.verdict != "Holds"
     assert (
         f"better in {len(wide.better)} of {len(wide.rows)} comparisons with fewer rows than features, by up to "
-        f"{1 - wide.better.ratio.min():.0%}, and in {len(tall.better)} of {len(tall.rows)} with more; but with simulated "
-        f"outliers in the labels, the Huber loss cuts the mean robust error by at least {1 - huber.ratio.max():.0%}"
+        f"{1 - wide.better.ratio.min():.0%}, and in {len(tall.better)} of {len(tall.rows)} with more; but with "
+        "simulated outliers in the labels, the Huber loss cuts the mean robust error "
+        f"by at least {1 - huber.ratio.max():.0%}"
     ) in " ".join((command.ROOT / "README.md").read_text("utf-8").split())
 
 
