@@ -3,6 +3,7 @@
 import io
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
+from importlib.metadata import entry_points
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,11 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import scale
 
-from cvxreg.cli import main
-from cvxreg.pipeline.splits import Splits
 from experiments.bench.measure import Timing, race
 from experiments.bench.simulations import Data, curved
 
@@ -28,7 +27,8 @@ def kernel_command(concrete: str | None = None) -> list[dict[str, Any]]:
         table = np.random.default_rng(0).permutation(table)[:_MIXES]
         name, data = f"{len(table)} concrete mixes", (table[:, :-1], table[:, -1])
     grid = {"gamma": 4.0 ** np.arange(-3, 2) / data[0].shape[1], "alpha": np.geomspace(1e-6, 10, 10)}
-    search = GridSearchCV(KernelRidge(kernel="rbf"), grid, cv=Splits(), scoring="neg_mean_squared_error")
+    folds = KFold(5, shuffle=True, random_state=0)
+    search = GridSearchCV(KernelRidge(kernel="rbf"), grid, cv=folds, scoring="neg_mean_squared_error")
     [peer] = race(partial(search.fit, *map(scale, data)))
     rows = [_row(name, _time(data), "`GridSearchCV` of `KernelRidge`", peer)]
     for n, options, remark in ((1000, [], ""), (10_000, ["--n-components", "50"], ", 50 centres")):
@@ -38,6 +38,7 @@ def kernel_command(concrete: str | None = None) -> list[dict[str, Any]]:
 
 
 def _time(data: Data, *options: str) -> Timing:
+    main = entry_points(group="console_scripts")["cvxreg"].load()
     said = io.StringIO()
     with TemporaryDirectory() as folder, redirect_stdout(said), redirect_stderr(said):
         path = str(Path(folder, "rows.csv"))
