@@ -11,13 +11,11 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
 from cvxreg.losses import Loss, check_loss
-from cvxreg.losses.lookup import on_targets
-from cvxreg.study import AtRadius, Rows, Runner, Study, SuiteComparison
+from cvxreg.study import AtRadius, Constant, Rows, Runner, Study, SuiteComparison
 from experiments import command, suite_data, suite_protocol, suite_report
 from experiments.methods import LABELS
 from experiments.overrides import AddedLosses, add_loss_options, add_seeds_option, list_of
@@ -48,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         datasets = {name: suite_data.real(name) for name in options.sets or suite_data.SOURCES}
     for (name, data), loss in product(datasets.items(), added.seeing_y):
         try:
-            on_targets(loss, data.y, np.ones(len(data.y)))
+            Constant(loss).fit(data.X, data.y)  # which refuses a y outside the domain
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from error
     # An added loss may miss its tolerance in a few of some 20,000 fits. That is reported, and need not end the run.
