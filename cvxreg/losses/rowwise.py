@@ -101,8 +101,11 @@ class RowLosses(Loss):
 
     @cached_property
     def resolution(self) -> float:
-        """What the rows cost if each prediction has seven digits of its best value. Values can show no finer fit."""
-        error = 1e-7 * (np.abs(self._minimisers) + self.unit)
+        """What the rows cost if each best prediction, as measured from the constant, has seven digits.
+
+        Values can show no finer fit.
+        """
+        error = 1e-7 * (np.abs(self._minimisers - self.constant) + self.unit) + 4 * EPS * np.abs(self._minimisers)
         rises = self.at(self._minimisers + np.array([-error, error])).max(axis=0) - self.floors
         return float(self.c @ np.where(np.isfinite(rises), rises, 0.0))
 

@@ -308,3 +308,15 @@ def test_a_faulty_loss_is_refused_with_its_cause(methods, cause):
 def test_a_constant_target_is_predicted(loss, level):
     X, _ = draw("poisson")
     np.testing.assert_allclose(AdversarialRegressor(loss).fit(X, np.full(60, level)).predict(X), level, rtol=1e-6)
+
+
+@pytest.mark.parametrize("offset", [1e4, 1e7])
+def test_an_offset_in_y_excuses_no_gap(offset):
+    X, y = draw("censored")
+    best = AdversarialRegressor(Censored(-0.5, 1), gamma=0.1).fit(X, y).objective_
+    model = AdversarialRegressor(Censored(offset - 0.5, offset + 1), gamma=0.1)
+    if offset < 1e6:  # further out, values have too few digits for a certificate
+        assert model.fit(X, y + offset).objective_ == pytest.approx(best, rel=1e-6)
+    with pytest.warns(ConvergenceWarning):
+        model.set_params(max_iter=2).fit(X, y + offset)
+    assert model.objective_ * (1 - model.duality_gap_) <= best
