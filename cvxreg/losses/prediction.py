@@ -191,7 +191,7 @@ def linked(link: Link, prediction: Array) -> Array:
     return prediction if link is None else link(prediction)
 
 
-def require_domain(loss: PredictionLoss, y: Array, inside: Any) -> None:
+def require_domain(loss: PredictionLoss, y: Array, inside: Any, or_else: str = "") -> None:
     """Refuse the first y that is not `inside` the loss's domain."""
     for row in np.flatnonzero(~inside):
-        raise ValueError(f"y = {y[row]:g}, in row {row}, is outside the domain of {loss!r}.")
+        raise ValueError(f"y = {y[row]:g}, in row {row}, is outside the domain of {loss!r}{or_else}.")

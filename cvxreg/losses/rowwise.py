@@ -54,7 +54,7 @@ class RowLosses(Loss):
         self.z[rows] -= self.unit * np.clip(slopes / (self.steepness or 1.0), -_LONGEST_STEP, _LONGEST_STEP)
         self._z = self.z[rows]
         inside[rows] = self._has_floor()
-        require_domain(loss, y, inside)
+        require_domain(loss, y, inside, ", or dwarfs the other targets")
 
     def __repr__(self) -> str:
         return repr(self.loss)

@@ -53,7 +53,7 @@ class ByPredictionValue(PredictionLoss):
         return PREDICTION_LOSSES[self.name].value(prediction, y)
 
 
-_REFUSALS = ("cannot fit this model", "Only CVXPY can fit this model")
+_REFUSALS = ("cannot fit this model", "Only CVXPY can fit this model", "dwarfs the other targets")
 _USERS_LOSSES = {"pseudo-Huber": ByValue, "expectile": ByValue, "Berhu": ByExpression, "Tweedie": ByPredictionValue}
 
 

@@ -33,6 +33,7 @@ from cvxreg import (
 )
 from cvxreg.losses import Censored, Gamma, Logistic, Poisson, PredictionLoss
 from cvxreg.uncertainty import Ellipsoid, UncertaintySet
+from experiments.bench.sweep import judge
 
 
 class Asinh(PredictionLoss):
@@ -320,3 +321,9 @@ def test_an_offset_in_y_excuses_no_gap(offset):
     with pytest.warns(ConvergenceWarning):
         model.set_params(max_iter=2).fit(X, y + offset)
     assert model.objective_ * (1 - model.duality_gap_) <= best
+
+
+@pytest.mark.parametrize(("seed", "solver"), [(291, "cvxpy"), (628, "cvxpy"), (5041, "auto"), (9819, "auto")])
+def test_clarabels_word_is_not_taken_for_a_loss_without_a_kink(seed, solver):
+    verdict = judge(seed, solver)
+    assert not (verdict.understated or verdict.crashed or verdict.refused)

@@ -63,5 +63,6 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
         theirs = sized[len(sized) - problem.linear.n_constraints :]
         z = problem.linear.multipliers([scale * each.dual_value / size for each, size in theirs])
         return replace(solution, z=z)
-    # For any other problem we can evaluate the dual, from slopes that are no more accurate than Clarabel's.
-    return replace(solution, bound=scale * dual_value) if problem.conditions or problem.objective.rows else solution
+    rows = problem.objective.rows
+    has_no_dual = problem.conditions or (rows and rows.has_kink)  # that we can evaluate
+    return replace(solution, bound=scale * dual_value) if has_no_dual else solution
