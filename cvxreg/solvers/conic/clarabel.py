@@ -15,7 +15,6 @@ from cvxreg.solvers.problem import MARGIN, SolverError, Status
 # Of CVXPY's and Clarabel's peak address space, measured on dense problems of several shapes, with a margin.
 _BYTES_PER_ENTRY = 400
 _BYTES_PER_VARIABLE = 10_000
-_FEW_ROWS = 2000
 _SURELY_FREE = 2e7  # bytes
 _STATUS: dict[str, Status] = {
     "Solved": "solved",
@@ -71,8 +70,6 @@ def _run(program: cp.Problem, tol: float, size: float, max_iter: int) -> tuple[S
     }
     # Unlike `program.solve`, these steps show Clarabel's own status.
     data, chain, inverse = program.get_problem_data(cp.CLARABEL, solver_opts=options)
-    if data["A"].shape[0] < _FEW_ROWS:  # where Clarabel's own choice, a supernodal factor, is a fifth slower
-        options["direct_solve_method"] = "qdldl"
     # Feasibility is asked for strictly, since in a fit that interpolates an error in r is large beside the objective.
     # Where that is out of reach Clarabel ends worse off than it was on the way, so it tries less, in shorter steps.
     for gap, feasibility, step in ((tol, tol / 1000, 0.99), (tol, tol, 0.8), (enough / 10, enough / 10, 0.6)):
