@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.parameters import check_choice, normalised_weights
+from cvxreg.datafits import Datafit, datafit_of
 from cvxreg.estimators.exposure import Exposure
 from cvxreg.losses import Loss
-from cvxreg.losses.lookup import as_loss, inverse_link_of, on_targets
+from cvxreg.losses.lookup import as_loss, inverse_link_of
 from cvxreg.losses.prediction import Link
 from cvxreg.objectives import Objective
 from cvxreg.solvers.result import Fit
@@ -91,14 +92,13 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
         """Remember the attack that the user has named, if any, for a model that was fitted to these rows."""
         self.attack_ = attack
 
-    def _objective(self) -> Objective:
+    def _objective(self, datafit: Datafit) -> Objective:
         raise NotImplementedError
 
     def _objective_on(self, y: Array, weights: Array) -> tuple[Objective, Array]:
         """The objective in the residuals, and the targets that those are measured from."""
-        objective = self._objective()
-        loss, targets = on_targets(objective.loss, y, weights)
-        return replace(objective, loss=loss), targets
+        datafit, targets = datafit_of(self.loss, y, weights)
+        return self._objective(datafit), targets
 
     def _linear_prediction(self, X: Any) -> Array:
         """w'x + b, or f(x) + b."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import positions_of
-from cvxreg.objectives import Conditions
+from cvxreg.formulation import Conditions
 
 _FORMS = "bounds must be a tuple (low, high), a list with a pair for each feature, or a dict of pairs by name"
 

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cvxreg.base.parameters import check_number
+from cvxreg.datafits import Datafit
 from cvxreg.estimators.grid import FULL, checked_grid
 from cvxreg.estimators.linear import AdversarialRegressor, LinearRegressor, SmoothAdversarialRegressor
 from cvxreg.estimators.scoring import attack_of
 from cvxreg.estimators.search import PathSearchCV
-from cvxreg.losses.lookup import checked_loss
 from cvxreg.objectives import Adversarial, Objective, Smooth
 
 
@@ -156,8 +156,8 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
 
     _searched = AdversarialRegressor
 
-    def _objective(self) -> Objective:
-        return Adversarial(checked_loss(self.loss))
+    def _objective(self, datafit: Datafit) -> Objective:
+        return Adversarial(datafit)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -192,5 +192,5 @@ class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
     _searched = SmoothAdversarialRegressor
     tau: float = 1.0
 
-    def _objective(self) -> Objective:
-        return Smooth(checked_loss(self.loss), check_number("tau", self.tau))
+    def _objective(self, datafit: Datafit) -> Objective:
+        return Smooth(datafit, check_number("tau", self.tau))

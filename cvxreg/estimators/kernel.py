@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.moments import target_scaling
 from cvxreg.base.parameters import check_number
+from cvxreg.datafits import Datafit, datafit_of
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.kernel_task import KernelTask
-from cvxreg.losses.lookup import checked_loss, on_targets
 from cvxreg.objectives import Adversarial, Constrained, Objective, Penalized, Smooth
 
 
@@ -81,8 +81,8 @@ class PenalizedKernelRegressor(KernelRegressor):
     _path_parameter = "alpha"
     alpha: float = 0.001
 
-    def _objective(self) -> Objective:
-        return Penalized(checked_loss(self.loss), check_number("alpha", self.alpha, ends="()"))
+    def _objective(self, datafit: Datafit) -> Objective:
+        return Penalized(datafit, check_number("alpha", self.alpha, ends="()"))
 
     def _path_values(self, task: KernelTask, factors: Array) -> Array:
         start = task.slope_at_zero() / (2 * task.small_norm())  # there the penalty's slope 2 alpha |f| meets the loss's
@@ -122,12 +122,12 @@ class ConstrainedKernelRegressor(KernelRegressor):
     _path_parameter = "radius"
     radius: float | None = None
 
-    def _objective(self) -> Objective:
+    def _objective(self, datafit: Datafit) -> Objective:
         radius = self._default_radius if self.radius is None else check_number("radius", self.radius, ends="()")
-        return Constrained(checked_loss(self.loss), radius)
+        return Constrained(datafit, radius)
 
     def _kernel_task(self, X: Matrix, y: Array, c: Array) -> KernelTask:
-        targets = on_targets(checked_loss(self.loss), y, c)[1] if self.radius is None else y
+        targets = datafit_of(self.loss, y, c)[1] if self.radius is None else y
         self._default_radius = 10 * target_scaling(targets, c, standardize=True)[1]
         return super()._kernel_task(X, y, c)
 
@@ -175,8 +175,8 @@ class AdversarialKernelRegressor(_AttackedKernelRegressor):
     [-1.0, 1.0]
     """
 
-    def _objective(self) -> Objective:
-        return Adversarial(checked_loss(self.loss))
+    def _objective(self, datafit: Datafit) -> Objective:
+        return Adversarial(datafit)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -210,5 +210,5 @@ class SmoothAdversarialKernelRegressor(_AttackedKernelRegressor):
 
     tau: float = 1.0
 
-    def _objective(self) -> Objective:
-        return Smooth(checked_loss(self.loss), check_number("tau", self.tau))
+    def _objective(self, datafit: Datafit) -> Objective:
+        return Smooth(datafit, check_number("tau", self.tau))

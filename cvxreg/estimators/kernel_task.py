@@ -69,7 +69,7 @@ class KernelTask(ABC):
 
     def slope_at_zero(self) -> float:
         """How fast the mean loss can fall with |f| at f = 0, which is the penalty weight of |f| that keeps f there."""
-        return largest_gamma(Prepared(replace(self.linear.task, objective=Smooth(self.objective.loss, 1.0))))
+        return largest_gamma(Prepared(replace(self.linear.task, objective=Smooth(self.objective.datafit, 1.0))))
 
     def _on_features(self, F: Array, y: Array, c: Array) -> Prepared:
         ball = Ball.of(np.ones(F.shape[1]), 2)
@@ -102,7 +102,9 @@ class ExactTask(KernelTask):
         """Kernel ridge regression as one linear system, if that is the problem and the answer can be certified."""
         objective = self.objective
         if not (
-            isinstance(objective, Penalized) and type(objective.loss) is Squared and self.settings.solver == "auto"
+            isinstance(objective, Penalized)
+            and type(objective.datafit.loss) is Squared
+            and self.settings.solver == "auto"
         ):
             return None
         fit = kernel_ridge(self.K, self.y, self.c, objective.alpha * gamma**2, self.fit_intercept)

@@ -17,13 +17,14 @@ from sklearn.base import clone
 from cvxreg.base.arrays import Array, Matrix, dense, times
 from cvxreg.base.moments import complete_moments
 from cvxreg.base.parameters import check_number
+from cvxreg.datafits import Datafit, ResidualDatafit
 from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.estimators.conditions import checked_conditions
 from cvxreg.estimators.exposure import AffineExposure
 from cvxreg.estimators.fit_warnings import FitWarnings
-from cvxreg.losses.lookup import checked_loss
+from cvxreg.formulation import Units, cvxpy_problem
 from cvxreg.losses.prediction import OnTargets, PredictionLoss, linked
-from cvxreg.objectives import Adversarial, Objective, Smooth, Units, cvxpy_problem
+from cvxreg.objectives import Adversarial, Objective, Smooth
 from cvxreg.solvers.data import Data
 from cvxreg.solvers.fit import fit
 from cvxreg.solvers.gamma_max import noise_gamma
@@ -230,9 +231,10 @@ class FixedRadiusRegressor(LinearRegressor):
         region = model._unit_region().scaled(model._radius(task))
         rows = c > 0
         ones = np.ones(rows.sum()) if self.fit_intercept else np.zeros((rows.sum(), 0))
-        objective = model._objective()
-        if isinstance(objective.loss, PredictionLoss):  # r is then the prediction itself
-            objective, y = replace(objective, loss=OnTargets(objective.loss, y[rows])), 0 * y
+        objective = task.objective
+        loss = objective.datafit.loss
+        if isinstance(loss, PredictionLoss):  # r is then the prediction itself
+            objective, y = replace(objective, datafit=ResidualDatafit(OnTargets(loss, y[rows]))), 0 * y
         return cvxpy_problem(objective, X[rows], ones, y[rows], c[rows], region, task.conditions, Units())
 
     def _task(self, X: Matrix, y: Array, weights: Array) -> Task:
@@ -338,8 +340,8 @@ class AdversarialRegressor(FixedRadiusRegressor):
     [0.0, 2.0]
     """
 
-    def _objective(self) -> Objective:
-        return Adversarial(checked_loss(self.loss))
+    def _objective(self, datafit: Datafit) -> Objective:
+        return Adversarial(datafit)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -381,5 +383,5 @@ class SmoothAdversarialRegressor(FixedRadiusRegressor):
 
     tau: float = 1.0
 
-    def _objective(self) -> Objective:
-        return Smooth(checked_loss(self.loss), check_number("tau", self.tau))
+    def _objective(self, datafit: Datafit) -> Objective:
+        return Smooth(datafit, check_number("tau", self.tau))

@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from cvxreg.base.arrays import Array, Indices, Matrix
 from cvxreg.base.rows import Rows
+from cvxreg.datafits import PredictionDatafit
 from cvxreg.estimators.fit_warnings import FitWarnings, warn_of_unsettled_end
 from cvxreg.estimators.grid import COUNT, DEPTH, RATIO, Settling, checked_grid, is_full, largest_gamma
 from cvxreg.estimators.kernel_base import KernelRegressor
@@ -96,9 +97,10 @@ class TaskPath(PathSolver):
         self._warm_start = COLD
         self._held_out = held_out
         y = self.task.y
-        if rows := self.task.objective.rows:
+        datafit = self.task.objective.datafit
+        if isinstance(datafit, PredictionDatafit):
             y = y.copy()
-            y[self.task.data.rows] = rows.y
+            y[self.task.data.rows] = datafit.y
             self.fades = True  # as a fit of separable data does, which has no optimum
         self._settling = Settling(self.task, y, model._link)
         self._radius_of_one = radius_of_one

@@ -11,14 +11,11 @@ from typing import Any
 
 import cloudpickle
 
-from cvxreg.base.arrays import Array
 from cvxreg.losses.base import Loss
 from cvxreg.losses.builtin import Absolute, EpsilonInsensitive, Huber, Lp, Pinball, Squared, SquaredEpsilonInsensitive
 from cvxreg.losses.cache import cached_by_loss
 from cvxreg.losses.check import check_loss
-from cvxreg.losses.check_rows import check_formulas, has_kink
 from cvxreg.losses.prediction import Censored, Gamma, Link, Logistic, Poisson, PredictionLoss
-from cvxreg.losses.rowwise import RowLosses
 
 BUILT_IN: dict[str, type[Loss]] = {
     "squared": Squared,
@@ -48,10 +45,14 @@ def as_loss(loss: str | Loss) -> Loss:
     raise ValueError(f"loss must be an instance of Loss or one of {', '.join(BUILT_IN)}; got {loss!r}.")
 
 
+def is_built_in(loss: Loss) -> bool:
+    return type(loss) in BUILT_IN.values()
+
+
 def checked_loss(loss: str | Loss) -> Loss:
     """`as_loss`, and then the checks that a fit relies on. For a built-in loss only the parameters can be wrong."""
     loss = as_loss(loss)
-    if type(loss) in BUILT_IN.values():
+    if is_built_in(loss):
         loss.validate()
     else:
         _check_once(loss)
@@ -63,20 +64,6 @@ def inverse_link_of(loss: object) -> Link:
     if isinstance(loss, str):
         return inverse_link_of(as_loss(loss)) if loss in BUILT_IN else getattr(loss, "inverse_link", None)
     return loss.inverse_link if isinstance(loss, PredictionLoss) and loss.offers("inverse_link") else None
-
-
-def on_targets(loss: Loss, y: Array, weights: Array) -> tuple[Loss, Array]:
-    """The loss as one of residuals, and the targets that those are measured from. A user's is checked on this y."""
-    if not isinstance(loss, PredictionLoss):
-        return loss, y
-    is_built_in = type(loss) in BUILT_IN.values()
-    if not is_built_in:
-        check_formulas(loss, y[weights > 0])
-    rows = RowLosses(loss, y, weights)
-    rows.has_kink = not is_built_in and has_kink(rows)
-    if rows.has_kink and not loss.offers("expression"):
-        raise ValueError(f"{loss!r} has a kink, so only CVXPY can fit it. Define its `expression`.")
-    return rows, rows.z
 
 
 def target_loss(loss: str | Loss) -> Loss:

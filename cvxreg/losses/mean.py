@@ -3,9 +3,9 @@
 import numpy as np
 
 from cvxreg.base.arrays import Array
+from cvxreg.datafits import PredictionDatafit
 from cvxreg.losses.base import Loss
 from cvxreg.losses.prediction import Link, PredictionLoss, linked
-from cvxreg.losses.rowwise import RowLosses
 
 
 def mean_worst_loss(loss: Loss, y: Array, weights: Array, p: Array, t: Array | float = 0.0, link: Link = None) -> float:
@@ -20,7 +20,7 @@ def mean_worst_loss(loss: Loss, y: Array, weights: Array, p: Array, t: Array | f
         with np.errstate(all="ignore"):
             values = [loss.value(p[counted] + end, y[counted]) for end in ends]
         if not np.isfinite(values).all():
-            RowLosses(loss, y, weights)  # which refuses a y outside the domain
+            PredictionDatafit(loss, y, weights)  # which refuses a y outside the domain
     elif link is None:
         values = [loss.value((p - y)[counted] + end) for end in ends]
     else:

@@ -193,5 +193,6 @@ def linked(link: Link, prediction: Array) -> Array:
 
 def require_domain(loss: PredictionLoss, y: Array, inside: Any, or_else: str = "") -> None:
     """Refuse the first y that is not `inside` the loss's domain."""
-    for row in np.flatnonzero(~inside):
+    if not inside.all():
+        row = inside.argmin()
         raise ValueError(f"y = {y[row]:g}, in row {row}, is outside the domain of {loss!r}{or_else}.")

@@ -10,6 +10,8 @@ from typing import Any
 import pandas as pd
 
 from cvxreg.base.parameters import normalised_weights
+from cvxreg.datafits import PredictionDatafit
+from cvxreg.datafits.check import check_formulas
 from cvxreg.io import read_plink
 from cvxreg.io.columns import column_names, labels_as_columns, row_name
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions, conventions_of
@@ -24,8 +26,6 @@ from cvxreg.io.plink import SUFFIXES, plink_path
 from cvxreg.io.tolerances import read_tolerances
 from cvxreg.io.totals import refuse_totals
 from cvxreg.losses import Loss, PredictionLoss
-from cvxreg.losses.check_rows import check_formulas
-from cvxreg.losses.rowwise import RowLosses
 from cvxreg.pipeline.table import TablePipeline
 from cvxreg.preprocessing import Preprocessor
 from cvxreg.uncertainty import Ellipsoid
@@ -113,7 +113,7 @@ class Files:
         check_formulas(loss, data.y[data.weighted_rows])
         with reading(self.phenotypes or self.data):
             try:
-                RowLosses(loss, data.y, normalised_weights(data.weights, len(data.y)))
+                PredictionDatafit(loss, data.y, normalised_weights(data.weights, len(data.y)))
             except ValueError as error:
                 message = re.sub(r"row (\d+)", lambda row: row_name(data.X.index, int(row[1])), str(error), count=1)
                 raise ValueError(message) from error

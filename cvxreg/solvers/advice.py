@@ -15,12 +15,12 @@ def with_advice(task: Task, fit: Fit) -> Fit:
     """`fit` with the likely cause of its gap. Raises an error if it has no finite objective."""
     if fit.objective == math.inf and task.violation(fit.coef) > FEASIBLE:
         raise no_feasible_point(fit.status)
-    rows = task.objective.rows
-    if rows and rows.has_no_optimum(fit.objective):
+    datafit = task.objective.datafit
+    if datafit.has_no_optimum(fit.objective):
         advice = "The loss falls as w grows without end, as on separable data, so there is no optimum. Raise gamma"
         return replace(fit, gap=1.0, advice=advice)
     tol = task.settings.tol
-    survey = None if task.objective.loss.offers("conjugate") else task.objective.spline.survey
+    survey = datafit.spline.survey if datafit.has_spline and not datafit.loss.offers("conjugate") else None
     rounding = survey.loss_rounding_error(task.deviations, task.data.c) if survey else 0.0
     if rounding > max(fit.gap, tol):  # the loss as computed is flat, and any model looks optimal
         advice = "The loss's formula loses its digits at residuals this small. Scale y up, or rewrite the formula"
@@ -29,7 +29,7 @@ def with_advice(task: Task, fit: Fit) -> Fit:
         return fit
     if survey and fit.status != "limit reached":
         survey.require_inside(np.r_[task.residuals(fit.coef, fit.intercept), task.deviations])
-    row = None if rows else grossest_row(task.y, task.data.weights)
+    row = grossest_row(task.y, task.data.weights) if datafit.has_spline else None  # else these are not the user's y
     if fit.reduction is not None and fit.reduction.design.basis.complete is not None:
         advice = (
             "The columns that are not attacked are so nearly dependent that some combinations of them could not "

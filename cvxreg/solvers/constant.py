@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from cvxreg.base.arrays import Array
+from cvxreg.datafits import PredictionDatafit, ResidualDatafit
 from cvxreg.losses import Loss, PredictionLoss
-from cvxreg.losses.rowwise import RowLosses
 from cvxreg.objectives import Objective, Smooth
 from cvxreg.solvers.prepare.reduction import origin_of
 from cvxreg.solvers.result import Fit
@@ -18,9 +18,9 @@ from cvxreg.solvers.task import Task
 def best_constant(loss: Loss, y: Array, weights: Array) -> float:
     """The b that minimises sum_i weights_i L(b - y_i), or L(b, y_i)."""
     if isinstance(loss, PredictionLoss):
-        return RowLosses(loss, y, weights).constant
+        return PredictionDatafit(loss, y, weights).constant
     y, c = y[weights > 0], weights[weights > 0] / weights.sum()
-    objective = Smooth(loss, 0.0)
+    objective = Smooth(ResidualDatafit(loss), 0.0)
     start = min(origin_of(y, c, True), float(np.median(y)), key=lambda b: objective.value(b - y, 0.0, c))
     return start + _best_shift(objective, start - y, 0.0, c, 1e-10)
 
@@ -35,7 +35,7 @@ def constant_model(task: Task) -> Fit:
     if task.violation(coef) > 0:
         return constant  # with an infinite objective, so that any proposal replaces it
     if task.conditions.penalty is None:
-        constant = replace(constant, bound=task.objective.least)
+        constant = replace(constant, bound=task.objective.datafit.least)
     if task.settings.polish:  # in a search's many small fits, the best intercept would take a twentieth of the time
         constant = with_best_intercept(task, constant)
     return replace(constant, objective=task.value(coef, constant.intercept))
@@ -52,7 +52,7 @@ def with_best_intercept(task: Task, fit: Fit) -> Fit:
 def _best_shift(objective: Objective, r: Array, t: float, c: Array, tol: float) -> float:
     """The b that minimises objective(r + b, t), to `tol` times a typical residual."""
     spread = float(c @ np.abs(r))
-    if not (0 < spread < math.inf and objective.least > -math.inf):
+    if not (0 < spread < math.inf and objective.datafit.least > -math.inf):
         return 0.0
 
     def value(position: float) -> float:  # 1 is no shift, since the search's tolerance is relative

@@ -37,7 +37,7 @@ def _likely_admm_steps(problem: Problem, start: Solution | None) -> float:
         return _FEWEST_ADMM_STEPS
     support = 0 if start is None else np.count_nonzero(start.coef)
     odds = support / max(len(problem.y) - support, 1)
-    kinked = problem.objective.attacks_rows or problem.objective.spline.kinks.size  # rows then settle one by one
+    kinked = problem.objective.attacks_rows or problem.datafit.spline.kinks.size  # rows then settle one by one
     return 10 + 4 * odds**2 if kinked else 5 + odds**2
 
 

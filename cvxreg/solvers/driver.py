@@ -34,14 +34,15 @@ class Solver:
 
     def obstacle(self, problem: Problem) -> str | None:
         """Why the solver cannot take this problem, or None if it can."""
-        loss = problem.objective.loss
+        datafit = problem.datafit
+        loss = datafit.loss
         if self.needs_expression and not loss.offers("expression"):
             return f"it needs the loss's `expression` method, which {loss!r} does not define"
         if problem.conditions is not None and self.solve is not solve_conic:
             return "only CVXPY takes this uncertainty set with these conditions on the coefficients"
-        if problem.objective.rows and self.first_order:
+        if self.first_order and not datafit.has_spline:
             return "it takes only a loss of the residual"
-        if problem.objective.rows and problem.objective.rows.has_kink and not self.needs_expression:
+        if datafit.needs_cvxpy and self.solve is not solve_conic:
             return f"{loss!r} has a kink"
         if self.first_order and not problem.ball.has_prox:
             return f"it takes norm=inf or 2, not {problem.region}"
@@ -85,7 +86,7 @@ def run(solver: Solver, problem: Problem, settings: Settings, start: Solution | 
     """Solve on a working set, and then find the exact zeros. `start` solves a similar problem on the same data."""
     # If y is already fitted, as a constant is by the intercept, no solver could improve on w = 0 in relative terms.
     zero = Solution(np.zeros(problem.X.shape[1]), np.zeros(problem.Q.shape[1]), np.zeros_like(problem.y), 0.0)
-    zero = replace(zero, solver=solver.name, bound=problem.objective.least)
+    zero = replace(zero, solver=solver.name, bound=problem.datafit.least)
     room = gap_of(problem, zero)
     if room == 0:
         return zero

@@ -81,7 +81,6 @@ def _improved(reduction: Reduction, best: Fit, attempts: list[Attempt]) -> Fit:
 
 
 def _is_final(task: Task, best: Fit) -> bool:
-    rows = task.objective.rows
-    if rows and rows.has_no_optimum(best.objective):
+    if task.objective.datafit.has_no_optimum(best.objective):
         return True
     return best.gap <= task.settings.tol or best.status == "limit reached"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvxreg.base.arrays import transposed_times
-from cvxreg.objectives import Conditions
+from cvxreg.formulation import Conditions
 from cvxreg.solvers.driver import ranked, run
 from cvxreg.solvers.fit import fit
 from cvxreg.solvers.prepare.design import Design
@@ -36,13 +36,13 @@ def gamma_max(prepared: Prepared) -> float:
     problem = Reduction(prepared.design, task).to_solve
     without_X = problem.restricted(NO_COLUMNS)
     null = run(ranked(without_X, task.settings.solver)[0], without_X, task.settings)
-    if without_X.value(null) - task.objective.least <= problem.negligible:  # X has nothing to add
+    if without_X.value(null) - task.objective.datafit.least <= problem.negligible:  # X has nothing to add
         return 0.0
     multiplier = task.objective.penalty_weights[0]
     if task.objective.attacks_rows:  # at t = 0 a solver may return any multiplier up to the rows' slope in t
         multiplier = max(null.multiplier, float(problem.weights @ np.abs(null.slopes)))
     highest = problem.region.gauge(problem.gradient(null.slopes)) / multiplier if multiplier > 0 else 0.0
-    if task.objective.is_differentiable:
+    if task.objective.datafit.is_differentiable:
         return highest
     for gamma in highest * 0.8 ** np.arange(40 if highest else 0):
         if fit(prepared, 0.8 * gamma).coef[task.region.radii > 0].any():
@@ -88,7 +88,7 @@ def _gamma_max_from_fits(prepared: Prepared) -> float:
         return 0.0
     guess = explained / (problem.unit * problem.region.reach(step))
     if not task.objective.attacks_rows:  # reach then costs tau, and not the loss's own slope
-        rise = problem.objective.value(-problem.y, 0.0, problem.weights) - problem.objective.least
+        rise = problem.objective.value(-problem.y, 0.0, problem.weights) - problem.datafit.least
         guess *= (rise / problem.unit if 0 < rise < np.inf else 1.0) / task.objective.penalty_weights[0]
     tolerance = _SETTLED * problem.region.reach(step) * explained / float(problem.weights @ moved**2)
 

@@ -17,7 +17,7 @@ from cvxpy.constraints import Equality, Inequality
 from scipy import sparse
 
 from cvxreg.base.arrays import Array, Indices, Mask
-from cvxreg.objectives import Conditions
+from cvxreg.formulation import Conditions
 
 _ENOUGH = 20  # columns with which a constraint is likely to be met
 

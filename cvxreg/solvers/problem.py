@@ -6,7 +6,9 @@ from typing import Any, Literal, Protocol, Self
 import numpy as np
 
 from cvxreg.base.arrays import Array, Indices, Matrix, take_columns, times, transposed_times, weighted_squares
-from cvxreg.objectives import Conditions, Objective
+from cvxreg.datafits import Datafit
+from cvxreg.formulation import Conditions
+from cvxreg.objectives import Objective
 from cvxreg.solvers.linear_conditions import LinearConditions
 from cvxreg.uncertainty.ball import Ball
 from cvxreg.uncertainty.region import Region
@@ -78,6 +80,10 @@ class Problem:
     negligible: float
     kept: Indices | None = None  # the columns that X has of the problem that it was restricted from
     conditions: Conditions | None = None  # for CVXPY alone, which then takes any region too
+
+    @property
+    def datafit(self) -> Datafit:
+        return self.objective.datafit
 
     @property
     def ball(self) -> Ball:

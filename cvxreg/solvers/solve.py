@@ -119,7 +119,7 @@ def _warm_started(
 def _least_squares_if_optimal(solver: Solver, reduction: Reduction, warm_start: WarmStart) -> Iterator[Fit]:
     """The reduction has taken the least-squares fit out of y. Central differences are exact for a quadratic loss."""
     problem = reduction.to_certify
-    L = problem.objective.loss.value
+    L = problem.datafit.value
     step = problem.unit
     slopes = (L(step - problem.y) - L(-step - problem.y)) / (2 * step)
     bound = lower_bound(problem, slopes, 0.0)[0]

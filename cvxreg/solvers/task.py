@@ -10,7 +10,8 @@ import numpy as np
 
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import check_choice, check_count, check_number
-from cvxreg.objectives import Conditions, Objective, Smooth
+from cvxreg.formulation import Conditions
+from cvxreg.objectives import Objective, Smooth
 from cvxreg.solvers.conic.feasibility import FEASIBLE, violation_at
 from cvxreg.solvers.data import Data
 from cvxreg.solvers.problem import MARGIN
@@ -67,7 +68,7 @@ class Task:
 
     def without_attack(self) -> Self:
         """What the task is at t = 0, in its cheapest form."""
-        return replace(self, objective=Smooth(self.objective.loss, 1.0), region=Ball.of(0 * self.region.radii, 2))
+        return replace(self, objective=Smooth(self.objective.datafit, 1.0), region=Ball.of(0 * self.region.radii, 2))
 
     @property
     def is_plain(self) -> bool:

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from cvxreg.base.arrays import EPS, Array, dense
 from cvxreg.base.rows import Rows
+from cvxreg.datafits import ResidualDatafit
 from cvxreg.estimators.fit_warnings import FitWarnings
 from cvxreg.estimators.grid import largest_gamma
 from cvxreg.estimators.linear import AdversarialRegressor
@@ -102,7 +103,9 @@ class GeneralizedRidgePath(TaskPath):
         self._W = W
         task = model._task(train.X, train.y, train.weights)
         self._adversarial = Prepared(task)
-        super().__init__(model, "alpha", Prepared(replace(task, objective=Penalized(Squared(), 1.0))), held_out, 1.0)
+        super().__init__(
+            model, "alpha", Prepared(replace(task, objective=Penalized(ResidualDatafit(Squared()), 1.0))), held_out, 1.0
+        )
 
     def fit(self, value: float, polish: bool = True) -> tuple[AdversarialRegressor, FitWarnings]:
         radius = math.sqrt(value / self._W)

@@ -15,8 +15,8 @@ from sklearn.preprocessing import scale
 
 import cvxreg
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor
+from cvxreg.datafits import ResidualDatafit
 from cvxreg.losses import Huber, Loss, Squared, check_loss
-from cvxreg.objectives import Smooth
 
 
 def by_value(formula):
@@ -150,7 +150,7 @@ def test_the_units_of_y_do_not_matter(Estimator, make_data, size):
 )
 def test_the_conjugate_is_bounded_from_above_and_closely(formula, conjugate, limit):
     u = limit * np.r_[0, np.random.default_rng(0).uniform(-1, 1, 500), 0.999, -0.999]
-    excess = (Smooth(by_value(formula), 1.0).conjugate(u) - conjugate(u)) / (1 + np.abs(conjugate(u)))
+    excess = (ResidualDatafit(by_value(formula)).conjugate(u) - conjugate(u)) / (1 + np.abs(conjugate(u)))
     assert -1e-14 <= excess.min() <= excess.max() <= 1e-7
 
 
@@ -259,7 +259,7 @@ def test_such_a_loss_is_also_fitted_by_admm_and_with_no_attack(name, options):
 @pytest.mark.parametrize("name", ["hinge", "logistic", "rising exponential"])
 def test_the_attacker_pushes_such_a_loss_one_way_until_it_is_flat(name):
     value = MARGIN_LOSSES[name][0]
-    r = Smooth(by_value(value), 1.0).crossing(0.5)
+    r = ResidualDatafit(by_value(value)).crossing(0.5)
     assert value(r - 0.5) == pytest.approx(value(r + 0.5), abs=1e-12)
 
 

@@ -57,7 +57,7 @@ def _is_hopeless(gaps: list[float], tol: float, max_iter: int) -> bool:
 
 
 def _cold_start(problem: Problem) -> Solution:
-    slopes = problem.objective.spline.derivatives(-problem.y)[1]
+    slopes = problem.datafit.spline.derivatives(-problem.y)[1]
     multiplier = problem.objective.penalty_weights[0] or float(problem.weights @ np.abs(slopes))
     return Solution(np.zeros(problem.X.shape[1]), np.zeros(problem.Q.shape[1]), slopes, multiplier)
 

@@ -33,7 +33,7 @@ class Proximal:
         self._problem = problem
         self._sigma = sigma
         self._m = m
-        self._points, self._slopes = problem.objective.spline.graph
+        self._points, self._slopes = problem.datafit.spline.graph
         self._shifted = self._points + self._slopes / sigma  # the proximal map takes these to the points
         self._multiplier = multiplier
         self._rate = -1.0  # the last slope of the equation in lam, for the next secant
@@ -67,7 +67,7 @@ class Proximal:
         """
         objective = self._problem.objective
         c = self._problem.weights
-        crossing = objective.crossing(t)
+        crossing = objective.datafit.crossing(t)
         # Each row can leave the crossing on one side only, so one proximal point is enough.
         shift = np.copysign(t, a - crossing)
         r = self._of_loss(a + shift) - shift

@@ -12,7 +12,7 @@ def lower_bound(problem: Problem, slopes: Array, multiplier: float, t: float = 0
     Shrinking cannot make u orthogonal to the unpenalised columns, so it is projected first; the objective's dual then
     shrinks it into the remaining constraints.
     """
-    u = _projected(problem, slopes)
+    u = problem.datafit.projected(slopes, problem.Q, problem.weights)
     gradient = problem.gradient(u)
     return dual_objective(problem, u, gradient, multiplier, t), gradient
 
@@ -22,15 +22,9 @@ def bound_of(problem: Problem, solution: Solution) -> tuple[float, Array]:
     t = problem.region.reach(solution.coef)
     if not problem.linear or solution.z is None:
         return lower_bound(problem, solution.slopes, solution.multiplier, t)
-    u = _projected(problem, solution.slopes)
+    u = problem.datafit.projected(solution.slopes, problem.Q, problem.weights)
     gradient, gain = problem.linear.shifted(problem.gradient(u), solution.coef, solution.z)
     return dual_objective(problem, u, gradient, solution.multiplier, t, gain), gradient
-
-
-def _projected(problem: Problem, slopes: Array) -> Array:
-    # The second projection removes the first one's rounding, which dominates when u is nearly all in that span.
-    rows = problem.objective.rows
-    return rows.feasible(slopes, problem.Q) if rows else problem.project_out(problem.project_out(slopes))
 
 
 def dual_objective(
@@ -40,7 +34,7 @@ def dual_objective(
     objective = problem.objective
     gauge, regions_gain = problem.region.dual(gradient, multiplier)
     bound = objective.dual(u, gauge, problem.y, problem.weights, gain + regions_gain, t)
-    return float(np.fmax(bound, objective.least))  # u = 0 is always feasible, and gives the least loss
+    return float(np.fmax(bound, objective.datafit.least))  # u = 0 is always feasible, and gives the least loss
 
 
 def gap_of(problem: Problem, solution: Solution) -> float:

@@ -8,7 +8,6 @@ import numpy as np
 from cvxreg.base.arrays import EPS, Array
 from cvxreg.objectives import Objective
 from cvxreg.solvers.certify.bound import lower_bound, relative_gap
-from cvxreg.solvers.prepare.outliers import tail_slopes
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Task
 
@@ -54,14 +53,15 @@ def gap_beyond_rounding(
     is left, or else the rounding of one huge target would excuse any error in the other rows. A bound that rounding
     cannot bring below the objective gives way to the least loss.
     """
-    if objective.rows:  # only its values are known, so the rounding is that of the loss
+    datafit = objective.datafit
+    if not datafit.has_spline:  # only its values are known, so the rounding is that of the loss
         value = objective.value(r, t, c)
-        bound = objective.least if is_above(bound - objective.rows.resolution, value) else bound
-        return relative_gap(value - objective.rows.resolution, bound, 0.0)
+        bound = datafit.least if is_above(bound - datafit.resolution, value) else bound
+        return relative_gap(value - datafit.resolution, bound, 0.0)
     error = 4 * EPS * (np.abs(y) + terms)
-    best = objective.crossing(t) if objective.attacks_rows else 0.0
+    best = datafit.crossing(t) if objective.attacks_rows else 0.0
     if is_above(bound, objective.value(r + np.copysign(error, r - best), t, c)):
-        bound = objective.least
+        bound = datafit.least
     forgiven = objective.value(r - np.clip(r - best, -error, error), t, c)
     return relative_gap(min(objective.value(r, t, c), forgiven), bound, 0.0)
 
@@ -75,7 +75,7 @@ def _with_gap(task: Task, fit: Fit) -> Fit:
     gap = math.inf if above else relative_gap(fit.objective, _bound(fit), 0.0)
     if (above or task.settings.tol < gap < math.inf) and task.conditions.penalty is None:
         data = task.data
-        robust = bool(np.isfinite(tail_slopes(task.objective)).any())
+        robust = bool(np.isfinite(task.objective.datafit.tail_slopes).any())
         terms = data.excusable_terms(fit.coef, fit.intercept, task.y, robust)
         r = task.residuals(fit.coef, fit.intercept)
         # In the null space of an ellipsoid, the terms of the reach cancel too.

@@ -59,11 +59,10 @@ def certified_on_gram(
     y = y - origin
     r = K @ fit.coef + (fit.intercept - origin) - y
     value = objective.value(r, gamma * norm, c)
-    bound = objective.least
+    bound = objective.datafit.least
     if gamma > 0:
-        u = fit.slopes - fit_intercept * (c @ fit.slopes)
-        if objective.rows and len(u):
-            u = objective.rows.feasible(fit.slopes, np.ones((len(y), int(fit_intercept))))
+        slopes = fit.slopes if len(fit.slopes) else np.zeros(len(y))  # the constant model has none
+        u = objective.datafit.projected(slopes, np.ones((len(y), int(fit_intercept))), c)
         hidden = EPS * (c * u) ** 2 @ np.abs(K.diagonal())
         gauge = np.sqrt(max(float((c * u) @ K @ (c * u)), 0.0) + hidden) / gamma
         bound = max(bound, objective.dual(u, float(gauge), y, c, t=gamma * norm))

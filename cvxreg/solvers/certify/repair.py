@@ -11,8 +11,8 @@ import numpy as np
 
 from cvxreg.base.arrays import EPS, Array, Indices, dense, take_columns, weighted_squares
 from cvxreg.base.compensated import compensated_product
+from cvxreg.datafits import ResidualDatafit
 from cvxreg.solvers.certify.bound import dual_objective
-from cvxreg.solvers.prepare.outliers import tail_slopes
 from cvxreg.solvers.prepare.reduction import Reduction
 from cvxreg.solvers.problem import Problem
 from cvxreg.solvers.result import Fit
@@ -30,11 +30,12 @@ def repaired_bound(reduction: Reduction, fit: Fit) -> float:
     """
     problem = reduction.to_certify
     coef = fit.coef[reduction.design.columns]
-    if problem.objective.rows or not isinstance(problem.Q, np.ndarray):
+    datafit = problem.datafit
+    if not isinstance(datafit, ResidualDatafit) or not isinstance(problem.Q, np.ndarray):
         return -np.inf
     c = problem.weights
     n, k = problem.Q.shape
-    u = np.clip(fit.slopes, *problem.objective.slope_range)
+    u = np.clip(fit.slopes, *datafit.slope_range)
     if not np.isfinite(u).all():
         return -np.inf
     value = reduction.task.value(fit.coef, fit.intercept)
@@ -74,7 +75,7 @@ def _targets(problem: Problem, coef: Array, multiplier: float, u: Array) -> Iter
 def _metrics(problem: Problem, u: Array) -> Iterator[Array]:
     """How freely each slope may move: all alike, or by its distance from the loss's steepest slopes."""
     yield np.ones(len(u))
-    lowest, highest = tail_slopes(problem.objective)
+    lowest, highest = problem.datafit.tail_slopes
     if np.isfinite(highest - lowest):
         yield np.minimum(u - lowest, highest - u) / (highest - lowest) + EPS
 

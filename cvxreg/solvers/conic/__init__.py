@@ -5,7 +5,7 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
-from cvxreg.objectives import Conditions, Units, cvxpy_problem
+from cvxreg.formulation import Conditions, Units, cvxpy_problem
 from cvxreg.solvers.conic.clarabel import InfeasibleError, run_clarabel
 from cvxreg.solvers.conic.feasibility import can_be_met, coefficient_sizes, no_feasible_point
 from cvxreg.solvers.conic.scaling import balanced, balanced_constraint, in_own_units
@@ -52,7 +52,7 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
     slopes = -equation.dual_value * scale / (y_unit * c)
     multiplier = float(sized[0][0].dual_value / sized[0][1] * scale / y_unit)
     # Dividing by a tiny weight magnifies the solver's error. Chords on either side of r ± t enclose the true slope.
-    L = problem.objective.loss.value
+    L = problem.datafit.value
     r = y_unit * values["r"]
     step = y_unit * values["t"] + y_unit
     with np.errstate(all="ignore"):
@@ -63,6 +63,5 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
         theirs = sized[len(sized) - problem.linear.n_constraints :]
         z = problem.linear.multipliers([scale * each.dual_value / size for each, size in theirs])
         return replace(solution, z=z)
-    rows = problem.objective.rows
-    has_no_dual = problem.conditions or (rows and rows.has_kink)  # that we can evaluate
+    has_no_dual = problem.conditions or problem.datafit.needs_cvxpy  # that we can evaluate
     return replace(solution, bound=scale * dual_value) if has_no_dual else solution

@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.objectives import Conditions
+from cvxreg.formulation import Conditions
 from cvxreg.solvers.conic.clarabel import run_clarabel
 from cvxreg.solvers.conic.scaling import balanced_constraint, in_own_units
 from cvxreg.solvers.problem import SolverError, Status

@@ -18,7 +18,7 @@ def interior_point(
     """The point with the least gap on the way to `tol`. Until a gap is measured, the one with the least estimate."""
     point = Point(problem, start, careful)
     best = replace(point.solution(), state=None)  # the state is large, and no start for another solve
-    if problem.value(best) <= problem.objective.least:  # as where a constant puts every row on a flat part of the loss
+    if problem.value(best) <= problem.datafit.least:  # as where a constant puts every row on a flat part of the loss
         return best
     best_gap = math.inf
     best_estimate = math.inf

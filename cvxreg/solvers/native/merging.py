@@ -25,8 +25,8 @@ _BLOCK_ROWS = 2048  # at least, so that BLAS has work to do
 def mergeable(problem: Problem) -> bool:
     """Whether the rows to keep would be few enough to pay for three solves, and the loss has few pieces."""
     n = len(problem.y)
-    objective = problem.objective
-    return n >= 10 * _kept_rows(problem) and not objective.rows and len(objective.spline.knots) <= _FEW_KNOTS
+    datafit = problem.datafit
+    return n >= 10 * _kept_rows(problem) and datafit.has_spline and len(datafit.spline.knots) <= _FEW_KNOTS
 
 
 def _kept_rows(problem: Problem) -> int:
@@ -102,8 +102,8 @@ class _Guess:
         self._model = np.r_[solution.v, solution.coef]
         self._r = problem.residuals(solution)
         self._t = objective.shift(problem.region.reach(solution.coef))
-        self._crossing = objective.crossing(self._t)
-        breaks = objective.spline.breaks
+        self._crossing = objective.datafit.crossing(self._t)
+        breaks = objective.datafit.spline.breaks
         if objective.attacks_rows:  # the attacker cuts the middle out of the loss, and closes it up at the crossing
             left = breaks[breaks + self._t < self._crossing] + self._t
             right = breaks[breaks - self._t > self._crossing] - self._t
@@ -120,7 +120,7 @@ class _Guess:
         slopes = np.empty_like(self._r)
         for rows in blocks(len(slopes), 1):
             attacked = self._r[rows] + np.copysign(self._t, self._r[rows] - self._crossing)
-            slopes[rows] = self._problem.objective.spline.derivatives(attacked)[1]
+            slopes[rows] = self._problem.datafit.spline.derivatives(attacked)[1]
         return slopes
 
     def merged(self, kept: Indices) -> Problem:

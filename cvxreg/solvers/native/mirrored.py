@@ -15,32 +15,32 @@ from dataclasses import replace
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.objectives import Objective
+from cvxreg.datafits import Datafit
 from cvxreg.solvers.native.rows import RowStep, RowTerms
-from cvxreg.solvers.prepare.outliers import tail_slopes
 from cvxreg.solvers.problem import Problem
 
 _MARGIN = 3.0  # the starting slacks, in typical residuals: enough that the first steps are not cut short
 
 
-def is_mirrored(objective: Objective, careful: bool) -> bool:
+def is_mirrored(datafit: Datafit, careful: bool) -> bool:
     """Whether to use these rows. Nothing limits a step's error in f', so a spline serves only under linear tails."""
-    if objective.loss.offers("derivatives"):
+    if datafit.has_derivatives:
         return True
-    if careful or objective.rows or objective.loss.skew is None:
+    if careful or not datafit.has_spline or datafit.skew is None:
         return False
-    return not objective.spline.kinks.size and bool(np.isfinite(tail_slopes(objective)).all())
+    return not datafit.spline.kinks.size and bool(np.isfinite(datafit.tail_slopes).all())
 
 
 class MirroredRows(RowTerms):
     def __init__(self, problem: Problem) -> None:
         """Start at w = 0, well inside the inequalities."""
         super().__init__(problem)
-        self.loss = problem.objective.loss
+        datafit = problem.datafit
+        self.loss = datafit.loss
         self._derivatives: Callable[[Array], tuple[Array, Array]] = self.loss.derivatives
-        if not self.loss.offers("derivatives"):
-            self._derivatives = lambda m: problem.objective.spline.derivatives(m)[1:]
-        self.k = self.loss.skew or 1.0
+        if not datafit.has_derivatives:
+            self._derivatives = lambda m: datafit.spline.derivatives(m)[1:]
+        self.k = datafit.skew or 1.0
         self.cap = self.loss.slope_range[1]
         floor = self.loss.dead_zone
         self.floored = bool(floor > 0)

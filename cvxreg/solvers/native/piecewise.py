@@ -15,14 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.losses.rowwise import RowLosses
+from cvxreg.datafits import Datafit
 from cvxreg.losses.spline import Spline
-from cvxreg.losses.survey import evaluate
 from cvxreg.solvers.native.rows import RowStep, RowTerms
 from cvxreg.solvers.problem import Problem
 
 _MARGIN = 3.0  # the least starting slack, over the mean cost of a row: enough that the first steps are not cut short
-_FLATTEST = 1e-10  # of a typical curvature: the Newton system divides by a row's, which may be 0
 
 
 class _Tangents(NamedTuple):
@@ -71,14 +69,12 @@ class _Pieces:
 class _Sides:
     """The pieces of a loss that differs from row to row and has no kink: L_i(r + a) and, under attack, L_i(r - a)."""
 
-    def __init__(self, rows: RowLosses, attacked: bool) -> None:
-        self._rows = rows
+    def __init__(self, datafit: Datafit, attacked: float) -> None:
+        self._datafit = datafit
         self.sign = np.array([[1.0], [-1.0]] if attacked else [[1.0]])
 
     def at(self, r: Array, a: float) -> _Tangents:
-        rows = self._rows
-        value, slope, curvature = rows.tangents(r + self.sign * a)
-        return _Tangents(value - rows.floors, slope, np.maximum(curvature, _FLATTEST * rows.steepness / rows.unit))
+        return _Tangents(*self._datafit.tangents(r + self.sign * a))
 
 
 class PiecewiseRows(RowTerms):
@@ -87,10 +83,9 @@ class PiecewiseRows(RowTerms):
     def __init__(self, problem: Problem) -> None:
         """Start at w = 0, with the best constant prediction that the unpenalised columns allow."""
         super().__init__(problem)
-        objective = problem.objective
+        datafit = problem.datafit
         self.r, self.t, start_height = _start(problem)
-        rows = objective.rows
-        self._pieces = _Sides(rows, objective.attacks_rows) if rows else _Pieces(objective.spline, start_height)
+        self._pieces = _Pieces(datafit.spline, start_height) if datafit.has_spline else _Sides(datafit, self.attacked)
         self._f = f = self._pieces.at(self.r, self.attacked * self.t)
         top = f.value.max(axis=0)
         height = float(self.c @ np.abs(top)) or problem.unit * float(np.abs(f.slope).max()) or 1.0
@@ -186,13 +181,13 @@ def _start(problem: Problem) -> tuple[Array, float, float]:
     The loss must be moderate, since from far up an exponential Newton's method only creeps.
     """
     objective = problem.objective
+    datafit = objective.datafit
     c = problem.weights
-    base = objective.least if objective.rows else objective.spline.survey.base
+    base = float(np.sum(c * datafit.floors))
     with np.errstate(all="ignore"):
-        r = -problem.y if objective.rows else _best_of_some_constants(problem)
+        r = _best_of_some_constants(problem) if datafit.has_spline else -problem.y
         t = problem.unit
-        heights = evaluate(objective.loss, r) - (objective.rows.floors if objective.rows else base)
-        height = float(c @ np.abs(heights))
+        height = float(c @ np.abs(datafit.value(r) - datafit.floors))
         if height == 0:  # every row starts at the bottom, as when y = 0
             height = abs(objective.value(r + t, 0.0, c) - base)
         for _ in range(20 * objective.attacks_rows):  # down to a millionth
@@ -204,7 +199,7 @@ def _start(problem: Problem) -> tuple[Array, float, float]:
 
 def _best_of_some_constants(problem: Problem) -> Array:
     constant = 1 - problem.project_out(np.ones_like(problem.y))  # 1 with an intercept, and 0 with no unpenalised column
-    survey = problem.objective.spline.survey
+    survey = problem.datafit.spline.survey
     targets = np.quantile(problem.y, [0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
     shifts = np.union1d(survey.centre + targets, survey.bottom + targets)
     costs = [problem.objective.value(shift * constant - problem.y, 0.0, problem.weights) for shift in shifts]

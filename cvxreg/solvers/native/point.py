@@ -65,7 +65,7 @@ class Point:
         if start is not None and not (start.multiplier > 0 and problem.ball.separable):
             start = None  # only a separable ball's cone can lean toward a solution
         sized = problem if start is None else _sized_for(problem, start)
-        self.rows: RowTerms = (MirroredRows if is_mirrored(problem.objective, careful) else PiecewiseRows)(sized)
+        self.rows: RowTerms = (MirroredRows if is_mirrored(problem.datafit, careful) else PiecewiseRows)(sized)
         self.v = problem.Q.T @ (problem.weights * (self.rows.r + sized.y))
         self.cone = self._central_cone()
         # Ordinarily a row's barrier is weighted as the row is, and a very light row then lies so near its boundary

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import linalg
 
 from cvxreg.base.arrays import Array, blocks, gram_matrix
+from cvxreg.datafits import ResidualDatafit
 from cvxreg.losses import Squared
 from cvxreg.solvers.certify.bound import lower_bound, relative_gap
 from cvxreg.solvers.native.interior_point import interior_point
@@ -28,13 +29,14 @@ _ROWS_PER_COLUMN = 20
 def compressible(problem: Problem) -> bool:
     """Whether the rows are many, and their cost is a function of r alone with L'(0) = 0 and finite L''(0)."""
     objective = problem.objective
-    (n, p) = problem.X.shape
-    if objective.attacks_rows or not objective.loss.offers("derivatives") or objective.loss.dead_zone:
+    datafit = objective.datafit
+    n, p = problem.X.shape
+    if objective.attacks_rows or not datafit.has_derivatives or datafit.loss.dead_zone:
         return False
     if n < max(_FEWEST_ROWS, _ROWS_PER_COLUMN * (p + problem.Q.shape[1])):
         return False
     with np.errstate(all="ignore"):
-        slope, curvature = objective.loss.derivatives(np.zeros(1))
+        slope, curvature = datafit.loss.derivatives(np.zeros(1))
     return bool(slope[0] == 0 and 0 < curvature[0] < np.inf)
 
 
@@ -60,7 +62,7 @@ def solve_compressed(problem: Problem, tol: float, max_iter: int) -> Solution | 
         # The model's slopes, where its residuals are those of the inner dual point, inherit that point's feasibility.
         residuals = np.append(np.zeros(k), inner.slopes / np.sqrt(2 * len(inner.slopes)))
         slopes += curvature * _apply(problem, linalg.solve_triangular(R, b + residuals) - z)
-        np.clip(slopes, *problem.objective.loss.slope_range, out=slopes)
+        np.clip(slopes, *problem.datafit.loss.slope_range, out=slopes)
         del curvature
         if (moved := _backtrack(problem, z, r, target - z, tol)) is None:
             return None
@@ -73,7 +75,7 @@ def solve_compressed(problem: Problem, tol: float, max_iter: int) -> Solution | 
 
 def _derivatives(problem: Problem, r: Array) -> tuple[Array, Array]:
     """L'(r) and L''(r), from the right half of the loss and L(-r) = L(k r)."""
-    loss = problem.objective.loss
+    loss = problem.datafit.loss
     cap = loss.slope_range[1]
     slopes = np.empty_like(r)
     curvature = np.empty_like(r)
@@ -113,7 +115,7 @@ def _least_squares(problem: Problem, R: Array, b: Array, tol: float, max_iter: i
     if not size:  # all columns are unpenalised, and this is Newton's method
         return Solution(b, b, b, problem.objective.penalty_weights[0], n_iter=1)
     root = np.sqrt(size / 2)
-    objective = replace(problem.objective, loss=Squared())
+    objective = replace(problem.objective, datafit=ResidualDatafit(Squared()))
     weights = np.full(size, 1 / size)
     small = replace(problem, X=root * R, y=root * b, Q=R[:, :0], weights=weights, objective=objective)
     return interior_point(small, tol, max_iter)

@@ -11,28 +11,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.objectives import Objective
+from cvxreg.datafits import Datafit
 
 _FAR = 1e3  # typical deviations from the median: no ordinary noise gets there, and it costs only three digits
 _WIDENING = 1e4  # each try costs a solve
-_FARTHEST = 1e30  # beyond any loss's own scale, and well short of where its slopes were last measured
 
 
-def tail_slopes(objective: Objective) -> tuple[float, float]:
-    """The loss's slopes far to the left and far to the right, or infinity on a side without a linear tail."""
-    if objective.rows:
-        return -math.inf, math.inf
-    steepest = np.array(objective.slope_range)
-    far = np.array([-_FARTHEST, _FARTHEST])
-    with np.errstate(all="ignore"):
-        chords = (objective.loss.value(far) - objective.loss.value(far / 2)) / (far / 2)
-        left, right = np.where(np.abs(chords / steepest - 1) < 1e-3, steepest, math.inf * far)
-    return left, right
-
-
-def winsorised(y: Array, weights: Array, objective: Objective) -> Iterator[Array]:
+def winsorised(y: Array, weights: Array, datafit: Datafit) -> Iterator[Array]:
     """Targets to try in turn: y with its outliers winsorised less and less. Without outliers there are none."""
-    lowest, highest = tail_slopes(objective)  # a target far above the fit has a residual far below zero
+    lowest, highest = datafit.tail_slopes  # a target far above the fit has a residual far below zero
     if math.isfinite(lowest) or math.isfinite(highest):
         centre, spread = _centre_and_spread(y[weights > 0])
         for cap in _FAR * spread * _WIDENING ** np.arange(4):  # the last is 1e15 spreads, where no digit is left
@@ -44,7 +31,7 @@ def winsorised(y: Array, weights: Array, objective: Objective) -> Iterator[Array
             yield target
 
 
-def in_the_tails(residuals: Array, target: Array, y: Array, reach: float, objective: Objective, tol: float) -> bool:
+def in_the_tails(residuals: Array, target: Array, y: Array, reach: float, datafit: Datafit, tol: float) -> bool:
     """Whether each row whose `target` differs from y has the loss's steepest slope, on the side that it came from."""
     moved = target != y
     side = np.sign(target - y)[moved]
@@ -52,9 +39,8 @@ def in_the_tails(residuals: Array, target: Array, y: Array, reach: float, object
     # Nearer in, the fit may be running through the row, or the attacker may do better to push it the other way.
     if not np.all(depth > 3 * reach + np.ptp(target) / _FAR):
         return False
-    loss = objective.loss
-    steepest = np.where(side > 0, objective.slope_range[1], -objective.slope_range[0])
-    chords = (loss.value(side * depth) - loss.value(side * depth / 2)) / (depth / 2)
+    steepest = np.where(side > 0, datafit.tail_slopes[1], -datafit.tail_slopes[0])
+    chords = (datafit.value(side * depth) - datafit.value(side * depth / 2)) / (depth / 2)
     return bool(np.all(chords >= steepest * (1 - tol)))
 
 

@@ -34,8 +34,8 @@ class Reduction:
                 steep = design.data.sizes[design.columns] + region.radii.max()
                 region = region.with_radii(np.where(design.redundant, steep, region.radii))
         objective = task.objective
-        exact = objective.value(0 * y, 0.0, c) if objective.rows else objective.value(np.zeros(1), 0.0, np.ones(1))
-        negligible = abs(objective.value(_RESOLUTION * y, 0.0, c) - exact)
+        exact = objective.value(0 * y, 0.0, c)
+        negligible = abs(objective.value(_RESOLUTION * y, 0.0, c) - exact) + EPS * abs(exact)
         conditions = None if task.is_plain else task.conditions
         self.problem = Problem(design.X, design.basis.vectors, y, c, region, objective, negligible, None, conditions)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxreg.base.arrays import EPS, Array, dense, times, weighted_squares
 from cvxreg.base.memory import available_memory
-from cvxreg.objectives import Conditions
+from cvxreg.formulation import Conditions
 from cvxreg.solvers.data import Data
 from cvxreg.solvers.prepare.design import Design
 from cvxreg.solvers.prepare.outliers import in_the_tails, winsorised
@@ -41,7 +41,7 @@ def substitutions(task: Task) -> list[Substitution]:
     if task.pose is not None or conditions.penalty is not None:
         return []
     if task.is_plain:
-        targets = winsorised(task.y, task.data.weights, task.objective)
+        targets = winsorised(task.y, task.data.weights, task.objective.datafit)
         return [Substitution(replace(task, y=y), partial(_if_still_outliers, y)) for y in targets]
     if conditions.constraints is None:
         if isinstance(region, EllipsoidRegion) and not bounded.any():
@@ -64,9 +64,8 @@ def _if_still_outliers(y: Array, given: Task, fit: Fit) -> Fit | None:
     rows = given.data.rows
     r = replace(given, y=y).residuals(fit.coef, fit.intercept)
     shift = given.objective.shift(given.region.reach(fit.coef))
-    if fit.status == "limit reached" or in_the_tails(
-        r, y[rows], given.y[rows], shift, given.objective, given.settings.tol
-    ):
+    in_tails = in_the_tails(r, y[rows], given.y[rows], shift, given.objective.datafit, given.settings.tol)
+    if in_tails or fit.status == "limit reached":
         return replace(fit, reduction=fit.reduction and Reduction(fit.reduction.design, given), bound=None)
     return None
 

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
 from cvxreg.base.arrays import EPS, Array, Mask, Matrix, gram_matrix
-from cvxreg.losses.base import Loss
-from cvxreg.losses.conjugate import ladder, peak_between_rungs
+from cvxreg.datafits.base import Datafit
+from cvxreg.datafits.conjugate import ladder, peak_between_rungs
 from cvxreg.losses.prediction import PredictionLoss, require_domain
 
 _POWERS = 4.0 ** np.arange(-12, 21)  # the sizes among which the best constant and the unit are looked for
@@ -25,14 +25,14 @@ _STEP = 1e-5  # of a central difference, in units: it keeps ten digits of a slop
 _ROUNDING = 64 * EPS
 _VANISHED = 1e-8  # of what a constant's errors cost
 _LONGEST_STEP = 100  # in units, from the constant to z: a prediction z + r has fewer digits the larger z is
+_FLATTEST = 1e-10  # of a typical curvature: the Newton system divides by a row's, which may be 0
 _FLAT = 1e-11  # a slope below this share of a typical one is lost in the rounding of a chord
 
 
-class RowLosses(Loss):
-    """Arrays have a column for each row of positive weight. `z` has an entry for every row."""
+class PredictionDatafit(Datafit):
+    """sum_i c_i L(z_i + r_i, y_i). Only `z` has an entry for the rows of weight 0 too."""
 
-    skew = None
-    has_kink = False  # until `on_targets` finds one
+    loss: PredictionLoss
 
     def __init__(self, loss: PredictionLoss, y: Array, weights: Array) -> None:
         self.loss = loss
@@ -56,12 +56,6 @@ class RowLosses(Loss):
         inside[rows] = self._has_floor()
         require_domain(loss, y, inside, ", or dwarfs the other targets")
 
-    def __repr__(self) -> str:
-        return repr(self.loss)
-
-    def offers(self, method: str) -> bool:
-        return self.loss.offers(method) if method == "expression" else method == "conjugate"
-
     @np.errstate(all="ignore")
     def at(self, p: Array | float) -> Array:
         """L(p, y), which is infinite where the formula has no value."""
@@ -69,19 +63,22 @@ class RowLosses(Loss):
         values = np.asarray(self.loss.value(p.flatten(), y.flatten()), dtype=float).reshape(p.shape)
         return np.where(np.isnan(values), np.inf, values)
 
-    def value(self, residual: Array) -> Array:
-        return self.at(self._z + residual.reshape(-1, len(self.y))).reshape(residual.shape)
+    def value(self, r: Array) -> Array:
+        return self.at(self._z + r)
 
-    def expression(self, residual: cp.Expression) -> cp.Expression:
-        return self.loss.expression(self._z + residual, self.y)
+    def expression(self, r: cp.Expression) -> cp.Expression:
+        return self.loss.expression(self._z + r, self.y)
 
     def tangents(self, r: Array) -> tuple[Array, Array, Array]:
-        """L_i, L_i' and L_i'' at r, by central differences."""
-        return self._differences(self._z + r)
+        value, slope, curvature = self._differences(self._z + r)
+        return value - self.floors, slope, np.maximum(curvature, _FLATTEST * self.steepness / self.unit)
+
+    @property
+    def is_differentiable(self) -> bool:
+        return not self.needs_cvxpy
 
     @property
     def least(self) -> float:
-        """sum_i c_i min L_i."""
         return float(self.c @ self.floors)
 
     def has_no_optimum(self, value: float) -> bool:
@@ -100,7 +97,7 @@ class RowLosses(Loss):
         return np.where((floors <= 0) & (lowest >= 0), 0.0, np.where(np.isfinite(floors), floors, lowest))
 
     @cached_property
-    def resolution(self) -> float:
+    def resolution(self) -> float:  # type: ignore[override]
         """What the rows cost if each best prediction, as measured from the constant, has seven digits.
 
         Values can show no finer fit.
@@ -110,7 +107,7 @@ class RowLosses(Loss):
         return float(self.c @ np.where(np.isfinite(rises), rises, 0.0))
 
     @cached_property
-    def slope_range(self) -> tuple[Array, Array]:  # type: ignore[override]
+    def slope_range(self) -> tuple[Array, Array]:
         """Slopes that each row is known to reach, from its outermost chords. Between them L_i* is finite."""
         inner = self._ends - (self._ends - self.constant) / 4
         outer_values, inner_values = self.at(self._ends), self.at(inner)
@@ -118,16 +115,17 @@ class RowLosses(Loss):
         doubt = 64 * self._rounding(self._ends, outer_values, chords) / np.abs(self._ends - inner)
         return np.fmin(chords[0] + doubt[0], 0), np.fmax(chords[1] - doubt[1], 0)
 
-    def conjugate(self, slope: Array) -> Array:
+    def conjugate(self, u: Array) -> Array:
         """A number that is at least L_i*(u_i) = sup_p (u_i (p - z_i) - L(p, y_i)), or infinity."""
-        guess = self._point_of_slope(slope)
+        u = np.clip(u, *self.slope_range)  # which only undoes rounding
+        guess = self._point_of_slope(u)
         for rungs in (6, 30):
-            bounds, closed = self._ladder_bound(slope, guess, rungs)
-            if np.all(closed | (slope == 0)):
+            bounds, closed = self._ladder_bound(u, guess, rungs)
+            if np.all(closed | (u == 0)):
                 break
-        return np.where(slope == 0, -self.floors, np.where(closed, bounds - slope * self._z, np.inf))
+        return np.where(u == 0, -self.floors, np.where(closed, bounds - u * self._z, np.inf))
 
-    def feasible(self, u: Array, Q: Matrix) -> Array:
+    def projected(self, u: Array, Q: Matrix, c: Array) -> Array:
         """Slopes near u that lie within `slope_range` and have Q'(c u) = 0; or else 0, which always does.
 
         Each row takes a share of the correction by its distance from the ends of its range.
@@ -136,21 +134,21 @@ class RowLosses(Loss):
         low, high = self.slope_range
         for _ in range(6 * np.isfinite(u).all()):
             u = np.clip(np.where(np.abs(u) < _FLAT * self.steepness, 0.0, u), low, high)
-            size = np.sqrt(self.c @ u**2)
-            miss = Q.T @ (self.c * u)
+            size = np.sqrt(c @ u**2)
+            miss = Q.T @ (c * u)
             if np.all(np.abs(miss) <= 16 * EPS * size):
                 return u
-            room = np.minimum(np.minimum(u - low, high - u), size + np.abs(u)) * (u != 0)
-            u = u - room * (Q @ np.linalg.lstsq(gram_matrix(Q, self.c * room), miss)[0])
+            leeway = np.minimum(np.minimum(u - low, high - u), size + np.abs(u)) * (u != 0)
+            u = u - leeway * (Q @ np.linalg.lstsq(gram_matrix(Q, c * leeway), miss)[0])
         return np.zeros(len(self.y))
 
-    def worst_case_cost(self, u: Array, needed: float, t: float) -> float:
-        """sum_i c_i (l_i L_i*(a_i) + (1 - l_i) L_i*(b_i)), as in `WorstCaseDual`, with c's at least `needed`.
+    def worst_case_conjugate(self, u: Array, gauge: float, c: Array, t: float) -> tuple[float, float]:
+        """The cost is sum_i c_i (l_i L_i*(a_i) + (1 - l_i) L_i*(b_i)), as in `WorstCaseDual`, with c's >= gauge.
 
         Each row's pair of slopes is a common multiple of those at which the loss is equally high, 2 t apart.
         """
-        if self.c @ np.abs(u) >= needed:
-            return float(self.c @ self.conjugate(u))
+        if c @ np.abs(u) >= gauge:
+            return 1.0, float(c @ self.conjugate(u))
         t = max(t, _STEP * self.unit)
         lowest = self._minimisers
         crossing = _bisect(
@@ -166,16 +164,16 @@ class RowLosses(Loss):
         def surplus(factor: float) -> float:
             low, high = pair(factor)
             s = np.divide((high + low) * u - 2 * low * high, high - low, out=np.zeros_like(u), where=high > low)
-            return float(self.c @ np.where((low < u) & (u < high), s, np.abs(u))) - needed
+            return float(c @ np.where((low < u) & (u < high), s, np.abs(u))) - gauge
 
         enough = next((factor for factor in _POWERS[_POWERS >= 1] if surplus(factor) >= 0), None)
         if enough is None:
-            return np.inf
+            return 1.0, np.inf
         low, high = pair(brentq(surplus, 0, enough, xtol=1e-30, maxiter=200, disp=False))
         between = (low < u) & (u < high)
         share = np.divide(u - low, high - low, out=np.ones_like(u), where=between)
         above, below = (self.conjugate(np.where(between, end, u)) for end in (high, low))
-        return float(self.c @ np.where(between, share * above + (1 - share) * below, above))
+        return 1.0, float(c @ np.where(between, share * above + (1 - share) * below, above))
 
     def _best_constant(self, candidates: Array, costs: Array) -> float:
         if not np.isfinite(costs).any():

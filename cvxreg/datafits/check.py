@@ -4,8 +4,8 @@ import cvxpy as cp
 import numpy as np
 
 from cvxreg.base.arrays import Array
+from cvxreg.datafits.prediction import PredictionDatafit
 from cvxreg.losses.prediction import PredictionLoss
-from cvxreg.losses.rowwise import RowLosses
 
 _SAMPLE = 24  # distinct targets that are looked at closely
 _POSITIONS = np.linspace(-12, 12, 97)  # sinh of these, in units from the best constant
@@ -36,26 +36,26 @@ def check_formulas(loss: PredictionLoss, y: Array) -> None:
         raise ValueError(f"{loss!r}.inverse_link must be elementwise and increasing.")
 
 
-def has_kink(rows: RowLosses) -> bool:
+def has_kink(datafit: PredictionDatafit) -> bool:
     """Whether the slope jumps for one of a sample of the targets. Raises ValueError if the loss is not convex.
 
     Every row is tested for convexity on a coarse grid. Then each interval is narrowed to where the slope changes most.
     That change shrinks with the interval, unless it is a jump.
     """
-    grid = rows.constant + rows.unit * np.sinh(_POSITIONS)
+    grid = datafit.constant + datafit.unit * np.sinh(_POSITIONS)
     for k in range(0, len(grid) - 4, 2):
-        _slope_changes(rows.loss, grid[k : k + 5 : 2, None], rows.y, rows.scatter)
-    y = _sample(rows.y)
-    scatter = rows.scatter.max()
+        _slope_changes(datafit.loss, grid[k : k + 5 : 2, None], datafit.y, datafit.scatter)
+    y = _sample(datafit.y)
+    scatter = datafit.scatter.max()
     low, high = (np.repeat(ends[:, None], len(y), axis=1) for ends in (grid[:-2], grid[2:]))
     jumps = []
     for _ in range(_ZOOMS):
         points = np.linspace(low, high, 9)
-        changes = _slope_changes(rows.loss, points, y, scatter)
+        changes = _slope_changes(datafit.loss, points, y, scatter)
         steepest = changes.argmax(axis=0)[None]
         jumps.append(changes.max(axis=0))
         low, high = (np.take_along_axis(points, steepest + shift, axis=0)[0] for shift in (0, 2))
-    return bool(np.any((jumps[-1] > jumps[-4] / 3) & (jumps[-1] > 1e-6 * rows.steepness) & (jumps[-4] > 0)))
+    return bool(np.any((jumps[-1] > jumps[-4] / 3) & (jumps[-1] > 1e-6 * datafit.steepness) & (jumps[-4] > 0)))
 
 
 @np.errstate(all="ignore")
@@ -68,7 +68,9 @@ def _slope_changes(loss: PredictionLoss, points: Array, y: Array, scatter: Array
     sizes = np.maximum(np.abs(values[:-2]), np.abs(values[2:])) + np.abs(points[1:-1]) * (1 + np.abs(y[1:-1]))
     rounding = (1e-12 * sizes + 32 * scatter) / np.minimum(widths[1:], widths[:-1])
     if not loss.offers("expression"):  # else CVXPY's rules have proved it
-        for first, *rest in np.argwhere(changes < -100 * rounding)[:1]:
+        falls = np.argwhere(changes < -100 * rounding)
+        if len(falls):
+            first, *rest = falls[0]
             trio = (slice(first, first + 3), *rest)
             seen = ", ".join(f"L({p:.9g}) = {value:.9g}" for p, value in zip(points[trio], values[trio], strict=True))
             raise ValueError(
