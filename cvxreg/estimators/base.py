@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.parameters import check_choice, normalised_weights
+from cvxreg.base.rows import Rows
 from cvxreg.datafits import Datafit, datafit_of
 from cvxreg.estimators.exposure import Exposure
 from cvxreg.losses import Loss
@@ -37,6 +38,7 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     # "gamma", "norm" and "budget", where they are not those of the training.
     attack_: dict[str, Any] | None = field(default=None, init=False)
     _fold_names: Any = field(default=None, init=False)
+    _held_out: Rows | None = field(default=None, init=False)  # the rows that the model of a fold is scored on
     _labels_: list[Any] | None = field(default=None, init=False)
     # X stays in any of these, and other types become the first. The solvers convert single precision block by block.
     _precisions: ClassVar[tuple[type, ...]] = (np.float64, np.float32)
@@ -88,10 +90,6 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
         """The rows X under the model's attack, but for the arguments given."""
         raise NotImplementedError
 
-    def _keep_attack(self, attack: dict[str, Any] | None, X: Matrix, y: Array, weights: Array) -> None:
-        """Remember the attack that the user has named, if any, for a model that was fitted to these rows."""
-        self.attack_ = attack
-
     def _objective(self, datafit: Datafit) -> Objective:
         raise NotImplementedError
 
@@ -128,6 +126,8 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
         return X, y, normalised_weights(sample_weight, len(y))
 
     def _new_rows(self, X: Any) -> Matrix:
+        if self._held_out and X is self._held_out.X:  # to check them again takes a fifth as long as a small fit
+            return X
         check_is_fitted(self)
         if self._labels_ and hasattr(X, "columns") and list(X.columns) != self._labels_:
             raise ValueError("The columns of X must have the names that they had in fit, in the same order.")

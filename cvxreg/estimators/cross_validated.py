@@ -11,9 +11,8 @@ from cvxreg.base.parameters import check_number
 from cvxreg.datafits import Datafit
 from cvxreg.estimators.grid import FULL, checked_grid
 from cvxreg.estimators.linear import AdversarialRegressor, LinearRegressor, SmoothAdversarialRegressor
-from cvxreg.estimators.scoring import attack_of
 from cvxreg.estimators.search import PathSearchCV
-from cvxreg.objectives import Adversarial, Objective, Smooth
+from cvxreg.objectives import Objective
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -49,9 +48,8 @@ class CrossValidatedRegressor(LinearRegressor):
         """
         for name in _fitted_attributes(self):  # if this fit fails, the last one must not pass for it
             delattr(self, name)
-        shared = self._searched().get_params(deep=False).keys() - {"gamma", "norm"}
         search = PathSearchCV(
-            self._searched(**{name: getattr(self, name) for name in shared}),
+            self._estimator(),
             values=checked_grid("gammas", FULL if self.gammas is None else self.gammas),
             param_grid={"norm": self._norms(X)},
             cv=self.cv,
@@ -74,6 +72,14 @@ class CrossValidatedRegressor(LinearRegressor):
             state = state | {"norm_": norm, "norms_": np.full(len(state["gammas_"]), norm)}
         super().__setstate__(state)
 
+    def _estimator(self) -> LinearRegressor:
+        """The estimator to search over, with all parameters of this one but gamma and the norm."""
+        shared = self._searched().get_params(deep=False).keys() - {"gamma", "norm"}
+        return self._searched(**{name: getattr(self, name) for name in shared})
+
+    def _objective(self, datafit: Datafit) -> Objective:
+        return self._estimator()._objective(datafit)
+
     def _norms(self, X: Any) -> list[float]:
         if self.norm is None:
             # With more columns than rows, l-infinity keeps few of them, and l2 wins if many have small effects.
@@ -88,7 +94,7 @@ class CrossValidatedRegressor(LinearRegressor):
         """Whether any argument is meant for one norm. A budget of ones and zeros only says which columns are exact."""
         only_marks = isinstance(self.budget, list | np.ndarray) and set(np.ravel(self.budget)) <= {0, 1}
         given = (self.gammas, self.bounds, self.constraints, self.penalty, None if only_marks else self.budget)
-        return any(argument is not None for argument in (*given, attack_of(self.scoring)))
+        return any(argument is not None for argument in (*given, getattr(self.scoring, "attack", None)))
 
     def _fitted_norm(self) -> float:
         return self.norm_
@@ -156,9 +162,6 @@ class AdversarialRegressorCV(CrossValidatedRegressor):
 
     _searched = AdversarialRegressor
 
-    def _objective(self, datafit: Datafit) -> Objective:
-        return Adversarial(datafit)
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
@@ -191,6 +194,3 @@ class SmoothAdversarialRegressorCV(CrossValidatedRegressor):
 
     _searched = SmoothAdversarialRegressor
     tau: float = 1.0
-
-    def _objective(self, datafit: Datafit) -> Objective:
-        return Smooth(datafit, check_number("tau", self.tau))

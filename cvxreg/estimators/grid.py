@@ -9,6 +9,7 @@ import numpy as np
 
 from cvxreg.base.arrays import Array, times
 from cvxreg.base.parameters import check_count, check_number
+from cvxreg.datafits import PredictionDatafit
 from cvxreg.losses.prediction import Link, linked
 from cvxreg.solvers.fit import fit
 from cvxreg.solvers.gamma_max import gamma_max
@@ -62,10 +63,12 @@ class Settling:
     """
 
     task: Task
-    y: Array
     link: Link
 
     def __post_init__(self) -> None:
+        datafit = self.task.objective.datafit
+        # As the user gave it, on the rows that have weight.
+        self._y = datafit.y if isinstance(datafit, PredictionDatafit) else self.task.y[self.task.data.rows]
         self._first: tuple[float, Fit] | None = None
         self._previous = np.inf, np.zeros(1), np.inf
         self._best_error = np.inf
@@ -77,7 +80,7 @@ class Settling:
         if self._first is None:
             self._first = radius, fit
         previous_radius, previous_residuals, previous_misfit = self._previous
-        training = self._training_residuals(fit), self.task.data.weights
+        training = self._training_residuals(fit), self.task.data.c
         residuals, weights = held_out or training
         misfit = _root_mean_square(*training)
         self._previous = radius, residuals, misfit
@@ -103,18 +106,14 @@ class Settling:
         """Whether `fit` passes through y. It then has the least reach that does, and serves at every smaller radius."""
         if self.task.conditions.penalty is not None or self.task.pose is not None:  # more than the reach decides then
             return False
-        residuals = self._training_residuals(fit)[self.task.data.weights > 0]
-        return bool(np.abs(residuals).max() <= _ROUNDING * self._spread)
+        return bool(np.abs(self._training_residuals(fit)).max() <= _ROUNDING * self._spread)
 
     def _near_the_limit(self, fit: Fit, distance: float, first: Fit) -> bool:
         """Whether the training predictions are within `distance` of those of an unregularised fit."""
-        residuals = self._training_residuals(fit)
         if self._unregularised is None:  # the small step is all the evidence that there can be
             return True
-        if (
-            _root_mean_square(residuals - self._training_residuals(self._unregularised), self.task.data.weights)
-            <= distance
-        ):
+        difference = self._training_residuals(fit) - self._training_residuals(self._unregularised)
+        if _root_mean_square(difference, self.task.data.c) <= distance:
             return True
         least = self._loss(self._unregularised)  # a loss with straight parts may have other minimisers than that one
         return self._loss(fit) - least <= _LOSS_ROUNDING * abs(self._loss(first) - least)
@@ -130,11 +129,11 @@ class Settling:
     @cached_property
     def _spread(self) -> float:
         """The median deviation of the distinct values of y, which neither ties nor a gross outlier can upset."""
-        values = np.unique(self.y[self.task.data.weights > 0])
+        values = np.unique(self._y)
         return float(np.median(np.abs(values - np.median(values))))
 
     def _training_residuals(self, fit: Fit) -> Array:
-        return linked(self.link, times(self.task.data.X, fit.coef) + fit.intercept) - self.y
+        return linked(self.link, times(self.task.data.X, fit.coef)[self.task.data.rows] + fit.intercept) - self._y
 
     def _loss(self, fit: Fit) -> float:
         return self.task.objective.value(self.task.residuals(fit.coef, fit.intercept), 0.0, self.task.data.c)

@@ -126,9 +126,11 @@ class LinearRegressor(ConvexRegressor, ABC):
         objective, targets = self._objective_on(y, weights)
         return Task(Data(X, weights, self.fit_intercept), targets, objective, region, settings, conditions)
 
-    def _keep_attack(self, attack: dict[str, Any] | None, X: Matrix, y: Array, weights: Array) -> None:
-        """An ellipsoid that was learned, and then trained against, is attacked at the size that new errors show."""
-        self.attack_ = attack
+    def _cross_validate_ellipsoid(self, X: Matrix, y: Array, weights: Array) -> None:
+        """If the attack is the ellipsoid that was learned and trained against, give it the size that new errors show.
+
+        That takes a refit for each fold of the errors: the size is how far the held-out ones move its predictions.
+        """
         if not isinstance(self.budget, Ellipsoid):
             return
         trained = self._unit_region()
@@ -142,7 +144,7 @@ class LinearRegressor(ConvexRegressor, ABC):
             model = copy.copy(self).set_params(budget=others)
             moves += list(held_out @ fit(Prepared(model._task(X, y, weights)), self.gamma_, polish=False).coef)
         if moves:
-            gamma = attack["gamma"] if attack else self.gamma_
+            gamma = self.attack_["gamma"] if self.attack_ else self.gamma_
             size = math.sqrt(np.mean(np.square(moves)))
             self.attack_ = {"gamma": gamma * size / reach, "norm": math.inf, "budget": None}
 
@@ -195,8 +197,10 @@ class FixedRadiusRegressor(LinearRegressor):
         gamma = self._radius(task)
         result = replace(fit(Prepared(task), gamma), warm_start=COLD)  # which may hold a copy of X
         FitWarnings.of(result, self.tol, task).warn()
-        by_rule = isinstance(self.gamma, str)
-        self._adopt(result, gamma)._keep_attack(self._named_attack() if by_rule else None, *rows)
+        self._adopt(result, gamma)
+        if self.gamma == "auto":
+            self.attack_ = self._named_attack()
+        self._cross_validate_ellipsoid(*rows)
         return self
 
     def problem(self, X: Any, y: Any, sample_weight: Any = None) -> cp.Problem:

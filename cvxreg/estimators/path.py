@@ -90,24 +90,19 @@ class TaskPath(PathSolver):
     ) -> None:
         if radius_of_one == 0:
             raise ValueError("At gamma=0 tau has no effect. To tune tau, give the estimator a positive gamma.")
-        self.model = model
+        self.model = _at(model, "_held_out", held_out)
         self.parameter = parameter
         self.prepared = prepared
         self.task = prepared.task
         self._warm_start = COLD
-        self._held_out = held_out
-        y = self.task.y
-        datafit = self.task.objective.datafit
-        if isinstance(datafit, PredictionDatafit):
-            y = y.copy()
-            y[self.task.data.rows] = datafit.y
+        if isinstance(self.task.objective.datafit, PredictionDatafit):
             self.fades = True  # as a fit of separable data does, which has no optimum
-        self._settling = Settling(self.task, y, model._link)
+        self._settling = Settling(self.task, model._link)
         self._radius_of_one = radius_of_one
 
     def settled(self) -> bool:
         radius, fit, model = self._latest
-        rows = self._held_out
+        rows = self.model._held_out
         held_out = None if rows is None else (model.predict(rows.X) - rows.y, rows.weights)
         return self._settling.settled(radius, fit, held_out)
 
@@ -134,7 +129,7 @@ class LinearPath(TaskPath):
             fit = self._interpolant[1]
         else:
             fit = self._solve(radius, polish)
-            if self._held_out is not None and radius > 0 and self._settling.interpolates(fit):
+            if self.model._held_out is not None and radius > 0 and self._settling.interpolates(fit):
                 self._interpolant = radius, fit
         gamma = self._radius_of_one if self.parameter == "tau" else radius
         model = _at(self.model, self.parameter, value)._adopt(fit, gamma)
@@ -175,7 +170,7 @@ class KernelPath(TaskPath):
         return self.model._path_gamma(value) * self._radius_of_one
 
 
-def _at(model: Any, parameter: str, value: float) -> Any:
+def _at(model: Any, parameter: str, value: Any) -> Any:
     """A copy of `model` with this value. It keeps what the model has learnt of the columns."""
     model = copy.copy(model)
     setattr(model, parameter, value)

@@ -1,44 +1,47 @@
 """Choose an estimator's parameters by cross-validation, with one path for each fold and outer candidate."""
 
 import copy
-from dataclasses import replace
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from joblib.parallel import get_active_backend
 from scipy.stats import rankdata
+from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.parallel import Parallel
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from cvxreg.base.arrays import Array, n_bytes, times
+from cvxreg.base.arrays import Array, n_bytes
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.base.rows import Rows
 from cvxreg.estimators.fit_warnings import warn
-from cvxreg.estimators.folds import Fold, MakePath, fold_positions
 from cvxreg.estimators.grid import FULL, checked_grid, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
-from cvxreg.estimators.linear import FixedRadiusRegressor, LinearRegressor
+from cvxreg.estimators.linear import FixedRadiusRegressor
 from cvxreg.estimators.path import PathSolver, own_parameter, path_of
 from cvxreg.estimators.rbf_kernel import gamma_ladder
-from cvxreg.estimators.scoring import Scorer, attack_of, checked_scorer, takes_weights, weight_request
-from cvxreg.estimators.selection import Params, near_best, search_paths
-from cvxreg.losses import Squared
-from cvxreg.losses.lookup import target_loss
-from cvxreg.losses.prediction import linked
+from cvxreg.estimators.selection import NOT_LOST, Fold, MakePath, Params, fold_positions, near_best, search_paths
+from cvxreg.losses import Loss, PredictionLoss, Squared
+from cvxreg.losses.lookup import checked_loss, target_loss
+from cvxreg.losses.mean import mean_worst_loss
 
 _SMALL = 5e7  # bytes of X, up to which all folds may hold their copies of it at once
 _WIDTH = "kernel_params__gamma"
 _STEPS = range(-8, 12)  # of `gamma_ladder`: from a kernel that is nearly linear to one that sees only neighbours
 _FIRST_STEPS = slice(7, 9)  # 1/4 and 1
-_NOT_LOST = 0.1  # of the least error
 _BAR = {"bar_format": "{l_bar}{bar}| [{elapsed}<{remaining}]", "miniters": 0, "smoothing": 0}
 
 
+@dataclass(eq=False, repr=False)
 class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     """The estimator at the parameters with the best mean score over the folds, refitted on all rows.
 
@@ -106,25 +109,14 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}  # as scikit-learn's splitters do
 
-    def __init__(
-        self,
-        estimator: Any,
-        parameter: str | None = None,
-        values: Any = FULL,
-        param_grid: Any = None,
-        cv: Any = 5,
-        scoring: str | Scorer | None = None,
-        n_jobs: int | None = None,
-        progress: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.parameter = parameter
-        self.values = values
-        self.param_grid = param_grid
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.progress = progress
+    estimator: Any
+    parameter: str | None = None
+    values: Any = FULL
+    param_grid: Any = None
+    cv: Any = 5
+    scoring: str | Callable[..., float] | None = None
+    n_jobs: int | None = None
+    progress: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score the candidates on every fold, then fit all rows at the best.
@@ -147,9 +139,9 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         """
         self.__dict__.pop("best_estimator_", None)  # if this fit fails, the last one must not pass for it
         parameter = self._parameter()
-        self.scorer_ = checked_scorer(self.estimator, self.scoring)
+        self.scorer_ = self._scorer()
         checked = clone(self.estimator)
-        declined = weight_request(self.estimator, "fit") is False
+        declined = _weight_request(self.estimator, "fit") is False
         rows = Rows(*checked._training_data(X, y, None if declined else sample_weight))
         candidates, widths = _outer_candidates(self.param_grid or {}, rows)
         if any(parameter in params for params in candidates):
@@ -157,7 +149,7 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         grid = checked_grid("values", self.values)
         folds = self._folds(checked, rows, normalised_weights(sample_weight, len(rows.y)), groups)
         if widths:  # what a kernel might still find after it has overfitted, a narrower one finds sooner
-            folds = [replace(fold, has_lost=_has_lost) for fold in folds]
+            folds = [replace(fold, early_stopping=True) for fold in folds]
 
         # Threads can keep a kernel's factors between rounds, and processes cannot.
         prefer = "threads" if isinstance(checked, KernelRegressor) else None
@@ -172,7 +164,10 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             bar.n = 1
         if curves[i].ends_too_soon(k):
             _warn_of_weak_end(parameter, curves[i].values[k], is_full(grid))
-        models[i, k]._keep_attack(self._named_attack(parameter), rows.X, rows.y, rows.weights)
+        best = models[i, k]
+        best.attack_ = self._named_attack(parameter)
+        if isinstance(best, FixedRadiusRegressor):
+            best._cross_validate_ellipsoid(rows.X, rows.y, rows.weights)
 
         points = [(j, at) for j, curve in enumerate(curves) for at in sorted(curve.found, key=curve.order.__getitem__)]
         self.cv_results_ = _results(
@@ -183,7 +178,7 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         self.best_index_ = points.index((i, k))
         self.best_params_ = self.cv_results_["params"][self.best_index_]
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
-        self.best_estimator_ = models[i, k]
+        self.best_estimator_ = best
         return self
 
     def predict(self, X: Any) -> Array:
@@ -236,15 +231,15 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if self.scoring is None:
             return self.best_estimator_.score(X, y, sample_weight)
-        if sample_weight is None or weight_request(self.scorer_, "score") is False:
+        if sample_weight is None or _weight_request(self.scorer_, "score") is False:
             return self.scorer_(self.best_estimator_, X, y)
         return self.scorer_(self.best_estimator_, X, y, sample_weight=sample_weight)
 
     def get_metadata_routing(self) -> Any:
         """The search's requests. Unless they are set, it asks for weights if its estimator or its scorer does."""
         routing = super().get_metadata_routing()
-        for_score = weight_request(self.scoring, "score")
-        for_fit = weight_request(self.estimator, "fit")
+        for_score = _weight_request(self.scoring, "score")
+        for_fit = _weight_request(self.estimator, "fit")
         for requests, inherited in ((routing.fit, for_score or for_fit), (routing.score, for_score)):
             if requests.requests.get("sample_weight") is None:
                 requests.add_request(param="sample_weight", alias=inherited)
@@ -278,21 +273,27 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             )
         return self.parameter or own
 
+    def _scorer(self) -> Callable[..., float]:
+        """By default, minus the mean of the `target_loss`. R² would weigh each fold by its own spread of y."""
+        if self.scoring is None:
+            return partial(_neg_mean_loss, target_loss(checked_loss(self.estimator.loss)))
+        if not (isinstance(self.scoring, str) or callable(self.scoring)):
+            raise ValueError(f"scoring must be one scorer or its name, got {self.scoring!r}.")
+        return check_scoring(self.estimator, self.scoring)
+
     def _named_attack(self, parameter: str) -> dict[str, Any] | None:
         """That of the scorer, or else the tolerances or the ellipsoid whose gamma the path has moved."""
         moves_gamma = parameter == "gamma" and isinstance(self.estimator, FixedRadiusRegressor)
-        return attack_of(self.scorer_) or (self.estimator._named_attack() if moves_gamma else None)
+        return getattr(self.scorer_, "attack", None) or (self.estimator._named_attack() if moves_gamma else None)
 
     def _folds(self, checked: Any, rows: Rows, weights: Array, groups: Any) -> list[Fold]:
         """The `weights` are the scorer's. If it takes none, it does not get the rows of weight 0 either."""
         pairs = fold_positions(self.cv, rows.X, rows.y, weights, groups)
-        score_weights = weights if takes_weights(self.scorer_, weights) else None
+        score_weights = weights if _takes_weights(self.scorer_, weights) else None
         if score_weights is None:
             pairs = [(train, test[rows.weights[test] > 0]) for train, test in pairs]
-        scorer = self.scorer_
-        by_default = self.scoring is None and type(target_loss(checked.loss)) is Squared
-        if (by_default or self.scoring == "neg_mean_squared_error") and isinstance(checked, LinearRegressor):
-            scorer = _neg_mean_squared_error
+        # scikit-learn's own would check its arguments, which takes a fifth as long as a small fit.
+        scorer = partial(_neg_mean_loss, Squared()) if self.scoring == "neg_mean_squared_error" else self.scorer_
         pairwise = get_tags(checked).input_tags.pairwise
         may_keep = n_bytes(rows.X) <= _SMALL or isinstance(checked, KernelRegressor)
         return [Fold(rows, train, test, scorer, score_weights, pairwise, may_keep) for train, test in pairs]
@@ -314,13 +315,9 @@ def _next_widths(widths: list[float], tried: list[Params], scores: Array) -> lis
     places = np.array([widths.index(outer[_WIDTH]) for outer in tried])
     best = near_best(scores).argmax()
     further = [places[best] - 1] if places[best] == places.min() else []
-    if near_best(scores, _NOT_LOST)[places == places.max()].any():
+    if near_best(scores, NOT_LOST)[places == places.max()].any():
         further.append(places.max() + 1)
     return [tried[best] | {_WIDTH: widths[place]} for place in further if 0 <= place < len(widths)]
-
-
-def _has_lost(scores: Array) -> bool:
-    return not near_best(scores, _NOT_LOST)[-1].any()
 
 
 def _path_maker(checked: Any, parameter: str, params: Params) -> MakePath:
@@ -336,10 +333,32 @@ def _path(model: Any, parameter: str, train: Rows, held_out: Rows | None) -> Pat
     return path_of(model, parameter, train, held_out)
 
 
-def _neg_mean_squared_error(model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-    """For a linear model on rows that have been checked. To check them again takes a fifth as long as a small fit."""
-    residuals = linked(model._link, times(X, model.coef_) + model.intercept_) - y
-    return -float(np.average(residuals**2, weights=sample_weight))
+def _neg_mean_loss(loss: Loss, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    """-sum_i c_i L(prediction_i - y_i) or, for a loss that sees y, -sum_i c_i L(w'x_i + b, y_i)."""
+    y = np.asarray(y, dtype=float).ravel()
+    weights = normalised_weights(sample_weight, len(y))
+    if isinstance(loss, PredictionLoss):
+        return -mean_worst_loss(loss, y, weights, model._linear_prediction(X), link=model._link)
+    return -mean_worst_loss(loss, y, weights, model.predict(X))
+
+
+def _weight_request(consumer: Any, method: str) -> bool | str | None:
+    """What an estimator or a scorer has said of sample weights under metadata routing. False declines them."""
+    if not get_config()["enable_metadata_routing"]:
+        return None
+    return getattr(get_routing_for_object(consumer), method).requests.get("sample_weight")
+
+
+def _takes_weights(scorer: Callable[..., float], weights: Array) -> bool:
+    """Whether to give the scorer the weights. One that cannot take them warns, as in `GridSearchCV`."""
+    if not np.ptp(weights) or _weight_request(scorer, "score") is False:
+        return False
+    # The signature of scikit-learn's scorers has sample_weight whether or not the metric inside takes it.
+    parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()
+    if any(entry.name == "sample_weight" or entry.kind is entry.VAR_KEYWORD for entry in parameters):
+        return True
+    warn(f"scoring={scorer!r} takes no sample_weight, so the fits are weighted but their scores are not.")
+    return False
 
 
 def _warn_of_weak_end(parameter: str, value: float, full: bool) -> None:
@@ -353,11 +372,8 @@ def _results(candidates: list[Params], scores: Array) -> dict[str, Any]:
     """`cv_results_`, in the form of `GridSearchCV`'s."""
     results: dict[str, Any] = {"params": candidates}
     for name in dict.fromkeys(name for candidate in candidates for name in candidate):
-        column = np.ma.masked_all(len(candidates), dtype=object)
-        for k, candidate in enumerate(candidates):
-            if name in candidate:
-                column[k] = candidate[name]
-        results[f"param_{name}"] = column
+        entries = np.fromiter((candidate.get(name) for candidate in candidates), dtype=object)
+        results[f"param_{name}"] = np.ma.masked_array(entries, [name not in candidate for candidate in candidates])
     for k, column in enumerate(scores.T):
         results[f"split{k}_test_score"] = column
     means = scores.mean(axis=1)

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from cvxreg.base.arrays import Array, Indices, Mask
+from cvxreg.base.rows import Rows
 from cvxreg.estimators.fit_warnings import FitWarnings, warn_of_unsettled_end
-from cvxreg.estimators.folds import Fold, MakePath, Scored
 from cvxreg.estimators.grid import is_full
 from cvxreg.estimators.path import PathSolver
 
@@ -22,9 +24,61 @@ _LEVEL = 1e-3  # errors this close are level, so that the edge of a plateau coun
 _HIDDEN = 0.25  # of the change across an interval
 _MOST_HIDDEN = 0.1  # of the error
 _TIE = 1e-5  # errors this close, relatively, differ by a solver's last digits, which must not decide between them
+NOT_LOST = 0.1  # an error within this share of the least may still lead to a better one
 _BEFORE_REFIT = 0.97  # of the progress bar
 
 Params = dict[str, Any]
+MakePath = Callable[[Rows, Rows | None], PathSolver]  # from the training rows and, in a fold, the held-out ones
+Scored = tuple[Array, FitWarnings]  # one fit's score for each criterion, and what it warns of
+
+
+def fold_positions(cv: Any, X: Any, y: Any, weights: Any, groups: Any) -> list[tuple[Indices, Indices]]:
+    """The (train, test) rows of each fold that has weight on both sides. A number of folds keeps each group whole."""
+    splitter = check_cv(cv)
+    if groups is not None and (cv is None or isinstance(cv, Integral)):
+        splitter = GroupKFold(splitter.get_n_splits())
+    counts = np.ones(len(y)) if weights is None else np.asarray(weights)
+    positions = np.arange(len(y))
+    pairs = [(positions[train], positions[test]) for train, test in splitter.split(X, y, groups)]
+    pairs = [(train, test) for train, test in pairs if counts[train].any() and counts[test].any()]
+    if not pairs:
+        raise ValueError("No fold of cv has rows of positive weight on both sides.")
+    return pairs
+
+
+@dataclass
+class Fold:
+    """One split of the rows. The `scorer` returns a score, or one for each of several criteria. Higher is better."""
+
+    rows: Rows
+    train: Indices
+    test: Indices
+    scorer: Callable[..., Any]  # as in scikit-learn: scorer(model, X, y, sample_weight=None)
+    score_weights: Any = None  # of all rows, if the scorer is to get any
+    pairwise: bool = False  # whether X is a precomputed kernel, whose columns are the training rows
+    may_keep: bool = True  # whether there is room to hold the path from one round of a search to the next
+    polish: bool = True  # for a given grid, whose scores are shown. The full grid's fits never are polished
+    early_stopping: bool = False  # whether a path counts as settled once its error has risen by `NOT_LOST`
+    _kept: tuple[PathSolver, Rows] | None = field(default=None, init=False)
+
+    def score(self, make_path: MakePath, full: bool, values: Array, until_settled: bool) -> tuple[list[Scored], bool]:
+        """Each value's score, and whether the path has settled. Only the `full` grid takes several rounds."""
+        path, test = self._kept or self._prepare(make_path)
+        if full and self.may_keep:
+            self._kept = path, test
+        weighting = {} if self.score_weights is None else {"sample_weight": np.asarray(self.score_weights)[self.test]}
+        scored: list[Scored] = []
+        for model, warned in path.walk(values, until_settled, polish=self.polish and not full):
+            scored.append((np.ravel(self.scorer(model, test.X, test.y, **weighting)), warned))
+            if until_settled and self.early_stopping and not near_best([s for s, _ in scored], NOT_LOST)[-1].any():
+                return scored, True
+        return scored, path.has_settled
+
+    def _prepare(self, make_path: MakePath) -> tuple[PathSolver, Rows]:
+        train, test = self.rows.take(self.train), self.rows.take(self.test)
+        if self.pairwise:
+            train, test = (replace(side, X=side.X[:, self.train]) for side in (train, test))
+        return make_path(train, test), test
 
 
 @dataclass
@@ -52,6 +106,25 @@ class Curve:
     def best(self) -> Indices:
         """For each criterion, the position of the strongest value that ties for the best mean score."""
         return self.scored[near_best(self.scores.mean(axis=1)).argmax(axis=0)]
+
+    def score(
+        self, walks: Sequence, parallel: Parallel, tick: Callable, positions: Indices, until_settled: bool = False
+    ) -> bool:
+        """One round, in which each fold walks down the `positions` that it has not scored. True if all have settled.
+
+        `walks` has each fold's `Fold.score` on this candidate's path.
+        """
+        left = {fold: [k for k in positions if fold not in self.found.get(k, ())] for fold in range(len(walks))}
+        left = {fold: new for fold, new in left.items() if new}
+        # Bound, not passed: joblib's Dask backend keeps large arguments on one worker, and would lose them with it.
+        jobs = (delayed(partial(walks[fold], self.values[new], until_settled))() for fold, new in left.items())
+        all_settled = True
+        for fold, (found, settled) in zip(left, parallel(jobs), strict=True):
+            for k, entry in zip(left[fold], found, strict=False):
+                self.found.setdefault(k, {})[fold] = entry
+            all_settled &= settled
+            tick()
+        return all_settled
 
     def scores_at(self, position: int) -> Array:
         return np.array([score for _, (score, _) in sorted(self.found[position].items())], dtype=float)
@@ -89,6 +162,7 @@ def search_paths(
     to more candidates. With `whole_path`, a chosen candidate is fitted at all values down to the last that was scored.
     """
     candidates = list(candidates)
+    full = is_full(grid)
     curves: list[Curve] = []
     best_scores: list[Array] = []
     winners: dict[int, tuple[int, int]] = {}  # by criterion
@@ -103,9 +177,10 @@ def search_paths(
         curves.append(curve)
 
         # 2. Score all of a given grid, or what matters of the full one.
-        tick = _ticker(bar, len(candidates) - i + 1.5 * bool(further), len(folds), is_full(grid))
-        score = partial(_score, curve, make_path, [replace(fold) for fold in folds], is_full(grid), parallel, tick)
-        if is_full(grid):
+        walks = [partial(replace(fold).score, make_path, full) for fold in folds]
+        tick = _ticker(bar, len(candidates) - i + 1.5 * bool(further), len(folds), full)
+        score = partial(curve.score, walks, parallel or Parallel(), tick)
+        if full:
             _coarse_to_fine(curve, score, path, rival=np.max(best_scores, axis=0, initial=-np.inf))
         else:
             score(np.arange(len(values)))
@@ -114,7 +189,7 @@ def search_paths(
         # 3. Under each criterion the candidate takes the lead, unless the leader ties with it.
         for criterion, k in enumerate(curve.best):
             rivals = winners.get(criterion, (i, k)), (i, k)
-            means = np.array([curves[j].scores_at(at)[:, criterion].mean() for j, at in rivals])
+            means = [curves[j].scores_at(at)[:, criterion].mean() for j, at in rivals]
             winners[criterion] = rivals[near_best(means).argmax()]
         paths = {j: paths[j] for j, _ in winners.values()}
         if further and len(curves) == len(candidates):
@@ -130,7 +205,7 @@ def search_paths(
 
     # 5. Warn once for all fits. The full grid of a kernel that lost ends where rounding begins.
     for i, curve in enumerate(curves):
-        if i not in paths and path.fades and is_full(grid):
+        if i not in paths and path.fades and full:
             curve.found = {k: row for k, row in curve.found.items() if not curve.warnings_at(k).missed}
     earned = [curve.warnings_at(k) for curve in curves for k in curve.found] + [each for _, each in fits.values()]
     gaps = (getattr(fits[point][0], "duality_gap_", None) or 0.0 for point in winners.values())
@@ -175,35 +250,11 @@ def _coarse_to_fine(curve: Curve, score: Callable[..., bool], path: PathSolver, 
         curve.settled = False
 
 
-def _score(
-    curve: Curve,
-    make_path: MakePath,
-    folds: Sequence[Fold],
-    full: bool,
-    parallel: Parallel | None,
-    tick: Callable[[], Any],
-    positions: Indices,
-    until_settled: bool = False,
-) -> bool:
-    """One round, in which each fold walks down the `positions` that it has not scored. True if all have settled."""
-    left = {fold: [k for k in positions if fold not in curve.found.get(k, ())] for fold in range(len(folds))}
-    left = {fold: new for fold, new in left.items() if new}
-    # Bound, not passed: joblib's Dask backend keeps large arguments on one worker, and would lose them with it.
-    jobs = (partial(folds[fold].score, make_path, curve.values[new], until_settled, full) for fold, new in left.items())
-    all_settled = True
-    for fold, (found, settled) in zip(left, (parallel or Parallel())(delayed(job)() for job in jobs), strict=True):
-        for k, entry in zip(left[fold], found, strict=False):
-            curve.found.setdefault(k, {})[fold] = entry
-        all_settled &= settled
-        tick()
-    return all_settled
-
-
-def near_best(means: Array, share: float = _TIE) -> Mask:
+def near_best(means: Array | list, share: float = _TIE) -> Mask:
     """Which mean scores tie with the best of their column."""
     if np.isnan(means).any():
         raise ValueError("The score is NaN on a fold; use fewer folds or another score.")
-    best = means.max(axis=0)
+    best = np.max(means, axis=0)
     return means >= best - share * _error(best)
 
 

@@ -14,7 +14,8 @@ def mean_worst_loss(loss: Loss, y: Array, weights: Array, p: Array, t: Array | f
     For a `PredictionLoss` it is sum_i c_i max(L(p_i - t_i, y_i), L(p_i + t_i, y_i)).
     """
     counted = weights > 0  # elsewhere even an infinite loss costs nothing
-    ends = np.array([[-1.0], [1.0]]) * np.broadcast_to(t, y.shape)[counted]
+    reach = np.broadcast_to(t, y.shape)[counted]
+    ends = [-reach, reach] if reach.any() else [reach]
     if isinstance(loss, PredictionLoss):
         _check_pairing(loss, link)
         with np.errstate(all="ignore"):
@@ -25,7 +26,7 @@ def mean_worst_loss(loss: Loss, y: Array, weights: Array, p: Array, t: Array | f
         values = [loss.value((p - y)[counted] + end) for end in ends]
     else:
         values = [loss.value(link(p[counted] + end) - y[counted]) for end in ends]
-    return float(weights[counted] @ np.maximum(*values))
+    return float(weights[counted] @ np.max(values, axis=0))
 
 
 @np.errstate(all="ignore")

@@ -13,7 +13,7 @@ from sklearn.utils import indexable
 from cvxreg.base.arrays import Indices
 from cvxreg.base.parameters import check_choice, check_number
 from cvxreg.base.rows import Rows
-from cvxreg.estimators.folds import fold_positions
+from cvxreg.estimators.selection import fold_positions
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss, checked_loss
 from cvxreg.study.comparison import Comparison

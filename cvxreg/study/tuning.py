@@ -15,11 +15,10 @@ from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import check_number
 from cvxreg.base.rows import Rows
 from cvxreg.estimators.fit_warnings import warn
-from cvxreg.estimators.folds import Fold, MakePath, fold_positions
 from cvxreg.estimators.grid import FULL
 from cvxreg.estimators.linear import FixedRadiusRegressor, SmoothAdversarialRegressor
 from cvxreg.estimators.path import LinearPath
-from cvxreg.estimators.selection import Params, search_paths
+from cvxreg.estimators.selection import Fold, MakePath, Params, fold_positions, search_paths
 from cvxreg.study.methods import Attack, Fits, Method, PathPoint, with_params
 from cvxreg.study.paths import RefittedPath, checked_rows, ridge_path
 

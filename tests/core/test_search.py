@@ -30,9 +30,8 @@ from cvxreg import (
 )
 from cvxreg.estimators import kernel_task
 from cvxreg.estimators.fit_warnings import FitWarnings
-from cvxreg.estimators.folds import Fold
 from cvxreg.estimators.path import PathSolver, TaskPath
-from cvxreg.estimators.selection import search_paths
+from cvxreg.estimators.selection import Fold, search_paths
 from cvxreg.study import Rows
 from cvxreg.uncertainty import UncertaintySet
 
