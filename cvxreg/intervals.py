@@ -11,7 +11,7 @@ from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import check_number
 from cvxreg.metrics.affine import predictions
 from cvxreg.metrics.errors import checked_outcomes
-from cvxreg.metrics.exposure import expose
+from cvxreg.metrics.threat_model import expose
 
 __all__ = ["conformal_interval"]
 

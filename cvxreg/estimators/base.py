@@ -18,11 +18,15 @@ from cvxreg.datafits import Datafit, datafit_of
 from cvxreg.estimators.exposure import Exposure
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss, inverse_link_of
-from cvxreg.losses.prediction import Link
+from cvxreg.losses.prediction import Link, linked
 from cvxreg.objectives import Objective
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Settings
 from cvxreg.uncertainty import UncertaintySet
+from cvxreg.uncertainty.budget import region_of
+from cvxreg.uncertainty.region import Region
+
+Attack = tuple[Any, Any, Any]  # gamma, norm and budget
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -42,6 +46,22 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
     _labels_: list[Any] | None = field(default=None, init=False)
     # X stays in any of these, and other types become the first. The solvers convert single precision block by block.
     _precisions: ClassVar[tuple[type, ...]] = (np.float64, np.float32)
+    _path_parameter: ClassVar[str] = "gamma"  # the strength of the regularisation
+
+    def predict(self, X: Any) -> Array:
+        """The linear prediction p = X w + b, or f(X) + b for a kernel. For a loss with an inverse link m, it is m(p).
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (m, n_features)
+            The rows. With `kernel="precomputed"`, the kernel between them and the training rows.
+
+        Returns
+        -------
+        array of shape (m,)
+            The predictions.
+        """
+        return linked(self._link, self._linear_prediction(X))
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A loss's own can be set also when the loss is given by name.
@@ -79,12 +99,19 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
         names = getattr(self, "feature_names_in_", self._fold_names)
         return self._labels_ if names is None else list(names)
 
-    def _attack(self, gamma: float | None, norm: float | None, budget: Any) -> tuple[float | None, float | None, Any]:
-        """The caller's arguments, with those of `attack_` in place of any that are left out."""
+    def _attack(self, gamma: float | None = None, norm: float | None = None, budget: Any = None) -> Attack:
+        """The caller's arguments. What is left out comes from `attack_` and, in a subclass, from the training."""
         kept = self.attack_ or {}
         if norm is None:
             norm = math.inf if isinstance(budget, UncertaintySet) else kept.get("norm")
         return kept.get("gamma") if gamma is None else gamma, norm, kept.get("budget") if budget is None else budget
+
+    def _region(self, gamma: float | None = None, norm: float | None = None, budget: Any = None) -> Region:
+        """The moves of a row that `_attack` allows."""
+        gamma, norm, budget = self._attack(gamma, norm, budget)
+        if gamma is None:
+            raise ValueError(f"{type(self).__name__} has no attack radius in the units of X; pass gamma.")
+        return region_of(gamma, norm, budget, self.n_features_in_, self._column_names())
 
     def _exposure(self, X: Any, gamma: float | None, norm: float | None, budget: Any) -> Exposure:
         """The rows X under the model's attack, but for the arguments given."""
@@ -115,8 +142,7 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
         """X as a float array or a CSC array, y as floats, and weights that sum to 1."""
         self.__dict__.pop("intercept_", None)  # if this fit fails, the last one must not pass for it
         self.__dict__.pop("_labels_", None)
-        labels = _labels(X)
-        if labels:
+        if labels := _labels(X):
             self._labels_ = labels
         X, y = validate_data(self, X, y, accept_sparse="csc", dtype=self._precisions, y_numeric=True)
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
@@ -131,11 +157,7 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         if self._labels_ and hasattr(X, "columns") and list(X.columns) != self._labels_:
             raise ValueError("The columns of X must have the names that they had in fit, in the same order.")
-        X = validate_data(self, X, accept_sparse=("csr", "csc"), dtype=self._precisions, reset=False)
-        if sparse.issparse(X) and not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
-        return X
+        return validate_data(self, X, accept_sparse=("csr", "csc"), dtype=self._precisions, reset=False)
 
     def _record(self, fit: Fit) -> None:
         self.attack_ = None

@@ -5,10 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxreg.base.arrays import Array, Mask, Matrix
-from cvxreg.estimators.rbf_attack import RBFFunction
+from cvxreg.base.arrays import Array, Mask
 from cvxreg.losses.prediction import Link, linked
-from cvxreg.uncertainty.ball import Ball
 from cvxreg.uncertainty.region import Region
 
 
@@ -53,25 +51,3 @@ class AffineExposure(Exposure):
     def worst_moves(self, y: Array) -> Array:
         direction = np.where(self._is_worse_up(self.reach, self.reach, y), 1.0, -1.0)
         return direction[:, None] * self.ball.worst_moves(self.slopes)
-
-
-@dataclass(frozen=True)
-class RBFExposure(Exposure):
-    """Predictions f(x) + b at the rows X. The worst case lies between that of `worst_moves` and that of `reach`."""
-
-    prediction: Array
-    ball: Ball
-    function: RBFFunction
-    X: Matrix
-    link: Link = None
-
-    @cached_property
-    def reach(self) -> Array:
-        """A bound on how far each prediction can move."""
-        return self.function.reach(self.X, self.ball)
-
-    def worst_moves(self, y: Array) -> Array:
-        """For each row, the worse of the moves that ascent and descent on f find."""
-        up, rise = self.function.climb(self.X, self.ball, 1)
-        down, fall = self.function.climb(self.X, self.ball, -1)
-        return np.where(self._is_worse_up(fall, rise, y)[:, None], up, down)

@@ -1,6 +1,5 @@
 """The four kernel estimators. Here r_i = f(x_i) + b - y_i, the weights c sum to 1, and |f| is the RKHS norm."""
 
-import math
 from dataclasses import dataclass
 
 from cvxreg.base.arrays import Array, Matrix
@@ -84,13 +83,6 @@ class PenalizedKernelRegressor(KernelRegressor):
     def _objective(self, datafit: Datafit) -> Objective:
         return Penalized(datafit, check_number("alpha", self.alpha, ends="()"))
 
-    def _path_values(self, task: KernelTask, factors: Array) -> Array:
-        start = task.slope_at_zero() / (2 * task.small_norm())  # there the penalty's slope 2 alpha |f| meets the loss's
-        return start * factors**2
-
-    def _path_gamma(self, value: float) -> float:
-        return math.sqrt(check_number("each alpha of a path", value, ends="()"))
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ConstrainedKernelRegressor(KernelRegressor):
@@ -130,12 +122,6 @@ class ConstrainedKernelRegressor(KernelRegressor):
         targets = datafit_of(self.loss, y, c)[1] if self.radius is None else y
         self._default_radius = 10 * target_scaling(targets, c, standardize=True)[1]
         return super()._kernel_task(X, y, c)
-
-    def _path_values(self, task: KernelTask, factors: Array) -> Array:
-        return task.small_norm() / factors
-
-    def _path_gamma(self, value: float) -> float:
-        return 1 / check_number("each radius of a path", value, ends="()")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -7,23 +7,20 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics.pairwise import kernel_metrics
-from sklearn.utils import Tags, gen_batches
+from sklearn.utils import Tags, check_random_state, gen_batches
 
 from cvxreg.base.arrays import Array, Matrix
 from cvxreg.base.memory import available_memory
 from cvxreg.base.parameters import check_choice, check_count, check_number
-from cvxreg.estimators.base import ConvexRegressor
-from cvxreg.estimators.exposure import AffineExposure, Exposure, RBFExposure
+from cvxreg.estimators.base import Attack, ConvexRegressor
+from cvxreg.estimators.exposure import AffineExposure, Exposure
 from cvxreg.estimators.fit_warnings import FitWarnings
-from cvxreg.estimators.grid import largest_gamma
-from cvxreg.estimators.kernel_matrix import BATCH, Kernel, canonical_rows, kernel_matrix, nystroem
-from cvxreg.estimators.kernel_task import ExactTask, KernelTask, NystroemTask
-from cvxreg.estimators.rbf_attack import RBFFunction
-from cvxreg.estimators.rbf_kernel import default_gamma, rbf_gamma
+from cvxreg.estimators.kernel_matrix import BATCH, Kernel, canonical_rows, default_gamma, kernel_matrix, rbf_gamma
+from cvxreg.estimators.kernel_task import ExactTask, KernelTask, NystroemTask, nystroem
+from cvxreg.estimators.rbf_attack import RBFExposure
 from cvxreg.losses.prediction import linked
 from cvxreg.solvers.result import Fit
 from cvxreg.uncertainty.ball import Ball
-from cvxreg.uncertainty.budget import region_of
 
 _COPIES = 6  # arrays as large as the kernel matrix that a fit holds at once
 
@@ -32,8 +29,7 @@ _COPIES = 6  # arrays as large as the kernel matrix that a fit holds at once
 class KernelRegressor(ConvexRegressor, ABC):
     """f(x) + b, with f(x) = sum_i dual_coef_[i] k(x, X_fit_[i]).
 
-    Each subclass minimises an objective in the residuals and t = gamma |f|, and says which gamma its own parameter
-    stands for.
+    Each subclass minimises an objective in the residuals and t = gamma |f|. One that has no attacker takes gamma 1.
     """
 
     kernel: Kernel = "rbf"
@@ -42,7 +38,6 @@ class KernelRegressor(ConvexRegressor, ABC):
     random_state: Any = 0
     X_fit_: Matrix = field(init=False)
     kernel_params_: dict[str, Any] | None = field(default=None, init=False)  # None if stored by version 0.3 or before
-    _path_parameter = "gamma"
     _precisions = (np.float64,)  # a kernel is computed in the precision of X
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -66,21 +61,6 @@ class KernelRegressor(ConvexRegressor, ABC):
         fit, norm = task.fit(self._own_gamma())
         FitWarnings.of(fit, self.tol).warn()
         return self._adopt(fit, norm)
-
-    def predict(self, X: Any) -> Array:
-        """f(x) + b or, for a loss with an inverse link m, m(f(x) + b).
-
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (m, p)
-            The rows. With `kernel="precomputed"`, the kernel between them and the training rows.
-
-        Returns
-        -------
-        array of shape (m,)
-            The predictions.
-        """
-        return linked(self._link, self._linear_prediction(X))
 
     def predict_bounds(
         self, X: Any, *, input_radius: float | None = None, norm: float | None = None, budget: Any = None
@@ -147,14 +127,16 @@ class KernelRegressor(ConvexRegressor, ABC):
         values = [self._gram(X[rows], self.X_fit_) @ self.dual_coef_ for rows in batches]
         return np.concatenate(values) + self.intercept_
 
+    def _attack(self, gamma: float | None = None, norm: float | None = None, budget: Any = None) -> Attack:
+        """There may be no radius: an adversarial kernel estimator's own gamma moves feature vectors, not inputs."""
+        gamma, norm, budget = super()._attack(gamma, norm, budget)
+        if norm is None:
+            norm = 2.0 if budget is None else math.inf  # a budget bounds each column by itself
+        return gamma, norm, budget
+
     def _exposure(self, X: Any, gamma: float | None, norm: float | None, budget: Any) -> Exposure:
         prediction = self._linear_prediction(X)
-        gamma, norm, budget = self._attack(gamma, norm, budget)
-        if gamma is None:  # an adversarial kernel estimator's own gamma moves feature vectors, not inputs
-            raise ValueError(f"{type(self).__name__} has no attack radius in the units of X; pass gamma.")
-        if norm is None:
-            norm = 2 if budget is None else math.inf  # a budget bounds each column by itself
-        ball = region_of(gamma, norm, budget, self.n_features_in_, self._column_names())
+        ball = self._region(gamma, norm, budget)
         if not ball.radii.any():
             return AffineExposure(prediction, ball, np.zeros((1, self.n_features_in_)), self._link)
         if self.kernel == "linear":
@@ -164,8 +146,8 @@ class KernelRegressor(ConvexRegressor, ABC):
         if not isinstance(ball, Ball):
             raise ValueError(f"The bounds of an RBF kernel need an lp ball, not {ball}.")
         g = rbf_gamma(self._fitted_params(), self.n_features_in_)
-        function = RBFFunction(canonical_rows(self.X_fit_), self.dual_coef_, g, self.rkhs_norm_)
-        return RBFExposure(prediction, ball, function, self._new_rows(X), self._link)
+        X, centres = self._new_rows(X), canonical_rows(self.X_fit_)
+        return RBFExposure(prediction, ball, self._link, X, centres, self.dual_coef_, g, self.rkhs_norm_)
 
     def _adopt(self, fit: Fit, norm: float) -> Self:
         self.dual_coef_ = fit.coef
@@ -175,14 +157,6 @@ class KernelRegressor(ConvexRegressor, ABC):
 
     def _own_gamma(self) -> float:
         return 1.0
-
-    def _path_values(self, task: KernelTask, factors: Array) -> Array:
-        """The values of the estimator's parameter whose gammas are these factors of the one where a path begins."""
-        return largest_gamma(task.linear) * factors
-
-    def _path_gamma(self, value: float) -> float:
-        """The gamma that makes the objective at a parameter of 1 the objective at this value."""
-        return value
 
     def _own_reach(self) -> float:
         raise ValueError(f"{type(self).__name__} has no attack radius of its own; pass input_radius.")
@@ -222,9 +196,9 @@ class KernelRegressor(ConvexRegressor, ABC):
             return ExactTask(y[rows], c[rows], *problem, self._gram(self.X_fit_, self.X_fit_))
         size = min(check_count("n_components", self.n_components), len(rows))
         _refuse_if_too_large(len(y), size)
-        centres, F, normalization = nystroem(X, rows, size, self.kernel, self.kernel_params_, self.random_state)
+        centres = check_random_state(self.random_state).permutation(rows)[:size]
         self.X_fit_ = X[centres]
-        return NystroemTask(y, c, *problem, F, normalization)
+        return NystroemTask(y, c, *problem, *nystroem(self._gram(X, self.X_fit_), centres))
 
 
 def _refuse_if_too_large(n_rows: int, n_centres: int) -> None:

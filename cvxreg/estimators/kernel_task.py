@@ -11,10 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from cvxreg.base.arrays import Array, Indices, weighted_squares
-from cvxreg.estimators.grid import largest_gamma
+from cvxreg.base.arrays import Array, Indices
 from cvxreg.losses import Squared
-from cvxreg.objectives import Objective, Penalized, Smooth
+from cvxreg.objectives import Objective, Penalized
 from cvxreg.solvers.certify.gram import certified_on_gram, factorise, kernel_ridge
 from cvxreg.solvers.data import Data
 from cvxreg.solvers.fit import fit as fit_linear
@@ -25,7 +24,7 @@ from cvxreg.solvers.task import Settings, Task
 from cvxreg.uncertainty.ball import Ball
 
 _SLACK = 0.999  # a fit within this share of the largest norm allowed is not held back by the constraint
-_SMALL = 0.1  # a function that explains at most this share of the spread of y is close to none
+_LEAST_EIGENVALUE = 1e-12  # of K_mm, as in scikit-learn's Nystroem
 
 
 @dataclass
@@ -60,20 +59,9 @@ class KernelTask(ABC):
             fit = unconstrained if gamma * np.linalg.norm(unconstrained.coef) <= limit else fit
         return self._in_kernel_terms(fit, gamma), float(np.linalg.norm(fit.coef))
 
-    def small_norm(self) -> float:
-        """An |f| at which f is still small beside y, since |f(x)| <= |f| sqrt(k(x, x))."""
-        centre = self.c @ self.y if self.fit_intercept else 0.0
-        spread = float(self.c @ np.abs(self.y - centre))
-        feature_size = math.sqrt(weighted_squares(self.linear.task.data.X, self.linear.task.data.weights).sum())
-        return _SMALL * spread / feature_size if spread and feature_size else 1.0
-
-    def slope_at_zero(self) -> float:
-        """How fast the mean loss can fall with |f| at f = 0, which is the penalty weight of |f| that keeps f there."""
-        return largest_gamma(Prepared(replace(self.linear.task, objective=Smooth(self.objective.datafit, 1.0))))
-
-    def _on_features(self, F: Array, y: Array, c: Array) -> Prepared:
+    def _on_features(self, F: Array) -> Prepared:
         ball = Ball.of(np.ones(F.shape[1]), 2)
-        return Prepared(Task(Data(F, c, self.fit_intercept), y, self.objective, ball, self.settings))
+        return Prepared(Task(Data(F, self.c, self.fit_intercept), self.y, self.objective, ball, self.settings))
 
 
 @dataclass
@@ -92,27 +80,20 @@ class ExactTask(KernelTask):
 
     @cached_property
     def linear(self) -> Prepared:
-        F, _ = self._factor
-        return self._on_features(F, self.y, self.c)
+        return self._on_features(self._factor[0])
 
     def fit(self, gamma: float) -> tuple[Fit, float]:
-        return self._closed_form(gamma) or super().fit(gamma)
-
-    def _closed_form(self, gamma: float) -> tuple[Fit, float] | None:
-        """Kernel ridge regression as one linear system, if that is the problem and the answer can be certified."""
+        """Kernel ridge regression is one linear system, whose answer is taken if it can be certified."""
         objective = self.objective
-        if not (
-            isinstance(objective, Penalized)
-            and type(objective.datafit.loss) is Squared
-            and self.settings.solver == "auto"
-        ):
-            return None
-        fit = kernel_ridge(self.K, self.y, self.c, objective.alpha * gamma**2, self.fit_intercept)
-        if fit is None:
-            return None
-        norm = math.sqrt(abs(fit.coef @ self.K @ fit.coef))
-        fit = self._certified(fit, norm, gamma)
-        return (fit, norm) if fit.gap <= self.settings.tol else None
+        is_squared = type(objective.datafit.loss) is Squared
+        if isinstance(objective, Penalized) and is_squared and self.settings.solver == "auto":
+            ridge = kernel_ridge(self.K, self.y, self.c, objective.alpha * gamma**2, self.fit_intercept)
+            if ridge is not None:
+                norm = math.sqrt(abs(ridge.coef @ self.K @ ridge.coef))
+                ridge = self._certified(ridge, norm, gamma)
+                if ridge.gap <= self.settings.tol:
+                    return ridge, norm
+        return super().fit(gamma)
 
     @cached_property
     def _factor(self) -> tuple[Array, Indices | slice]:
@@ -132,14 +113,26 @@ class ExactTask(KernelTask):
 
 @dataclass
 class NystroemTask(KernelTask):
-    """F = K_nm normalization', for the kernel K_nm between all rows and m of them."""
+    """F and the `normalization` are those of `nystroem`."""
 
     F: Array
     normalization: Array
 
     @cached_property
     def linear(self) -> Prepared:
-        return self._on_features(self.F, self.y, self.c)
+        return self._on_features(self.F)
 
     def _in_kernel_terms(self, fit: Fit, gamma: float) -> Fit:
         return replace(fit, coef=self.normalization.T @ fit.coef)
+
+
+def nystroem(K_nm: Array, centres: Indices) -> tuple[Array, Array]:
+    """The features F = K_nm N', and N = K_mm^(-1/2), from the kernel between all rows and the m `centres` among them.
+
+    These are the features of scikit-learn's `Nystroem`, which cannot be given `kernel_matrix`.
+    """
+    K_mm = K_nm[centres]
+    factorise(K_mm)  # refuses an indefinite kernel
+    left, eigenvalues, right = np.linalg.svd(K_mm)
+    N = (left / np.sqrt(np.maximum(eigenvalues, _LEAST_EIGENVALUE))) @ right
+    return K_nm @ N.T, N

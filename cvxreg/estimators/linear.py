@@ -18,12 +18,12 @@ from cvxreg.base.arrays import Array, Matrix, dense, times
 from cvxreg.base.moments import complete_moments
 from cvxreg.base.parameters import check_number
 from cvxreg.datafits import Datafit, ResidualDatafit
-from cvxreg.estimators.base import ConvexRegressor
+from cvxreg.estimators.base import Attack, ConvexRegressor
 from cvxreg.estimators.conditions import checked_conditions
 from cvxreg.estimators.exposure import AffineExposure
 from cvxreg.estimators.fit_warnings import FitWarnings
 from cvxreg.formulation import Units, cvxpy_problem
-from cvxreg.losses.prediction import OnTargets, PredictionLoss, linked
+from cvxreg.losses.prediction import OnTargets, PredictionLoss
 from cvxreg.objectives import Adversarial, Objective, Smooth
 from cvxreg.solvers.data import Data
 from cvxreg.solvers.fit import fit
@@ -50,21 +50,6 @@ class LinearRegressor(ConvexRegressor, ABC):
     constraints: Callable[[Any], list] | None = None
     penalty: Callable[[Any], Any] | None = None
     scales_: Array | None = field(default=None, init=False)
-
-    def predict(self, X: Any) -> Array:
-        """X w + b or, for a loss with an inverse link m, m(X w + b).
-
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (m, n_features)
-            The rows.
-
-        Returns
-        -------
-        array of shape (m,)
-            The predictions.
-        """
-        return linked(self._link, self._linear_prediction(X))
 
     def predict_bounds(self, X: Any) -> tuple[Array, Array]:
         """X w + b ∓ gamma |budget * w|_q: the exact range of each prediction under the model's attack.
@@ -97,19 +82,16 @@ class LinearRegressor(ConvexRegressor, ABC):
     def _fitted_norm(self) -> float:
         return self.norm
 
-    def _region(self, gamma: float | None = None, norm: float | None = None, budget: Any = None) -> Region:
-        """The model's attack, but for the arguments given. A gamma that is given is never in standard deviations."""
-        gamma, norm, budget = self._attack(gamma, norm, budget)
+    def _attack(self, gamma: float | None = None, norm: float | None = None, budget: Any = None) -> Attack:
+        """A gamma that is given is never in standard deviations."""
+        gamma, norm, budget = super()._attack(gamma, norm, budget)
         if budget is None:
             budget = self.scales_ if gamma is None and self.budget is None else self.budget
-        gamma = self.gamma_ if gamma is None else gamma
-        norm = self._fitted_norm() if norm is None else norm
-        return region_of(gamma, norm, budget, self.n_features_in_, self._column_names())
+        return self.gamma_ if gamma is None else gamma, self._fitted_norm() if norm is None else norm, budget
 
     def _exposure(self, X: Any, gamma: float | None, norm: float | None, budget: Any) -> AffineExposure:
-        return AffineExposure(
-            self._linear_prediction(X), self._region(gamma, norm, budget), self.coef_[None], self._link
-        )
+        prediction = self._linear_prediction(X)
+        return AffineExposure(prediction, self._region(gamma, norm, budget), self.coef_[None], self._link)
 
     def _unit_region(self) -> Region:
         """What the model trains against at gamma 1."""

@@ -12,18 +12,23 @@ import numpy as np
 from sklearn.base import clone
 from tqdm.auto import tqdm
 
-from cvxreg.base.arrays import Array, Indices, Matrix
+from cvxreg.base.arrays import Array, Indices, Matrix, weighted_squares
+from cvxreg.base.parameters import check_number
 from cvxreg.base.rows import Rows
 from cvxreg.datafits import PredictionDatafit
+from cvxreg.estimators.base import ConvexRegressor
 from cvxreg.estimators.fit_warnings import FitWarnings, warn_of_unsettled_end
 from cvxreg.estimators.grid import COUNT, DEPTH, RATIO, Settling, checked_grid, is_full, largest_gamma
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import LinearRegressor
+from cvxreg.objectives import Smooth
 from cvxreg.solvers.fit import fit
 from cvxreg.solvers.prepare.prepared import Prepared
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.threads import blas_threads
 from cvxreg.solvers.warm_start import COLD
+
+_SMALL = 0.1  # a function that explains at most this share of the spread of y is close to none
 
 
 class PathSolver(ABC):
@@ -100,6 +105,9 @@ class TaskPath(PathSolver):
         self._settling = Settling(self.task, model._link)
         self._radius_of_one = radius_of_one
 
+    def values_at(self, factors: Array) -> Array:
+        return largest_gamma(self.prepared) * factors / self._radius_of_one
+
     def settled(self) -> bool:
         radius, fit, model = self._latest
         rows = self.model._held_out
@@ -136,12 +144,13 @@ class LinearPath(TaskPath):
         self._latest = radius, fit, model
         return model, FitWarnings.of(fit, model.tol, self.task)
 
-    def values_at(self, factors: Array) -> Array:
-        return largest_gamma(self.prepared) * factors / self._radius_of_one
-
 
 class KernelPath(TaskPath):
-    """The task is the linear problem on a factor of the kernel matrix, which is computed once."""
+    """The task is the linear problem on a factor of the kernel matrix, which is computed once.
+
+    Its objective is the estimator's at a parameter of 1, in t = gamma |f|. So the penalty t^2 is alpha |f|^2 at
+    gamma = sqrt(alpha), and the constraint t <= 1 is |f| <= radius at gamma = 1 / radius.
+    """
 
     depth = 1e-5  # the squares of smaller radii are lost in the rounding of the kernel matrix
     fades = True
@@ -161,13 +170,28 @@ class KernelPath(TaskPath):
         return model, FitWarnings.of(fit, model.tol)
 
     def values_at(self, factors: Array) -> Array:
-        return self.model._path_values(self._kernel, factors) / self._radius_of_one
+        if self.parameter == "radius":
+            return self._small_norm() / factors
+        if self.parameter == "alpha":  # it starts where the penalty's slope 2 alpha |f| meets the loss's at f = 0
+            slope = largest_gamma(Prepared(replace(self.task, objective=Smooth(self.task.objective.datafit, 1.0))))
+            return slope / (2 * self._small_norm()) * factors**2
+        return super().values_at(factors)
 
     def strongest_first(self, values: Array) -> Indices:
         return super().strongest_first(np.array([self._radius(value) for value in values]))
 
     def _radius(self, value: float) -> float:
-        return self.model._path_gamma(value) * self._radius_of_one
+        if self.parameter in ("gamma", "tau"):
+            return value * self._radius_of_one
+        check_number(f"each {self.parameter} of a path", value, ends="()")
+        return math.sqrt(value) if self.parameter == "alpha" else 1 / value
+
+    def _small_norm(self) -> float:
+        """An |f| at which f is still small beside y, since |f(x)| <= |f| sqrt(k(x, x))."""
+        data, y = self.task.data, self.task.y
+        spread = float(data.weights @ np.abs(y - data.fit_intercept * (data.weights @ y)))
+        feature_size = math.sqrt(weighted_squares(data.X, data.weights).sum())
+        return _SMALL * spread / feature_size if spread and feature_size else 1.0
 
 
 def _at(model: Any, parameter: str, value: Any) -> Any:
@@ -186,10 +210,8 @@ def path_of(model: Any, parameter: str, train: Rows, held_out: Rows | None = Non
 
 def own_parameter(estimator: Any) -> str:
     """The name of the parameter that holds an estimator's fit down."""
-    if isinstance(estimator, KernelRegressor):
+    if isinstance(estimator, ConvexRegressor):
         return estimator._path_parameter
-    if isinstance(estimator, LinearRegressor):
-        return "gamma"
     raise ValueError(f"estimator must be one of cvxreg's linear or kernel estimators, got {estimator!r}.")
 
 
@@ -263,7 +285,5 @@ def regularization_path(
 
     models = [walked[k] for k in np.argsort(order[: len(walked)])]
     intercepts = np.array([model.intercept_ for model in models])
-    if isinstance(estimator, KernelRegressor):
-        coefs = np.array([model.dual_coef_ for model in models])
-        return RegularizationPath(values[: len(models)], coefs, intercepts, models[0].X_fit_)
-    return RegularizationPath(values[: len(models)], np.array([model.coef_ for model in models]), intercepts)
+    coefs = np.array([model.dual_coef_ if isinstance(model, KernelRegressor) else model.coef_ for model in models])
+    return RegularizationPath(values[: len(models)], coefs, intercepts, getattr(models[0], "X_fit_", None))

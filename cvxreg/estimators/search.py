@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from cvxreg.base.arrays import Array, n_bytes
+from cvxreg.base.moments import complete_moments
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.base.rows import Rows
 from cvxreg.estimators.fit_warnings import warn
@@ -28,7 +29,6 @@ from cvxreg.estimators.grid import FULL, checked_grid, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
 from cvxreg.estimators.linear import FixedRadiusRegressor
 from cvxreg.estimators.path import PathSolver, own_parameter, path_of
-from cvxreg.estimators.rbf_kernel import gamma_ladder
 from cvxreg.estimators.selection import NOT_LOST, Fold, MakePath, Params, fold_positions, near_best, search_paths
 from cvxreg.losses import Loss, PredictionLoss, Squared
 from cvxreg.losses.lookup import checked_loss, target_loss
@@ -36,7 +36,7 @@ from cvxreg.losses.mean import mean_worst_loss
 
 _SMALL = 5e7  # bytes of X, up to which all folds may hold their copies of it at once
 _WIDTH = "kernel_params__gamma"
-_STEPS = range(-8, 12)  # of `gamma_ladder`: from a kernel that is nearly linear to one that sees only neighbours
+_STEPS = range(-8, 12)  # powers of 4: from a kernel that is nearly linear to one that sees only neighbours
 _FIRST_STEPS = slice(7, 9)  # 1/4 and 1
 _BAR = {"bar_format": "{l_bar}{bar}| [{elapsed}<{remaining}]", "miniters": 0, "smoothing": 0}
 
@@ -303,7 +303,8 @@ def _outer_candidates(param_grid: Any, rows: Rows) -> tuple[list[Params], list[f
     """The candidates to begin with and, if the RBF widths are "auto", all the widths that the search may go on to."""
     if not (isinstance(param_grid, dict) and isinstance(param_grid.get(_WIDTH), str) and param_grid[_WIDTH] == "auto"):
         return list(ParameterGrid(param_grid)), []
-    widths = gamma_ladder(rows.X, rows.weights, _STEPS)
+    variance = float(np.sum(complete_moments(rows.X, rows.weights)[1] ** 2)) or 1.0
+    widths = [float(f"{4.0**k / variance:.4g}") for k in _STEPS]  # rounded, so that a report gives them in full
     return list(ParameterGrid(param_grid | {_WIDTH: widths[_FIRST_STEPS]})), widths
 
 

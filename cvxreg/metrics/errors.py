@@ -16,7 +16,7 @@ from cvxreg.base.parameters import check_choice, check_number, normalised_weight
 from cvxreg.losses import Loss, Squared
 from cvxreg.losses.lookup import as_loss, checked_loss
 from cvxreg.losses.mean import mean_worst_loss
-from cvxreg.metrics.exposure import PLACES, Exposure, expose, place_of
+from cvxreg.metrics.threat_model import PLACES, Exposure, expose, place_of
 from cvxreg.metrics.wrappers import unwrapped
 
 

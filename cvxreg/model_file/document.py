@@ -17,8 +17,8 @@ import cvxreg
 from cvxreg.base.parameters import check_count, check_number
 from cvxreg.base.schema import Section, entries, entry, numbers, optional, texts
 from cvxreg.estimators.conditions import checked_bounds
+from cvxreg.estimators.kernel_matrix import rbf_gamma
 from cvxreg.estimators.linear import LinearRegressor
-from cvxreg.estimators.rbf_kernel import rbf_gamma
 from cvxreg.model_file.links import LINKS, UnsavedLoss, link_name
 from cvxreg.model_file.values import decode_parameter, encode_parameter, matrix, plain
 from cvxreg.model_file.versions import VERSION, upgraded

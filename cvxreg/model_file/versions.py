@@ -7,8 +7,7 @@ import numpy as np
 
 from cvxreg.base.parameters import check_count
 from cvxreg.base.schema import Section, entry, numbers, texts
-from cvxreg.estimators.kernel_matrix import kernel_matrix
-from cvxreg.estimators.rbf_kernel import rbf_gamma
+from cvxreg.estimators.kernel_matrix import kernel_matrix, rbf_gamma
 from cvxreg.io.names import lookalikes
 from cvxreg.model_file.values import matrix
 

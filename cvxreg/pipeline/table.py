@@ -17,7 +17,7 @@ from cvxreg.estimators.search import PathSearchCV
 from cvxreg.io.dataset import Dataset, Roles
 from cvxreg.io.names import ByName, listing, note
 from cvxreg.losses.prediction import Link, PredictionLoss, linked
-from cvxreg.metrics.exposure import expose
+from cvxreg.metrics.threat_model import expose
 from cvxreg.preprocessing import Preprocessor
 from cvxreg.study.rows import Rows
 from cvxreg.uncertainty import Ellipsoid

@@ -19,7 +19,7 @@ from cvxreg.losses.lookup import BUILT_IN, checked_loss, inverse_link_of
 from cvxreg.losses.mean import mean_worst_loss
 from cvxreg.losses.prediction import Link, linked
 from cvxreg.metrics.errors import checked_outcomes
-from cvxreg.metrics.exposure import AffineExposure, expose
+from cvxreg.metrics.threat_model import AffineExposure, expose
 from cvxreg.solvers.constant import best_constant
 from cvxreg.study.routing import fitted
 from cvxreg.uncertainty.ball import Ball

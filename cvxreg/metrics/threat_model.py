@@ -1,4 +1,4 @@
-"""What an attacker can do to a fitted model on given rows. Attacks, robust errors and intervals all start here."""
+"""From `gamma`, `norm`, `budget` and `on` to an attack on any fitted model. Errors and intervals start here."""
 
 import math
 from dataclasses import replace
@@ -42,11 +42,11 @@ def expose(
 ) -> Exposure:
     """`model` on the rows X, under the attack that these arguments of `robust_loss` describe."""
     model = unwrapped(model)
-    if on is None and place_of(model, gamma, on) == "input" and isinstance(model, Pipeline):
-        norm = _norm_of_last_step(final_estimator(model), norm, budget)
-    on = place_of(model, gamma, on)
+    by_default, on = on is None, place_of(model, gamma, on)
     if on == "features":
         model, X = last_step(model, X)
+    elif by_default and isinstance(model, Pipeline):
+        norm = _norm_of_last_step(final_estimator(model), gamma, norm, budget)
     if isinstance(model, ConvexRegressor):
         return model._exposure(X, gamma, norm, budget)
     if link := getattr(final_estimator(model), "_link", None):
@@ -74,17 +74,17 @@ def expose(
     return AffineExposure(prediction, ball, input_slopes(model, table, prediction, ball.radii))
 
 
-def _norm_of_last_step(estimator: Any, norm: float | None, budget: Any) -> float | None:
+def _norm_of_last_step(estimator: Any, gamma: float | None, norm: float | None, budget: Any) -> float | None:
     """A last step lends its norm to an attack on X. Its budget is in other units, so that must be given anew."""
     if not isinstance(estimator, LinearRegressor):
         return norm
-    _, norm, kept = estimator._attack(None, norm, budget)
-    if budget is None and not (kept is None and estimator.budget is None):
+    _, norm, own_budget = estimator._attack(gamma, norm, budget)
+    if budget is None and own_budget is not None:
         raise ValueError(
             "gamma moves X, but this pipeline's budget is in the units of its last step. Pass a budget for X, or "
             'on="features" to attack the last step.'
         )
-    return estimator._fitted_norm() if norm is None else norm
+    return norm
 
 
 def _ball_on_table(table: Any, gamma: float, norm: float, budget: Any) -> Region:
