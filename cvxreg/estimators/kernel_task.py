@@ -14,10 +14,11 @@ import numpy as np
 from cvxreg.base.arrays import Array, Indices
 from cvxreg.losses import Squared
 from cvxreg.objectives import Objective, Penalized
-from cvxreg.solvers.certify.gram import certified_on_gram, factorise, kernel_ridge
+from cvxreg.solvers.certify.gram import certified_on_gram
 from cvxreg.solvers.data import Data
 from cvxreg.solvers.fit import fit as fit_linear
-from cvxreg.solvers.prepare.factor import row_weights
+from cvxreg.solvers.kernel_ridge import kernel_ridge
+from cvxreg.solvers.prepare.factor import kernel_factor, row_weights
 from cvxreg.solvers.prepare.prepared import Prepared
 from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Settings, Task
@@ -97,7 +98,7 @@ class ExactTask(KernelTask):
 
     @cached_property
     def _factor(self) -> tuple[Array, Indices | slice]:
-        return factorise(self.K)
+        return kernel_factor(self.K)
 
     def _in_kernel_terms(self, fit: Fit, gamma: float) -> Fit:
         a = row_weights(*self._factor, fit.coef)
@@ -132,7 +133,7 @@ def nystroem(K_nm: Array, centres: Indices) -> tuple[Array, Array]:
     These are the features of scikit-learn's `Nystroem`, which cannot be given `kernel_matrix`.
     """
     K_mm = K_nm[centres]
-    factorise(K_mm)  # refuses an indefinite kernel
+    kernel_factor(K_mm)  # refuses an indefinite kernel
     left, eigenvalues, right = np.linalg.svd(K_mm)
     N = (left / np.sqrt(np.maximum(eigenvalues, _LEAST_EIGENVALUE))) @ right
     return K_nm @ N.T, N

@@ -33,7 +33,7 @@ def constant_model(task: Task) -> Fit:
     solver = task.settings.solver.replace("auto", "native" if task.is_plain else "cvxpy")
     constant = Fit(coef, mean, solver, bound=-math.inf)
     if task.violation(coef) > 0:
-        return constant  # with an infinite objective, so that any proposal replaces it
+        return constant  # with an infinite objective, so that any candidate replaces it
     if task.conditions.penalty is None:
         constant = replace(constant, bound=task.objective.datafit.least)
     if task.settings.polish:  # in a search's many small fits, the best intercept would take a twentieth of the time

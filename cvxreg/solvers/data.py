@@ -73,7 +73,7 @@ class Data:
             return compensated_residuals(self.X, coef, intercept, y)[self.rows]
         return residuals
 
-    def excusable_terms(self, coef: Array, intercept: float, y: Array, robust: bool) -> Array:
+    def forgiven_terms(self, coef: Array, intercept: float, y: Array, robust: bool) -> Array:
         """|X| |w| + |b|, as far as its rounding is forgiven.
 
         Terms count only up to a limit that y sets, so that wild coefficients earn no excuse. Under a `robust` loss,

@@ -1,6 +1,7 @@
 """The solvers, what each needs, and one run of one of them on a `Problem`."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,42 +20,46 @@ from cvxreg.solvers.zeros import with_exact_zeros
 
 _log = logging.getLogger("cvxreg.solvers")
 _LARGEST_DENSE_FACTOR = 8000  # rows of the native solver's Cholesky factor that sparse data may cost: 0.5 GB
-_FINEST_TOL = 1e-12  # whose aim is the last digit of a double
-_LITTLE_ROOM = 0.1  # if no model can take more than this share off the objective, a relative gap says too little
+_FINEST_TOL = 1e-12  # a solver then goes for the last digit of a double
+_LITTLE_TO_GAIN = 0.1  # if no model can take more than this share off the objective, a relative gap says too little
+
+
+def _native_obstacle(problem: Problem) -> str | None:
+    if problem.conditions is not None:
+        return "only CVXPY takes this uncertainty set with these conditions on the coefficients"
+    return f"{problem.datafit.loss!r} has a kink" if problem.datafit.needs_cvxpy else None
+
+
+def _admm_obstacle(problem: Problem) -> str | None:
+    if not problem.datafit.has_spline:
+        return "it takes only a loss of the residual"
+    if problem.conditions is None and not problem.ball.has_prox:
+        return f"it takes norm=inf or 2, not {problem.ball}"
+    return _native_obstacle(problem)
+
+
+def _cvxpy_obstacle(problem: Problem) -> str | None:
+    loss = problem.datafit.loss
+    missing = f"it needs the loss's `expression` method, which {loss!r} does not define"
+    return None if loss.offers("expression") else missing
 
 
 @dataclass(frozen=True)
 class Solver:
-    """An algorithm, under the name that `solver=` and `solver_` know it by, and what it needs."""
+    """An algorithm, under the name that `solver=` and `solver_` know it by."""
 
     name: str
     solve: Solve
-    needs_expression: bool = False
-    first_order: bool = False  # then it needs the region's prox, has exact zeros, and pays for each digit alike
-
-    def obstacle(self, problem: Problem) -> str | None:
-        """Why the solver cannot take this problem, or None if it can."""
-        datafit = problem.datafit
-        loss = datafit.loss
-        if self.needs_expression and not loss.offers("expression"):
-            return f"it needs the loss's `expression` method, which {loss!r} does not define"
-        if problem.conditions is not None and self.solve is not solve_conic:
-            return "only CVXPY takes this uncertainty set with these conditions on the coefficients"
-        if self.first_order and not datafit.has_spline:
-            return "it takes only a loss of the residual"
-        if datafit.needs_cvxpy and self.solve is not solve_conic:
-            return f"{loss!r} has a kink"
-        if self.first_order and not problem.ball.has_prox:
-            return f"it takes norm=inf or 2, not {problem.region}"
-        return None
+    obstacle: Callable[[Problem], str | None]  # why it cannot take a problem, or None if it can
+    first_order: bool = False  # then its zeros are exact, and each digit costs as much as the first
 
 
 SOLVERS = {
-    "native": Solver("native", solve_native),
-    "admm": Solver("admm", solve_admm, first_order=True),
-    "cvxpy": Solver("cvxpy", solve_conic, needs_expression=True),
+    "native": Solver("native", solve_native, _native_obstacle),
+    "admm": Solver("admm", solve_admm, _admm_obstacle, first_order=True),
+    "cvxpy": Solver("cvxpy", solve_conic, _cvxpy_obstacle),
 }
-CAREFUL = Solver("native", solve_carefully)
+CAREFUL = Solver("native", solve_carefully, _native_obstacle)
 
 
 def ranked(problem: Problem, choice: str) -> list[Solver]:
@@ -72,10 +77,10 @@ def ranked(problem: Problem, choice: str) -> list[Solver]:
     return able
 
 
-def careful_solvers(problem: Problem, choice: str) -> list[Solver]:
-    """The careful solver, if the native one is allowed. It never uses ADMM, so it must be able to factorise."""
+def allows_careful(problem: Problem, choice: str) -> bool:
+    """Whether the native solver is allowed, and can do without ADMM, which a careful solve never uses."""
     too_large = choice == "auto" and _too_large_to_factorise(problem)
-    return [CAREFUL] if SOLVERS["native"] in ranked(problem, choice) and not too_large else []
+    return SOLVERS["native"] in ranked(problem, choice) and not too_large
 
 
 def _suits_native(problem: Problem) -> bool:
@@ -87,16 +92,16 @@ def run(solver: Solver, problem: Problem, settings: Settings, start: Solution | 
     # If y is already fitted, as a constant is by the intercept, no solver could improve on w = 0 in relative terms.
     zero = Solution(np.zeros(problem.X.shape[1]), np.zeros(problem.Q.shape[1]), np.zeros_like(problem.y), 0.0)
     zero = replace(zero, solver=solver.name, bound=problem.datafit.least)
-    room = gap_of(problem, zero)
-    if room == 0:
+    share = gap_of(problem, zero)
+    if share == 0:
         return zero
-    if room < _LITTLE_ROOM:  # as when the loss holds a large constant
-        settings = replace(settings, tol=max(settings.tol * room, min(settings.tol, _FINEST_TOL)))
+    if share < _LITTLE_TO_GAIN:  # as when the loss holds a large constant
+        settings = replace(settings, tol=max(settings.tol * share, min(settings.tol, _FINEST_TOL)))
 
     rounds = _Rounds(solver, settings)
-    solution = solve_on_working_set(problem, rounds, settings.aim, settings.max_iter, start)
+    solution = solve_on_working_set(problem, rounds, settings.solver_tol, settings.max_iter, start)
     if settings.polish and solution.status != "limit reached" and not rounds.last.first_order:
-        solution = with_exact_zeros(problem, solution, solver.solve, settings.aim, settings.max_iter)
+        solution = with_exact_zeros(problem, solution, solver.solve, settings.solver_tol, settings.max_iter)
     return replace(solution, solver=rounds.last.name)
 
 

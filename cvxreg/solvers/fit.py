@@ -28,7 +28,7 @@ def fit(prepared: Prepared, gamma: float, polish: bool = True, warm_start: WarmS
         prepared = Prepared(prepared.task.without_attack())
     task = prepared.task.at(gamma, polish)
     if task.pose is not None:
-        return solve_posed(task.pose(gamma), *task.units, task.settings.finest, task.settings.max_iter)
+        return solve_posed(task.pose(gamma), *task.units, task.settings.polished_tol, task.settings.max_iter)
     # Wild data can overflow on the way. What counts is the result, and whether it is certified.
     with blas_threads(*task.data.X.shape), np.errstate(all="ignore"):
         best = with_advice(task, _fit(prepared, gamma, polish, warm_start))
@@ -44,9 +44,9 @@ def _fit(prepared: Prepared, gamma: float, polish: bool, warm_start: WarmStart) 
         with suppress(SolverError):  # without its constraints, a task may have no optimum
             inner = _fit(simpler, gamma, polish, warm_start)
             warm_start = inner.warm_start
-            proposal = substitution.undo(task, inner)
-            if proposal is not None:
-                best = certify(task, proposal)
+            candidate = substitution.undo(task, inner)
+            if candidate is not None:
+                best = certify(task, candidate)
                 if best.reduction is not None and not _is_final(task, best):
                     best = _improved(best.reduction, best, [repair_dual_point])
                 return replace(best, gap=max(best.gap, inner.gap))  # it stands for this task only if it solved its own
@@ -67,8 +67,8 @@ def _improved(reduction: Reduction, best: Fit, attempts: list[Attempt]) -> Fit:
     task = reduction.task
     for attempt in attempts:
         try:
-            for proposal in attempt(reduction, best):
-                best = best_of(task, best, certify(task, proposal))
+            for candidate in attempt(reduction, best):
+                best = best_of(task, best, certify(task, candidate))
                 if _is_final(task, best):
                     return best
         except SolverError:

@@ -121,7 +121,9 @@ def _gamma_max_from_fits(prepared: Prepared) -> float:
 
 def _simplest(prepared: Prepared) -> Prepared:
     """The task after its changes of variable, and with its outliers winsorised."""
-    for simpler, substitution in prepared.substitutions[:1]:
-        if not substitution.is_relaxation:
-            return _simplest(simpler)
+    while prepared.substitutions:
+        simpler, substitution = prepared.substitutions[0]
+        if substitution.is_relaxation:
+            break
+        prepared = simpler
     return prepared

@@ -52,8 +52,9 @@ class Solution:
     n_iter: int = 0
     status: Status = "solved"
     state: Any = None  # what else the solver that made it needs to start from it
-    solver: str = "native"
-    bound: float | None = None  # on the optimum of the whole problem, from below, once it has been worked out
+    solver: str = ""
+    bound: float | None = None  # on the optimum, from below, once it has been worked out
+    is_estimate: bool = False  # whether that is only Clarabel's word
     z: Array | None = None  # the multipliers of linear constraints
 
     def toward(self, other: Self, share: float) -> Self:

@@ -1,8 +1,8 @@
 """What is tried, in order, while a fit is not certified.
 
-A rescue takes the reduced task and the best fit so far, and yields fits as proposals. It may solve a problem that
-differs from the user's. That is safe, since each proposal is certified on the user's data. Every rescue is called for
-every task, also one with conditions, which is not `is_plain`. Steps add up, so a fit that took none has `n_iter=0`.
+A rescue takes the reduced task and the best fit so far, and yields further fits as candidates. It may solve a problem
+that differs from the user's. That is safe, since each candidate is certified on the user's data. Every rescue is called
+for every task, also one with conditions, which is not `is_plain`. Steps add up, so a fit that took none has `n_iter=0`.
 """
 
 import logging
@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from cvxreg.solvers.certify.repair import repaired_bound
 from cvxreg.solvers.constant import with_best_intercept
-from cvxreg.solvers.driver import careful_solvers, ranked
+from cvxreg.solvers.driver import CAREFUL, allows_careful, ranked
 from cvxreg.solvers.prepare.design import Design
 from cvxreg.solvers.prepare.reduction import Reduction
 from cvxreg.solvers.prepare.weak import penalised_in_turn
@@ -29,11 +29,11 @@ def repair_dual_point(reduction: Reduction, best: Fit) -> Iterator[Fit]:
         yield replace(best, bound=repaired_bound(best.reduction, best), n_iter=0)
 
 
-def solve_carefully(reduction: Reduction, best: Fit) -> Iterator[Fit]:
+def retry_carefully(reduction: Reduction, best: Fit) -> Iterator[Fit]:
     """The interior-point method again, in more and costlier steps."""
-    for solver in careful_solvers(reduction.problem, reduction.task.settings.solver):
+    if allows_careful(reduction.problem, reduction.task.settings.solver):
         _log.info("the %s solver's answer is not certified", best.solver)
-        yield from _each_repaired(reduction, solve_with(solver, reduction, best.warm_start))
+        yield from _each_repaired(reduction, solve_with(CAREFUL, reduction, best.warm_start))
 
 
 def try_other_solvers(reduction: Reduction, best: Fit) -> Iterator[Fit]:
@@ -48,13 +48,13 @@ def unpenalise_weak_columns(reduction: Reduction, best: Fit) -> Iterator[Fit]:
     for penalised in penalised_in_turn(task)[1:]:
         weaker = Reduction(Design(task.data, penalised), task)
         yield from _each_repaired(weaker, solve(weaker, best))
-        yield from solve_carefully(weaker, best)
+        yield from retry_carefully(weaker, best)
 
 
 def rescale_coefficients(reduction: Reduction, best: Fit) -> Iterator[Fit]:
     """Under conditions, Clarabel again, with w in units of the size that its first answer showed."""
     if not reduction.task.is_plain:
-        yield solve_under_conditions(reduction, best.warm_start.near(reduction.design, reduction.problem))
+        yield solve_under_conditions(reduction, sizes=best.warm_start.near(reduction.design, reduction.problem))
 
 
 def refit_intercept(reduction: Reduction, best: Fit) -> Iterator[Fit]:
@@ -62,15 +62,15 @@ def refit_intercept(reduction: Reduction, best: Fit) -> Iterator[Fit]:
     yield replace(with_best_intercept(reduction.task, best), n_iter=0)
 
 
-def _each_repaired(reduction: Reduction, proposals: Iterator[Fit]) -> Iterator[Fit]:
-    for proposal in proposals:
-        yield proposal
-        yield from repair_dual_point(reduction, proposal)
+def _each_repaired(reduction: Reduction, candidates: Iterator[Fit]) -> Iterator[Fit]:
+    for candidate in candidates:
+        yield candidate
+        yield from repair_dual_point(reduction, candidate)
 
 
 RESCUES: list[Attempt] = [
     repair_dual_point,
-    solve_carefully,
+    retry_carefully,
     try_other_solvers,
     unpenalise_weak_columns,
     rescale_coefficients,

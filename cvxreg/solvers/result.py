@@ -18,6 +18,7 @@ class Fit:
 
     The dual point (slopes, multiplier) proves `bound` on the problem of `reduction`, which may leave more columns
     unpenalised than the user's does. That can only lower the optimum, so the bound holds for the user's problem too.
+    Without a `reduction` the bound is final: it cannot be worked out again, or repaired.
     """
 
     coef: Array

@@ -1,4 +1,4 @@
-"""From a reduced task to proposals: by a shortcut if one applies, and then on the problem as it is."""
+"""From a reduced task to candidates: by a shortcut if one applies, and then on the problem as it is."""
 
 import logging
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from cvxreg.base.arrays import Array, n_bytes
-from cvxreg.solvers.certify.bound import bound_of, lower_bound, relative_gap
+from cvxreg.solvers.certify.bound import lower_bound, relative_gap
 from cvxreg.solvers.conic import solve_conic
 from cvxreg.solvers.driver import Solver, ranked, run
 from cvxreg.solvers.linear_conditions import LinearConditions
@@ -33,7 +33,7 @@ _TINY_TOL = 1e-4  # rounding hides the last digits of so small a penalty, and a 
 
 
 def solve(reduction: Reduction, best: Fit) -> Iterator[Fit]:
-    """The first attempt, from the warm start of `best`. Each proposal is made only if the one before has failed."""
+    """The first attempt, from the warm start of `best`. Each candidate is made only if the one before has failed."""
     task = reduction.task
     solver = ranked(reduction.problem, task.settings.solver)[0]  # which refuses a solver that cannot fit the task
     if not task.is_plain:
@@ -47,7 +47,7 @@ def solve(reduction: Reduction, best: Fit) -> Iterator[Fit]:
 
 
 def solve_with(solver: Solver, reduction: Reduction, warm_start: WarmStart) -> Iterator[Fit]:
-    """The proposals of one solver for a task with a ball and no conditions."""
+    """The candidates of one solver for a task with a ball and no conditions."""
     task = reduction.task
     design = reduction.design
     if _has_large_basis(design) and (units := unit_radii(task)).any():
@@ -65,10 +65,10 @@ def solve_with(solver: Solver, reduction: Reduction, warm_start: WarmStart) -> I
     yield Fit.of(reduction, *_warm_started(solver, design, problem, task.settings, warm_start))
 
 
-def solve_under_conditions(reduction: Reduction, start: Solution | None = None) -> Fit:
+def solve_under_conditions(reduction: Reduction, sizes: Solution | None = None) -> Fit:
     """For any region and any conditions, through CVXPY. The bound is then the objective of Clarabel's dual point."""
     settings = reduction.task.settings
-    return _rounded(reduction, solve_conic(reduction.to_solve, settings.finest, settings.max_iter, start))
+    return _rounded(reduction, solve_conic(reduction.to_solve, settings.polished_tol, settings.max_iter, sizes=sizes))
 
 
 def _under_linear_conditions(reduction: Reduction) -> Iterator[Fit]:
@@ -86,16 +86,14 @@ def _under_linear_conditions(reduction: Reduction) -> Iterator[Fit]:
         free = replace(problem, conditions=None)
         start = run(ranked(free, "auto")[0], free, Settings("auto", _ROUGH_TOL, settings.max_iter, polish=False))
 
-    def from_cold(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
-        return solve_conic(problem, tol, max_iter)
-
     problem = replace(problem, conditions=linear)
-    solution = solve_on_working_set(problem, from_cold, settings.finest, settings.max_iter, start)
+    solution = solve_on_working_set(problem, solve_conic, settings.polished_tol, settings.max_iter, start)
+    assert solution.bound is not None
     # The point meets its constraints only to Clarabel's tolerance, and must not end below the bound for that.
-    bound = bound_of(problem, solution)[0]
+    bound = solution.bound - settings.polished_tol * abs(solution.bound)
     if settings.polish and solution.status == "solved":
-        solution = with_exact_zeros(problem, solution, from_cold, settings.finest, settings.max_iter)
-    yield _rounded(reduction, replace(solution, bound=bound - settings.finest * abs(bound)))
+        solution = with_exact_zeros(problem, solution, solve_conic, settings.polished_tol, settings.max_iter)
+    yield _rounded(reduction, replace(solution, bound=bound))
     _log.info("no proof reaches tol under these conditions; going on with Clarabel's estimate")
 
 
@@ -105,7 +103,7 @@ def _rounded(reduction: Reduction, solution: Solution) -> Fit:
     problem = reduction.to_solve
     warm_start = COLD.after(reduction.design, problem, solution, keep=False)
     solution = replace(solution, coef=task.conditions.clipped(solution.coef))
-    solution = threshold_small_coefs(problem, solution, task.violation, task.settings.finest)
+    solution = threshold_small_coefs(problem, solution, task.violation, task.settings.polished_tol)
     return replace(Fit.of(reduction, solution, warm_start), reduction=None)
 
 
@@ -124,7 +122,7 @@ def _least_squares_if_optimal(solver: Solver, reduction: Reduction, warm_start: 
     slopes = (L(step - problem.y) - L(-step - problem.y)) / (2 * step)
     bound = lower_bound(problem, slopes, 0.0)[0]
     value = problem.objective.value(-problem.y, 0.0, problem.weights)
-    if relative_gap(value, bound, 0.0) <= reduction.task.settings.aim:
+    if relative_gap(value, bound, 0.0) <= reduction.task.settings.solver_tol:
         v = np.zeros(reduction.problem.Q.shape[1])
         solution = Solution(np.zeros(0), v, slopes, 0.0, n_iter=1, bound=bound, solver=solver.name)
         yield Fit.of(reduction, solution, warm_start)
@@ -136,7 +134,9 @@ def _with_tiny_penalty(solver: Solver, reduction: Reduction, tiny: Array, warm_s
     penalised = reduction.design.penalised
     radii = np.where(penalised, task.region.radii, tiny)
     # With no penalised column any norm will do, and 2 spares a dense fit the working sets.
-    region = task.region.with_radii(radii) if isinstance(task.region, Ball) and penalised.any() else Ball.of(radii, 2)
+    region = (
+        replace(task.region, radii=radii) if isinstance(task.region, Ball) and penalised.any() else Ball.of(radii, 2)
+    )
     tol = task.settings.tol
     settings = replace(task.settings, tol=max(tol, min(100 * tol, _TINY_TOL)))
     whole = Reduction(Design(task.data, radii > 0), replace(task, region=region))

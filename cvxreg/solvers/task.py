@@ -32,13 +32,13 @@ class Settings:
         check_count("max_iter", self.max_iter)
 
     @property
-    def aim(self) -> float:
+    def solver_tol(self) -> float:
         """The gap that the solvers go for. Near the end digits are cheap."""
-        return self.finest if self.polish else self.tol / 2
+        return self.polished_tol if self.polish else self.tol / 2
 
     @property
-    def finest(self) -> float:
-        """The aim of a polished fit, and of any whose bound is Clarabel's, since that needs the further digits."""
+    def polished_tol(self) -> float:
+        """That of a polished fit, and of any whose bound is Clarabel's, since that needs the further digits."""
         return self.tol / MARGIN
 
 

@@ -45,11 +45,11 @@ def solve_on_working_set(problem: Problem, solve: Solve, tol: float, max_iter: i
         part = problem.restricted(columns)
         solution = problem.widened(solve(part, accuracy, max_iter, hint), columns)
         n_iter += solution.n_iter
-        if part is problem and accuracy == tol and solution.solver == "native" and solution.bound is not None:
+        if part is problem and accuracy == tol and solution.bound is not None and not solution.is_estimate:
             _report(problem, solution, solution.bound, p)
             return replace(solution, n_iter=n_iter)
         bound, gradient = bound_of(problem, solution)
-        if solution.solver == "cvxpy" and solution.bound is not None and _covers_all(problem, solution, columns):
+        if solution.is_estimate and solution.bound is not None and _covers_all(problem, solution, columns):
             bound = max(bound, solution.bound)
         start = solution = replace(solution, n_iter=n_iter, bound=bound)
         _report(problem, solution, bound, len(columns))

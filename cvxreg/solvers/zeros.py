@@ -10,7 +10,7 @@ from cvxreg.base.arrays import Array, Indices, weighted_squares
 from cvxreg.solvers.certify.bound import bound_of
 from cvxreg.solvers.problem import NO_COLUMNS, Problem, Solution, Solve, SolverError
 
-_ALLOWANCE = 100  # times a solver's aim, by which zeros may raise the objective: a tenth of the user's tolerance
+_ALLOWANCE = 100  # times a solver's tolerance, by which zeros may raise the objective: a tenth of the user's tolerance
 _MAGNIFICATIONS = (1, 1e3, 1e6, 1e9)  # of the effects, down to those that only a fit without noise can show
 
 

@@ -38,9 +38,6 @@ class Ball(Region):
             return L2Ball(np.zeros(0), 2)
         return replace(self, radii=self.radii[columns])
 
-    def with_radii(self, radii: Array) -> Self:
-        return replace(self, radii=radii)
-
     def __str__(self) -> str:
         return f"norm={self.norm:g}"
 
@@ -58,8 +55,8 @@ class Ball(Region):
         """|radii * w|_q."""
         return _norm(self.radii * coef, self.dual_norm)
 
-    def reaches(self, slopes: Array) -> Array:
-        return _row_norms(self.radii * slopes, self.dual_norm)
+    def reaches(self, coefs: Array) -> Array:
+        return _row_norms(self.radii * coefs, self.dual_norm)
 
     def support(self, w: cp.Expression) -> tuple[cp.Expression, list]:
         if not len(self.radii):
@@ -74,11 +71,11 @@ class Ball(Region):
         a = cp.Variable(name="norm")
         return a, [cp.PowCone3D(shares, a * np.ones(x.size), x.size ** (1 / q) * x, 1 / q), cp.mean(shares) == a]
 
-    def worst_moves(self, slopes: Array) -> Array:
+    def worst_moves(self, coefs: Array) -> Array:
         """The equality case of Hölder's inequality."""
-        gains = np.abs(self.radii * slopes)
+        gains = np.abs(self.radii * coefs)
         largest = gains.max(axis=1, keepdims=True, initial=0.0)
-        delta = np.sign(slopes) * (gains / np.where(largest > 0, largest, 1)) ** (self.dual_norm - 1)
+        delta = np.sign(coefs) * (gains / np.where(largest > 0, largest, 1)) ** (self.dual_norm - 1)
         sizes = _row_norms(delta, self.norm)[:, None]
         return self.radii * delta / np.where(sizes > 0, sizes, 1)
 

@@ -195,8 +195,8 @@ class EllipsoidRegion(Region):
     def reach(self, coef: Array) -> float:
         return float(self.reaches(coef[None])[0])
 
-    def reaches(self, slopes: Array) -> Array:
-        x = slopes * self.scales
+    def reaches(self, coefs: Array) -> Array:
+        x = coefs * self.scales
         return np.hypot(np.linalg.norm(x @ self.V * self.d, axis=1), self.s * np.linalg.norm(x, axis=1))
 
     def support(self, w: cp.Expression) -> tuple[cp.Expression, list]:
@@ -206,10 +206,10 @@ class EllipsoidRegion(Region):
             parts.append(self.s * x)
         return cp.norm(cp.hstack(parts), 2), []
 
-    def worst_moves(self, slopes: Array) -> Array:
+    def worst_moves(self, coefs: Array) -> Array:
         """S w / sqrt(w' S w)."""
-        x = slopes * self.scales
-        reaches = self.reaches(slopes)[:, None]
+        x = coefs * self.scales
+        reaches = self.reaches(coefs)[:, None]
         return self.scales * ((x @ self.V * self.d**2) @ self.V.T + self.s**2 * x) / np.where(reaches > 0, reaches, 1)
 
     def gauge(self, gradient: Array) -> float:

@@ -30,16 +30,16 @@ class Region(ABC):
         """`reach` in CVXPY, and any cones that define it."""
 
     @abstractmethod
-    def worst_moves(self, slopes: Array) -> Array:
-        """For each row w of `slopes`, a move d in U with w'd = reach(w)."""
+    def worst_moves(self, coefs: Array) -> Array:
+        """For each row w of `coefs`, a move d in U with w'd = reach(w)."""
 
     @abstractmethod
     def gauge(self, gradient: Array) -> float:
         """The least lam with g in lam U, which is the norm dual to `reach`."""
 
-    def reaches(self, slopes: Array) -> Array:
-        """The `reach` of each row of `slopes`."""
-        return np.array([self.reach(coef) for coef in slopes])
+    def reaches(self, coefs: Array) -> Array:
+        """The `reach` of each row of `coefs`."""
+        return np.array([self.reach(coef) for coef in coefs])
 
     def dual(self, gradient: Array, multiplier: float) -> tuple[float, float]:
         """(lam, gain) with g'w >= gain - lam reach(w) for every w. Where there is a choice, lam is `multiplier`."""

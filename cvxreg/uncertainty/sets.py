@@ -85,9 +85,9 @@ class SupportRegion(Region):
     def support(self, w: cp.Expression) -> tuple[cp.Expression, list]:
         return self._gamma * cp.sum(self._moves.support(w)), []
 
-    def worst_moves(self, slopes: Array) -> Array:
+    def worst_moves(self, coefs: Array) -> Array:
         """A subgradient of the support function at w: the multiplier of v = w in the minimum of support(v)."""
-        distinct, inverse = np.unique(slopes, axis=0, return_inverse=True)
+        distinct, inverse = np.unique(coefs, axis=0, return_inverse=True)
         moves = np.zeros_like(distinct)
         for move, coef in zip(moves, distinct, strict=True):
             size = np.abs(coef).max()

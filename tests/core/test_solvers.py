@@ -135,8 +135,8 @@ def test_auto_falls_back_when_the_native_solver_is_wrong(make_data, monkeypatch)
         return replace(solution, coef=1.01 * solution.coef)  # and still says "solved"
 
     expected = AdversarialRegressor().fit(*make_data())
-    monkeypatch.setitem(driver.SOLVERS, "native", driver.Solver("native", wrong))
-    monkeypatch.setattr(driver, "CAREFUL", driver.SOLVERS["native"])
+    monkeypatch.setitem(driver.SOLVERS, "native", replace(driver.SOLVERS["native"], solve=wrong))
+    monkeypatch.setattr("cvxreg.solvers.rescues.CAREFUL", driver.SOLVERS["native"])
     model = AdversarialRegressor().fit(*make_data())
     assert (expected.solver_, model.solver_) == ("native", "cvxpy")
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-8)
@@ -154,7 +154,7 @@ def test_a_failure_to_polish_a_fit_does_not_lose_it(make_data, monkeypatch):
     X, y = make_data()
     model = SmoothAdversarialRegressor(Huber(), gamma=50, solver="native")
     expected = model.fit(X, y).objective_
-    monkeypatch.setitem(driver.SOLVERS, "native", driver.Solver("native", only_once))
+    monkeypatch.setitem(driver.SOLVERS, "native", replace(driver.SOLVERS["native"], solve=only_once))
     assert model.fit(X, y).objective_ == pytest.approx(expected, rel=1e-6)
     assert len(calls) > 1
 

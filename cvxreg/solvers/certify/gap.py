@@ -76,7 +76,7 @@ def _with_gap(task: Task, fit: Fit) -> Fit:
     if (above or task.settings.tol < gap < math.inf) and task.conditions.penalty is None:
         data = task.data
         robust = bool(np.isfinite(task.objective.datafit.tail_slopes).any())
-        terms = data.excusable_terms(fit.coef, fit.intercept, task.y, robust)
+        terms = data.forgiven_terms(fit.coef, fit.intercept, task.y, robust)
         r = task.residuals(fit.coef, fit.intercept)
         # In the null space of an ellipsoid, the terms of the reach cancel too.
         t = max(task.region.reach(fit.coef) - 4 * EPS * float(task.region.radii @ np.abs(fit.coef)), 0.0)

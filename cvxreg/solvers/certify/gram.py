@@ -1,49 +1,20 @@
-"""What kernel regression needs of the Gram matrix K: features F with K = F F', a closed form, and a certificate."""
+"""The certificate of a kernel model, on the Gram matrix K itself."""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
 
-from cvxreg.base.arrays import EPS, Array, Indices
+from cvxreg.base.arrays import EPS, Array
 from cvxreg.objectives import Objective
 from cvxreg.solvers.certify.bound import relative_gap
 from cvxreg.solvers.certify.gap import gap_beyond_rounding, is_above
-from cvxreg.solvers.prepare.factor import cholesky_factor
+from cvxreg.solvers.prepare.factor import kernel_factor
 from cvxreg.solvers.prepare.reduction import origin_of
 from cvxreg.solvers.result import Fit
 
-_ROUNDING = 1e-5  # what a Gram matrix computed in single precision may be off by, relative to its diagonal
 _HALF_DIGITS = 1e-8  # the square root of the precision
 _HUGE = 1e10  # the rounding of larger kernel values could hide a whole feature of ordinary size
 _SETTLED = 1e-9  # a gap that is not worth a second factorisation
-
-
-def factorise(K: Array) -> tuple[Array, Indices | slice]:
-    """`cholesky_factor` of a matrix from the user's kernel, which may be no Gram matrix at all."""
-    F, pivots = cholesky_factor(K)
-    probe = np.random.default_rng(0).standard_normal(len(K))
-    if np.abs(K @ probe - F @ (F.T @ probe)).max() > _ROUNDING * np.abs(K.diagonal()).max() * np.linalg.norm(probe):
-        raise ValueError("The kernel matrix is not symmetric positive semidefinite, so the problem is not convex.")
-    return F, pivots
-
-
-def kernel_ridge(K: Array, y: Array, c: Array, alpha: float, fit_intercept: bool) -> Fit | None:
-    """Minimise sum_i c_i r_i^2 + alpha a'Ka, r = K a + b - y, by solving (K + alpha / c) a + b = y, sum(a) = 0.
-
-    Returns None if that matrix is not numerically positive definite. The fit is not certified yet.
-    """
-    shifted = K.T.copy(order="F")
-    np.fill_diagonal(shifted, K.diagonal() + alpha / c)
-    try:
-        factor = linalg.cho_factor(shifted, lower=True, overwrite_a=True, check_finite=False)
-    except linalg.LinAlgError:
-        return None
-    origin = origin_of(y, c, fit_intercept)
-    a, ones = linalg.cho_solve(factor, np.column_stack([y - origin, np.ones_like(y)]), check_finite=False).T
-    b = a.sum() / ones.sum() if fit_intercept else 0.0
-    a = a - b * ones
-    return Fit(a, float(origin + b), "closed form", 1, slopes=-2 * alpha * a / c, objective=np.nan, gap=0.0)
 
 
 def certified_on_gram(
@@ -85,7 +56,7 @@ def _has_clear_rank(K: Array) -> bool:
 
     Pivots that fade away, as an RBF kernel's do, go on below rounding, and those directions are real.
     """
-    F, pivots = factorise(K)
+    F, pivots = kernel_factor(K)
     squares = F[pivots].diagonal() ** 2
     leaps = np.all(squares > _HALF_DIGITS * K.diagonal()[pivots]) and K.diagonal().max() < _HUGE
     return F.shape[1] == len(K) or bool(leaps)

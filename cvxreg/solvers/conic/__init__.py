@@ -12,10 +12,12 @@ from cvxreg.solvers.conic.scaling import balanced, balanced_constraint, in_own_u
 from cvxreg.solvers.problem import Problem, Solution
 
 
-def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | None = None) -> Solution:
+def solve_conic(
+    problem: Problem, tol: float, max_iter: int, start: Solution | None = None, sizes: Solution | None = None
+) -> Solution:
     """Solve in units in which every variable and the objective are about 1, if the fit is not far better than w = 0.
 
-    Under conditions, `start` shows the size of w.
+    Clarabel takes no `start`. An earlier solution may show the `sizes` of w.
     """
     c = problem.weights
     y_unit = problem.unit
@@ -25,8 +27,8 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
     effects = problem.region.effects(spreads / y_unit, y_unit)
     w_unit = 1 / np.where(effects > 0, effects, 1.0)
     conditions = problem.conditions or Conditions()
-    if problem.conditions and start is not None and start.coef.any():
-        w_unit = coefficient_sizes(start.coef, w_unit)
+    if sizes is not None and sizes.coef.any():
+        w_unit = coefficient_sizes(sizes.coef, w_unit)
     units = Units(w_unit, y_unit)
     program = cvxpy_problem(problem.objective, problem.X, problem.Q, problem.y, c, problem.region, conditions, units)
     cost, scale = balanced(program.objective.expr)
@@ -64,4 +66,4 @@ def solve_conic(problem: Problem, tol: float, max_iter: int, start: Solution | N
         z = problem.linear.multipliers([scale * each.dual_value / size for each, size in theirs])
         return replace(solution, z=z)
     has_no_dual = problem.conditions or problem.datafit.needs_cvxpy  # that we can evaluate
-    return replace(solution, bound=scale * dual_value) if has_no_dual else solution
+    return replace(solution, bound=scale * dual_value, is_estimate=True) if has_no_dual else solution

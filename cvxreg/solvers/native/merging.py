@@ -112,9 +112,9 @@ class _Guess:
         self.pieces = np.searchsorted(breaks, self._r).astype(np.int16)
 
     def nearest_an_end(self, count: int) -> Indices:
-        room = self._r - self._ends[self.pieces]
-        np.minimum(room, self._ends[self.pieces + 1] - self._r, out=room)
-        return np.argpartition(room, min(count, len(room) - 1))[:count].copy()
+        distance = self._r - self._ends[self.pieces]
+        np.minimum(distance, self._ends[self.pieces + 1] - self._r, out=distance)
+        return np.argpartition(distance, min(count, len(distance) - 1))[:count].copy()
 
     def slopes(self) -> Array:
         slopes = np.empty_like(self._r)

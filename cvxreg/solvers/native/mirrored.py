@@ -119,7 +119,7 @@ class MirroredRows(RowTerms):
         self.h = ((1 - k**2) * kink + up - down) / self.D if self.attacked else np.zeros_like(H)
         self.G = 4 * k**2 * float(self.c @ (kink * H / self.D)) if self.attacked else 0.0
 
-    def aim(self, mu: float | Array, predictor: RowStep | None) -> tuple[Array, float]:
+    def right_sides(self, mu: float | Array, predictor: RowStep | None) -> tuple[Array, float]:
         z = self.z
         self._q = q = -z if predictor is None else (mu - predictor.s * predictor.z) / self.s - z
         outer = z[0] + q[0] + z[1] + q[1]

@@ -141,7 +141,7 @@ class PiecewiseRows(RowTerms):
             values = values - np.einsum("ki,ki->i", self._shares, values)
         return values
 
-    def aim(self, mu: float | Array, predictor: RowStep | None) -> tuple[Array, float]:
+    def right_sides(self, mu: float | Array, predictor: RowStep | None) -> tuple[Array, float]:
         self._q = -self.z if predictor is None else (mu - predictor.s * predictor.z) / self.s - self.z
         push = self._q + self._W * self._miss
         self._du = (push * self._along_r + self.z * self._f.slope).sum(axis=0) - self.own

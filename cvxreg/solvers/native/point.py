@@ -189,7 +189,7 @@ class Point:
         """By how much r = X w + Q v - y and radii * g = X'(c u) fail."""
         problem = self.problem
         self._miss_r = problem.residuals(self.solution()) - self.rows.r
-        self._miss_w = self.cone.point()[1] - problem.gradient(self.rows.slopes)
+        self._miss_w = self.cone.radii * self.cone.dual()[1] - problem.gradient(self.rows.slopes)
         self._measured_at = self.complementarity
 
     def _factorise(self) -> None:
@@ -223,7 +223,7 @@ class Point:
         rows = self.rows
         cone = self.cone
         c = self.problem.weights
-        du, dt_slope = rows.aim(mu * self._shares, predictor.rows if predictor else None)
+        du, dt_slope = rows.right_sides(mu * self._shares, predictor.rows if predictor else None)
         p_w, p_lam, p_xi = cone.right_sides(mu, predictor.cone if predictor else None)
         along_t = self._miss_t + p_lam - dt_slope + c @ (rows.h * du)
         border = np.concatenate([self._miss_v, [along_t * (self.problem.objective.limit == math.inf), p_xi]])

@@ -60,12 +60,12 @@ class RowTerms(ABC):
         """Set D, h and G."""
 
     @abstractmethod
-    def aim(self, mu: float | Array, predictor: RowStep | None) -> tuple[Array, float]:
-        """Aim at s z = mu. Returns the changes in `slopes` and in `t_slope` if r and t were to stay."""
+    def right_sides(self, mu: float | Array, predictor: RowStep | None) -> tuple[Array, float]:
+        """RightSides at s z = mu. Returns the changes in `slopes` and in `t_slope` if r and t were to stay."""
 
     @abstractmethod
     def step(self, dr: Array, dt: float) -> RowStep:
-        """The step toward the last aim that goes with dr and dt."""
+        """The step toward the last target that goes with dr and dt."""
 
     @abstractmethod
     def loosened(self, point: RowStep, t: float) -> RowStep:

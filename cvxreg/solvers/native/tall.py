@@ -54,7 +54,7 @@ def solve_compressed(problem: Problem, tol: float, max_iter: int) -> Solution | 
         except linalg.LinAlgError:
             return None
         accuracy = max(tol / 10, gap**2 / 1000)  # Newton's method squares the gap, and the model need do little better
-        inner = _least_squares(problem, R[k:, k:], b[k:], accuracy, max_iter)
+        inner = _minimise_model(problem, R[k:, k:], b[k:], accuracy, max_iter)
         n_iter += inner.n_iter
 
         # R is upper triangular, so v zeroes the first k residuals of the model, whatever w is.
@@ -109,7 +109,7 @@ def _model(problem: Problem, z: Array, slopes: Array, curvature: Array) -> tuple
     return R, R @ z - linalg.solve_triangular(R, g, trans="T")
 
 
-def _least_squares(problem: Problem, R: Array, b: Array, tol: float, max_iter: int) -> Solution:
+def _minimise_model(problem: Problem, R: Array, b: Array, tol: float, max_iter: int) -> Solution:
     """Minimise |R w - b|^2 / 2 + penalty(t), written as a mean of squares."""
     size = len(b)
     if not size:  # all columns are unpenalised, and this is Newton's method

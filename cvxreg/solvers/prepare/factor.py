@@ -5,6 +5,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from cvxreg.base.arrays import Array, Indices
 
+_ROUNDING = 1e-5  # what a Gram matrix computed in single precision may be off by, relative to its diagonal
 _CLEAR_PIVOT = 1e-8  # of its diagonal entry: the square root of the precision
 
 
@@ -18,6 +19,15 @@ def cholesky_factor(K: Array) -> tuple[Array, Indices | slice]:
         return upper.T, slice(None)
     del upper
     return _pivoted(K)
+
+
+def kernel_factor(K: Array) -> tuple[Array, Indices | slice]:
+    """`cholesky_factor` of a matrix from the user's kernel, which may be no Gram matrix at all."""
+    F, pivots = cholesky_factor(K)
+    probe = np.random.default_rng(0).standard_normal(len(K))
+    if np.abs(K @ probe - F @ (F.T @ probe)).max() > _ROUNDING * np.abs(K.diagonal()).max() * np.linalg.norm(probe):
+        raise ValueError("The kernel matrix is not symmetric positive semidefinite, so the problem is not convex.")
+    return F, pivots
 
 
 def row_weights(F: Array, pivots: Indices | slice, v: Array) -> Array:

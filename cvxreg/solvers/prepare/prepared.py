@@ -17,13 +17,13 @@ class Prepared:
     """A task at gamma 1, and what its fits need that does not depend on gamma > 0. A path makes it once."""
 
     task: Task
-    may_substitute: bool = True
+    is_winsorised: bool = False  # then nothing further stands for it
 
     @cached_property
     def substitutions(self) -> list[tuple["Prepared", Substitution]]:
-        """The simpler tasks to try first. Outliers, the last thing to go, are winsorised only once."""
-        found = substitutions(self.task) if self.may_substitute else []
-        return [(Prepared(each.task, may_substitute=not self.task.is_plain), each) for each in found]
+        """The simpler tasks to try first. Those of a plain task are winsorised."""
+        found = [] if self.is_winsorised else substitutions(self.task)
+        return [(Prepared(each.task, is_winsorised=self.task.is_plain), each) for each in found]
 
     @cached_property
     def design(self) -> Design:
@@ -34,7 +34,7 @@ class Prepared:
 
     def reduction(self, task: Task) -> Reduction:
         """The reduction of the task at some gamma. It has a design of its own only if a radius is lost in rounding."""
-        for penalised in penalised_in_turn(task)[:1]:
-            if not np.array_equal(penalised, self.task.region.radii > 0):
-                return Reduction(Design(task.data, penalised), task)
+        choices = penalised_in_turn(task)
+        if choices and not np.array_equal(choices[0], self.task.region.radii > 0):
+            return Reduction(Design(task.data, choices[0]), task)
         return Reduction(self.design, task)

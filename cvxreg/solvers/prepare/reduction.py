@@ -26,13 +26,13 @@ class Reduction:
         self.design = design
         self.task = task
         c = design.data.c
-        y, self._least_squares = _least_squares(design, task.y[design.data.rows])
+        y, self._least_squares = _partial_out(design, task.y[design.data.rows])
         region = task.region
         if isinstance(region, Ball) and not design.keeps_all:
             region = region.restricted(design.columns)
             if design.redundant.any():  # at such a radius, a column never enters
                 steep = design.data.sizes[design.columns] + region.radii.max()
-                region = region.with_radii(np.where(design.redundant, steep, region.radii))
+                region = replace(region, radii=np.where(design.redundant, steep, region.radii))
         objective = task.objective
         exact = objective.value(0 * y, 0.0, c)
         negligible = abs(objective.value(_RESOLUTION * y, 0.0, c) - exact) + EPS * abs(exact)
@@ -71,7 +71,7 @@ def origin_of(y: Array, c: Array, fit_intercept: bool) -> float:
     return float(np.clip(c @ y, y.min(), y.max())) if fit_intercept else 0.0
 
 
-def _least_squares(design: Design, y: Array) -> tuple[Array, Array]:
+def _partial_out(design: Design, y: Array) -> tuple[Array, Array]:
     """What the unpenalised columns leave of y, and the coefficients of their fit, with the intercept last."""
     c = design.data.c
     origin = origin_of(y, c, design.data.fit_intercept)

@@ -26,7 +26,7 @@ _UNLIKE = "Some columns have next to no error beside their spread. Make them exa
 
 
 class Substitution(NamedTuple):
-    """`undo(given, fit)` makes a fit of `task` a proposal for the given task, or None if it does not carry over."""
+    """`undo(given, fit)` makes a fit of `task` a candidate for the given task, or None if it does not carry over."""
 
     task: Task
     undo: Callable[[Task, Fit], Fit | None]

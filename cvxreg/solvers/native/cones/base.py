@@ -25,7 +25,7 @@ class ConeStep:
     z: Array
 
 
-class Aim(NamedTuple):
+class RightSides(NamedTuple):
     px: Array
     p_lam: float
     p_xi: float
@@ -44,7 +44,7 @@ class NewtonStep(NamedTuple):
 class Cone(ABC):
     """A primal point s and a dual point z, in coordinates that suit the cone. On the central path s'z = degree mu.
 
-    The first four methods are what the Newton system sees, in terms of w. A subclass works in terms of x.
+    The first three methods are what the Newton system sees, in terms of w. A subclass works in terms of x.
     """
 
     radii: Array
@@ -57,10 +57,6 @@ class Cone(ABC):
     lead = 1.0
     tilt = 0.0
 
-    def point(self) -> tuple[Array, Array]:
-        """w, and the gradient X'(c u) = radii * g that the dual point stands for."""
-        return self.primal()[1] / self.radii, self.radii * self.dual()[1]
-
     def blocks(self) -> tuple[Array, Array, Array | None]:
         """theta, rho and shear."""
         self.linearise()
@@ -69,14 +65,14 @@ class Cone(ABC):
 
     def right_sides(self, mu: float, predictor: ConeStep | None) -> tuple[Array, float, float]:
         """px / theta, p_lam and p_xi."""
-        px, p_lam, p_xi = self._aim = self.aim(mu, predictor)
+        px, p_lam, p_xi = self._sides = self.right_sides_in_x(mu, predictor)
         return self.radii * px / self.theta, p_lam, p_xi
 
     def follow(self, dw: Array, dt: float, xi: float) -> ConeStep:
-        """The step toward the last aim that goes with this solution of the Newton system."""
+        """The step toward the last target that goes with this solution of the Newton system."""
         dx = self.radii * dw
-        dg = (self._aim.px - dx) / self.theta - self.rho * xi
-        dlam = self._aim.p_lam + self.tilt * dt + self.lead * xi
+        dg = (self._sides.px - dx) / self.theta - self.rho * xi
+        dlam = self._sides.p_lam + self.tilt * dt + self.lead * xi
         return self.step(NewtonStep(dt, dx, dlam, dg, xi))
 
     def move_toward(self, coef: Array, lam: float, gradient: Array, share: float) -> None:
@@ -96,7 +92,7 @@ class Cone(ABC):
         """Set theta, rho and slack; and shear, lead and tilt where the cone needs them."""
 
     @abstractmethod
-    def aim(self, mu: float, predictor: ConeStep | None) -> Aim:
+    def right_sides_in_x(self, mu: float, predictor: ConeStep | None) -> RightSides:
         """The right-hand sides that aim at complementarity mu, corrected for the predictor's second-order term."""
 
     @abstractmethod

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.solvers.native.cones.base import Aim, Cone, ConeStep, NewtonStep
+from cvxreg.solvers.native.cones.base import Cone, ConeStep, NewtonStep, RightSides
 from cvxreg.uncertainty.bounded import SIGNS
 
 
@@ -18,7 +18,7 @@ class CappedStep(ConeStep):
 class CappedCone(Cone):
     """x = parts_0 - parts_1 and t >= base + sum(parts), with 0 <= parts <= caps.
 
-    s holds the parts that exist, the room under each finite cap, and the slack of t. z holds their multipliers, of
+    s holds the parts that exist, the slack of each finite cap, and the slack of t. z holds their multipliers, of
     which the last is lam. That z_part = lam ± g + z_cap, and the equation for t, hold only in the limit.
     """
 
@@ -60,7 +60,7 @@ class CappedCone(Cone):
         self.rho = (plus - minus) / self.theta
         self.slack = 4 * float((plus * minus / self.theta).sum()) + 1 / for_t
 
-    def aim(self, mu: float, predictor: ConeStep | None) -> Aim:
+    def right_sides_in_x(self, mu: float, predictor: ConeStep | None) -> RightSides:
         parts, _, slack = self._unpacked(self.s)
         z_part, z_cap, lam = self._unpacked(self.z)
         self._change = self._change_in_z(2 * mu / len(self.s), predictor)
@@ -69,7 +69,7 @@ class CappedCone(Cone):
         self._p = p = self._ratio * (dz_part - dz_cap - self._miss)  # the change in the parts if lam and g were to stay
         px = p[0] - p[1]
         dt = self._base + parts.sum() + slack - self.t + p.sum() + slack / lam * dlam
-        return Aim(px, 0.0, float(self.rho @ px - dt))
+        return RightSides(px, 0.0, float(self.rho @ px - dt))
 
     def step(self, newton: NewtonStep) -> ConeStep:
         dcost = newton.dlam + SIGNS * newton.dg

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.solvers.native.cones.base import Aim, Cone, ConeStep, NewtonStep
+from cvxreg.solvers.native.cones.base import Cone, ConeStep, NewtonStep, RightSides
 from cvxreg.uncertainty.bounded import SIGNS
 
 
@@ -37,11 +37,11 @@ class L1Cone(Cone):
         averages = (self.z[0] + self.z[1]) / 2
         self._drift = averages - averages.sum() / len(averages)
 
-    def aim(self, mu: float, predictor: ConeStep | None) -> Aim:
+    def right_sides_in_x(self, mu: float, predictor: ConeStep | None) -> RightSides:
         # The change in s if lam and g were to stay.
         self._p = p = self._ratio * (self._change_in_z(mu / len(self.rho), predictor) + self._drift)
         px = p[0] - p[1]
-        return Aim(px, 0.0, float(self.rho @ px - p.sum()))
+        return RightSides(px, 0.0, float(self.rho @ px - p.sum()))
 
     def step(self, newton: NewtonStep) -> ConeStep:
         dz = newton.dlam + SIGNS * newton.dg
@@ -73,9 +73,9 @@ class BoxCone(Cone):
         self._give = 2 * W[::-1] * self.theta  # 1 ∓ shear, without the cancellation
         self.slack = 0.5 / float(W[0] @ self._give[0])
 
-    def aim(self, mu: float, predictor: ConeStep | None) -> Aim:
+    def right_sides_in_x(self, mu: float, predictor: ConeStep | None) -> RightSides:
         self._q = q = self._change_in_z(mu / len(self.rho), predictor)
-        return Aim((q[1] - q[0]) * self.theta, float(np.vdot(q, self._give)), 0.0)
+        return RightSides((q[1] - q[0]) * self.theta, float(np.vdot(q, self._give)), 0.0)
 
     def step(self, newton: NewtonStep) -> ConeStep:
         ds = self._give * newton.dt + np.array([-newton.dx, newton.dx])
@@ -108,14 +108,14 @@ class L2Cone(Cone):
         self.slack = ratio / (2 * a[0] ** 2)
         self.tilt = 1 / ratio
 
-    def aim(self, mu: float, predictor: ConeStep | None) -> Aim:
+    def right_sides_in_x(self, mu: float, predictor: ConeStep | None) -> RightSides:
         p = -self.s  # the change in s if z stays
         if predictor is not None:
             ds = _boost(_reflect(self._axis), predictor.s)
             dz = _boost(self._axis, predictor.z)
             target = _join(mu - float(ds @ dz), -ds[0] * dz[1:] - dz[0] * ds[1:])
             p = p + _boost(self._axis, _divide(target, _boost(self._axis, self.z)))
-        return Aim(p[1:], -self.tilt * p[0], self.rho @ p[1:] - p[0])
+        return RightSides(p[1:], -self.tilt * p[0], self.rho @ p[1:] - p[0])
 
     def step(self, newton: NewtonStep) -> ConeStep:
         return ConeStep(_join(newton.dt, newton.dx), _join(newton.dlam, newton.dg))

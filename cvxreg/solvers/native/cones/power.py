@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxreg.base.arrays import Array
-from cvxreg.solvers.native.cones.base import Aim, Cone, ConeStep, NewtonStep
+from cvxreg.solvers.native.cones.base import Cone, ConeStep, NewtonStep, RightSides
 
 
 @dataclass
@@ -61,11 +61,11 @@ class PowerCone(Cone):
         apart = (np.abs(a - b) > 1e-6 * size) & (size > floor)  # closer points would leave only rounding
         return np.divide(self.rho + self.g / self.z[0], a - b, out=tangent, where=apart)
 
-    def aim(self, mu: float, predictor: ConeStep | None) -> Aim:
+    def right_sides_in_x(self, mu: float, predictor: ConeStep | None) -> RightSides:
         self._dz = dz = self._change_in_z(mu, predictor)
         g_miss = -(self.z[0] * self.rho + self.g)
         s_miss = self.s[0] - self.lead * self.s[1]
-        return Aim(self.theta * g_miss, float(self.x @ g_miss) / self.s[1] + dz[1], -self.slack * dz[0] - s_miss)
+        return RightSides(self.theta * g_miss, float(self.x @ g_miss) / self.s[1] + dz[1], -self.slack * dz[0] - s_miss)
 
     def step(self, newton: NewtonStep) -> PowerStep:
         ds = np.array([self.slack * (self._dz[0] - newton.xi), newton.dt])
