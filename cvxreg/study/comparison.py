@@ -6,7 +6,7 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from cvxreg.study.trial import Record
 
 _ERRORS = ("clean", "robust")
 _DETAILS = ("label", "radius", "strength", "n_train", "n_test", "objective", "duality_gap", "solver", "status")
+_ROW = ["gamma", "method"]  # of a table
 _CONFIDENCE = 0.95
 SQUARED = "Squared()"
 Destination = str | os.PathLike[str] | None
@@ -114,22 +115,21 @@ class Comparison:
         not need. One split gives no interval.
         A tuned comparison ends in the median ``strength`` chosen, and the largest ``duality_gap`` of the chosen fits.
         """
+        records = self.records.set_index(["gamma", "split"])
+        first = records[records.method == records.method.iloc[0]]
+        overlap = 0.0 if self.independent else (first.n_test / first.n_train).mean()
         rows = []
-        for gamma, at_gamma in self.records.groupby("gamma", sort=False):
-            methods = {name: part.set_index("split") for name, part in at_gamma.groupby("method", sort=False)}
-            first = next(iter(methods.values()))
-            overlap = 0.0 if self.independent else (first.n_test / first.n_train).mean()
-            for name, splits in methods.items():
-                row = {"method": name, "gamma": gamma}
-                for error in _ERRORS:
-                    row |= {f"{error}_mean": splits[error].mean(), f"{error}_std": splits[error].std(ddof=0)}
-                for error in _ERRORS:
-                    interval = mean_interval(splits[error] - first[error], overlap)
-                    row |= dict(zip((f"{error}_difference", f"{error}_low", f"{error}_high"), interval, strict=True))
-                if self.tuned:
-                    row["strength"] = statistics.median_high(splits.strength)
-                    row["duality_gap"] = splits.duality_gap.astype(float).max()
-                rows.append(row)
+        for (gamma, method), splits in records.groupby(_ROW, sort=False):
+            row = {"method": method, "gamma": gamma}
+            for error in _ERRORS:
+                row |= {f"{error}_mean": splits[error].mean(), f"{error}_std": splits[error].std(ddof=0)}
+            for error in _ERRORS:
+                interval = mean_interval(splits[error] - first[error].reindex(splits.index), overlap)
+                row |= dict(zip((f"{error}_difference", f"{error}_low", f"{error}_high"), interval, strict=True))
+            if self.tuned:
+                row["strength"] = statistics.median_high(splits.strength)
+                row["duality_gap"] = splits.duality_gap.astype(float).max()
+            rows.append(row)
         return pd.DataFrame(rows)
 
     def cells(self, digits: int | None = None) -> dict[str, list[str]]:
@@ -149,13 +149,12 @@ class Comparison:
         """
         summary = self.summary
         style = f".{digits}f" if digits is not None else _number_style(summary.clean_mean.median())
-        splits = [part for _, part in self.records.groupby(["gamma", "method"], sort=False)]
-        strengths = (statistics.median_high(part.strength) for part in splits)
+        splits = self.records.groupby(_ROW, sort=False)
         columns = {
-            "gamma": [f"{gamma:.12g}" for gamma in summary.gamma],
-            "method": [str(part.label.iloc[0]) for part in splits],
-            "tau": ["" if math.isnan(tau) else f"{tau:g}" for tau in (part.tau.iloc[0] for part in splits)],
-            "strength": ["" if math.isnan(strength) else f"{strength:.3g}" for strength in strengths],
+            "gamma": _numerals(summary.gamma, ".12g"),
+            "method": [str(label) for label in splits.label.first()],
+            "tau": _numerals(splits.tau.first(), "g"),
+            "strength": _numerals(splits.strength.agg(statistics.median_high), ".3g"),
         }
         for error in _ERRORS:
             columns[error] = _error_cells(summary, error, style)
@@ -178,7 +177,7 @@ class Comparison:
         -------
         str
         """
-        return written(self._table("md", caption, digits), path)
+        return write_table(self._columns(digits), "md", path, self._caption if caption is None else caption)
 
     def to_latex(
         self,
@@ -205,7 +204,7 @@ class Comparison:
         -------
         str
         """
-        return written(self._table("tex", caption, digits, label), path)
+        return write_table(self._columns(digits), "tex", path, self._caption if caption is None else caption, label)
 
     def to_csv(self, path: Destination = None) -> str:
         """The `summary` as CSV, to six significant digits, then the `params` most chosen and any other `loss`.
@@ -220,14 +219,9 @@ class Comparison:
         str
         """
         summary = self.summary
-        rows = [
-            [method, *("" if math.isnan(number) else f"{number:z.6g}" for number in numbers)]
-            for method, *numbers in summary.itertuples(index=False)
-        ]
-        texts = most_chosen(self.records) | ({} if self.loss == SQUARED else {"loss": [self.loss] * len(rows)})
-        header = [*summary.columns, *texts]
-        rows = [[*row, *more] for row, *more in zip(rows, *texts.values(), strict=True)]
-        return written(format_table(header, rows, "csv"), path)
+        columns = {"method": summary.method} | {name: _numerals(summary[name], "z.6g") for name in summary.columns[1:]}
+        loss = {} if self.loss == SQUARED else {"loss": [self.loss] * len(summary)}
+        return write_table(columns | most_chosen(self.records) | loss, "csv", path)
 
     @property
     def _differences(self) -> str:
@@ -237,7 +231,15 @@ class Comparison:
         kind = "for independent splits" if self.independent else "that allow for overlapping splits"
         return f"Differences are paired, with 95% intervals {kind}."
 
-    def _table(self, style: str, caption: str | None, digits: int | None, label: str = "") -> str:
+    @property
+    def _caption(self) -> str:
+        strength = " Strength is the median choice." if self.tuned else ""
+        return (
+            f"Test {self.metric}, as mean ± standard deviation over splits ({self.records.split.nunique()}). "
+            f"Robust is that under the worst attack of radius gamma. {self._differences}{strength}"
+        )
+
+    def _columns(self, digits: int | None) -> dict[str, list[str]]:
         cells = self.cells(digits)
         shown = {name: cells[name] for name in ("gamma", "method")}
         target = "" if self.loss == SQUARED else self.loss.partition("(")[0]
@@ -246,15 +248,7 @@ class Comparison:
             shown[f"robust - {cells['method'][0]}"] = cells["robust_difference"]
         if self.tuned:
             shown["strength"] = cells["strength"]
-        shown |= most_chosen(self.records)
-        if caption is None:
-            caption = (
-                f"Test {self.metric}, as mean ± standard deviation over splits ({self.records.split.nunique()}). "
-                f"Robust is that under the worst attack of radius gamma. {self._differences}"
-            )
-            if self.tuned:
-                caption += " Strength is the median choice."
-        return format_table(list(shown), zip(*shown.values(), strict=True), style, caption=caption, label=label)
+        return shown | most_chosen(self.records)
 
 
 def metric_of(loss: str) -> str:
@@ -266,7 +260,7 @@ def most_chosen(records: pd.DataFrame) -> dict[str, list[str]]:
     if "params" not in records or not records.params.any():
         return {}
     cells = []
-    for _, choices in records.groupby(["gamma", "method"], sort=False).params:
+    for _, choices in records.groupby(_ROW, sort=False).params:
         texts = (", ".join(f"{name}={value}" for name, value in params.items()) for params in choices)
         ((text, count),) = Counter(texts).most_common(1)
         cells.append(text and f"{text.replace('loss__', '')} ({count}/{len(choices)})")
@@ -280,6 +274,10 @@ def mean_interval(differences: pd.Series, overlap: float = 0.0) -> tuple[float, 
     quantile = stats.t.ppf((1 + _CONFIDENCE) / 2, count - 1)  # NaN for one split
     half = quantile * differences.std(ddof=1) * math.sqrt(1 / count + overlap)
     return mean, mean - half, mean + half
+
+
+def _numerals(numbers: pd.Series, style: str) -> list[str]:
+    return ["" if math.isnan(number) else format(number, style) for number in numbers]
 
 
 def _number_style(typical: float) -> str:
@@ -306,7 +304,9 @@ def _difference_cells(summary: pd.DataFrame, error: str, style: str) -> list[str
     return cells
 
 
-def written(text: str, path: Destination) -> str:
+def write_table(columns: dict[str, Any], style: str, path: Destination, caption: str = "", label: str = "") -> str:
+    """The text of a table, given the cells under each header. It is also written to any `path`."""
+    text = format_table(list(columns), zip(*columns.values(), strict=True), style, caption=caption, label=label)
     if path is not None:
         with atomic_path(path) as scratch:
             scratch.write_text(text, encoding="utf-8", newline="\n")

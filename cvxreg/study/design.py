@@ -4,25 +4,27 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import indexable
 
-from cvxreg.base.arrays import Indices
+from cvxreg.base.frames import column_names, numeric_columns
 from cvxreg.base.parameters import check_choice, check_number
 from cvxreg.base.rows import Rows
 from cvxreg.estimators.selection import fold_positions
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss, checked_loss
+from cvxreg.study.attack import Attack
 from cvxreg.study.comparison import Comparison
-from cvxreg.study.methods import AsGiven, Attack, Method, Rescaled, sees_y
+from cvxreg.study.methods import Method, Rescaled, sees_y
 from cvxreg.study.rows import Split
 from cvxreg.study.runner import Runner
 from cvxreg.study.suite import SuiteComparison
 from cvxreg.study.trial import Trial
 from cvxreg.study.tuning import Tuned
+from cvxreg.uncertainty.budget import region_of
 
 
 def full_radius(gamma: float, train: Rows) -> float:
@@ -114,7 +116,7 @@ class Study:
 
     def _trial(self, name: str, seed: int, independent: bool) -> Trial:
         given = self.methods[name]
-        method = given if isinstance(given, Method) else AsGiven(given)
+        method = given if isinstance(given, Method) else Method(given)
         settings = {"method": name, "label": self.labels.get(name, name), "seed": seed}
         settings |= {"split": _name(self.split), "independent": independent, "attack": _name(self.radius)}
         settings |= {"loss": repr(as_loss(self.loss)), "tuned": isinstance(method, Tuned) and method.gamma is None}
@@ -129,7 +131,13 @@ class Study:
             split = split._unscaled()
         if split.unit != 1 and not sees_y(loss):
             loss = Rescaled(loss, split.unit)
-        return split, Attack(self._gammas, radii, self.norm, split.budget, loss, split.bounds)
+        X, names = split.train.X, column_names(split.train.X)
+        if names and (column_names(split.test.X) or names) != names:  # from here on, columns go by position
+            raise ValueError("The test rows must have the columns of the training rows, in the same order.")
+        # Without a budget every numeric column has 1, whatever a model was trained for.
+        budget = numeric_columns(X) if split.budget is None and names else split.budget
+        region = region_of(1.0, self.norm, budget, np.shape(X)[1], names)
+        return split, Attack(self._gammas, radii, self.norm, region, loss, split.bounds, names)
 
 
 def compare(
@@ -199,8 +207,8 @@ def compare(
     0  ADV-SQ      3258.0       4413.0                0.0
     1   ridge      3007.0       5164.0              751.0
     """
-    folds = _folds(X, y, sample_weight, groups, cv, budget)
-    study = Study(estimators, _fold, seeds=range(len(folds.pairs)), gammas=_listed(gamma), norm=norm, loss=loss)
+    folds = _Folds(X, y, sample_weight, groups, cv, budget)
+    study = Study(estimators, _Folds.split, seeds=range(len(folds.pairs)), gammas=_listed(gamma), norm=norm, loss=loss)
     return study.run(folds, Runner(n_jobs=n_jobs, progress=progress), "Comparing")
 
 
@@ -256,7 +264,7 @@ def compare_suite(
     """
     if not isinstance(datasets, Mapping) or not datasets:
         raise ValueError("The datasets must be a non-empty dict of (X, y) by name.")
-    study = Study(estimators, _standardized_fold, seeds=[0], gammas=_listed(gamma), norm=norm, loss=loss)
+    study = Study(estimators, _Folds.standardized_split, seeds=[0], gammas=_listed(gamma), norm=norm, loss=loss)
     reference = next(iter(estimators)) if reference is None else reference
     check_choice("reference", reference, tuple(estimators))
     options = {"sample_weight": sample_weight, "groups": groups, "cv": cv, "budget": budget}
@@ -269,7 +277,7 @@ def compare_suite(
         own = {option: given[name] if isinstance(given, Mapping) else given for option, given in options.items()}
         try:
             X, y = data
-            folds = _folds(X, y, **own)
+            folds = _Folds(X, y, **own)
             runner = Runner(n_jobs=n_jobs, progress=progress)
             result = replace(study, seeds=range(len(folds.pairs))).run(folds, runner, str(name))
         except (RuntimeError, ValueError) as error:
@@ -279,24 +287,20 @@ def compare_suite(
     return SuiteComparison(pd.concat(records, ignore_index=True), reference, result.loss)
 
 
-class _Folds(NamedTuple):
-    rows: Rows
-    pairs: list[tuple[Indices, Indices]]
-    budget: Any
+class _Folds:
+    """A splitter's folds as a study's data, whose seeds are their numbers."""
 
+    def __init__(self, X: Any, y: Any, sample_weight: Any, groups: Any, cv: Any, budget: Any) -> None:
+        self.rows = rows = Rows(*indexable(X, y, sample_weight, groups))
+        self.pairs = fold_positions(cv, rows.X, rows.y, rows.weights, rows.groups)
+        self.budget = budget
 
-def _folds(X: Any, y: Any, sample_weight: Any, groups: Any, cv: Any, budget: Any) -> _Folds:
-    rows = Rows(*indexable(X, y, sample_weight, groups))
-    return _Folds(rows, fold_positions(cv, rows.X, rows.y, rows.weights, rows.groups), budget)
+    def split(self, number: int) -> Split:
+        train, test = self.pairs[number]
+        return Split(self.rows.take(train), self.rows.take(test), self.budget)
 
-
-def _fold(folds: _Folds, number: int) -> Split:
-    train, test = folds.pairs[number]
-    return Split(folds.rows.take(train), folds.rows.take(test), folds.budget)
-
-
-def _standardized_fold(folds: _Folds, number: int) -> Split:
-    return _fold(folds, number).standardized()
+    def standardized_split(self, number: int) -> Split:
+        return self.split(number).standardized()
 
 
 def _listed(gamma: float | Sequence[float]) -> list[float]:

@@ -1,41 +1,25 @@
 """How a method meets an attack: as it is, or trained for each radius."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import column_or_1d
 
 from cvxreg.base.arrays import Array
-from cvxreg.base.frames import column_names, numeric_columns
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.base.rows import Rows
 from cvxreg.estimators.linear import FixedRadiusRegressor
-from cvxreg.losses import Loss, PredictionLoss, Squared
+from cvxreg.losses import Loss, PredictionLoss
 from cvxreg.losses.lookup import BUILT_IN, checked_loss, inverse_link_of
-from cvxreg.losses.mean import mean_worst_loss
 from cvxreg.losses.prediction import Link, linked
-from cvxreg.metrics.errors import checked_outcomes
-from cvxreg.metrics.threat_model import AffineExposure, expose
+from cvxreg.metrics.wrappers import layers
 from cvxreg.solvers.constant import best_constant
+from cvxreg.study.attack import Attack
 from cvxreg.study.routing import fitted
-from cvxreg.uncertainty.ball import Ball
-from cvxreg.uncertainty.budget import region_of
-from cvxreg.uncertainty.region import Region
-
-
-@dataclass(frozen=True)
-class PathPoint:
-    """The model x -> link(coef'x + intercept), with its certificate if it has one."""
-
-    coef: Array
-    intercept: float
-    duality_gap_: float | None = None
-    tol: float = 0.0
-    link: Link = None
 
 
 @dataclass(frozen=True)
@@ -49,79 +33,12 @@ class Rescaled(Loss):
         return self.loss.value(self.unit * residual)
 
 
-@dataclass(frozen=True)
-class Attack:
-    """One ball and one target loss for every method. The row for `gammas[k]` is measured at the radius `radii[k]`."""
+class Trained(NamedTuple):
+    """One of a method's models, with its strength and its choice from a `param_grid`."""
 
-    gammas: Sequence[float]
-    radii: Sequence[float]
-    norm: float
-    budget: Any
-    loss: Loss = field(default_factory=Squared)
-    bounds: Any = None  # on w
-    region: Region | None = None  # of radius 1, once the attack is `resolved`
-    names: Sequence[Any] | None = None  # of the columns, likewise
-
-    def errors(self, models: Sequence[Any], rows: Rows, radii: Sequence[float]) -> Array:
-        """Each model's mean worst `loss` on X itself, at each radius. Radius 0 gives the clean error."""
-        weights = normalised_weights(rows.weights, len(rows.y))
-        exposures = self._exposures(models, rows.X)
-        y = checked_outcomes(rows.y, exposures[0].prediction)
-        # An affine model's reach grows in proportion to the radius.
-        return np.array(
-            [
-                [mean_worst_loss(self.loss, y, weights, at.prediction, radius * at.reach, at.link) for radius in radii]
-                for at in exposures
-            ]
-        )
-
-    def _exposures(self, models: Sequence[Any], X: Any) -> list[AffineExposure]:
-        """Each model under the attack of radius 1."""
-        region: Any = self.resolved(X).region
-        if isinstance(models[0], PathPoint):  # a whole path needs only one pass over X
-            products = check_array(X, accept_sparse=True) @ np.column_stack([model.coef for model in models])
-            exposures: list[Any] = [
-                AffineExposure(product + model.intercept, region, model.coef[None], model.link)
-                for model, product in zip(models, products.T, strict=True)
-            ]
-        else:
-            exposures = [expose(model, X, gamma=1.0, norm=self.norm, budget=region, on="input") for model in models]
-        if not isinstance(exposures[0], AffineExposure):
-            raise ValueError(f"{type(models[0]).__name__} is not affine in X, so its worst case has only a bound.")
-        return exposures
-
-    def resolved(self, X: Any) -> Self:
-        """This attack with its `region` in the order of the columns of X, to suit a bare array.
-
-        Without a budget every numeric column has 1, whatever a model was trained for.
-        """
-        if self.region is not None:
-            return self
-        budget = numeric_columns(X) if self.budget is None and hasattr(X, "columns") else self.budget
-        names = column_names(X)
-        return replace(self, region=region_of(1.0, self.norm, budget, np.shape(X)[1], names), names=names)
-
-    def with_norm(self, norm: float) -> Self:
-        """This `resolved` attack, with the same radii in another norm. Any set but a ball brings its own norm."""
-        return replace(self, region=Ball.of(self.region.radii, norm)) if isinstance(self.region, Ball) else self
-
-    def aimed_at(self, estimator: FixedRadiusRegressor) -> Any:
-        """A copy of `estimator` that trains against a ball of this shape, and knows a bare array's `names`."""
-        model = clone(estimator).set_params(norm=self.norm, budget=self.region)
-        if self.bounds is not None:
-            model.set_params(bounds=self.bounds)
-        model._fold_names = self.names
-        return model
-
-
-@dataclass(frozen=True)
-class Fits:
-    """A method's models on one split, and any strength that it gave each. `models[chosen[k]]` meets the k-th radius."""
-
-    models: Sequence[Any]
-    chosen: Sequence[int]
-    strengths: Sequence[float] | None = None
-    params: Sequence[dict[str, Any]] | None = None  # each model's, from a `param_grid`
+    model: Any
+    strength: float | None
+    params: dict[str, Any]
 
 
 def with_params(estimator: Any, params: dict[str, Any]) -> Any:
@@ -141,26 +58,31 @@ def sees_y(value: Any, name: str = "loss") -> bool:
     return issubclass(BUILT_IN.get(value, Loss) if is_name else type(value), PredictionLoss)
 
 
-class Method(ABC):
-    """A way to get a model for each of an attack's radii."""
-
-    estimator: Any
-
-    @abstractmethod
-    def _fit(self, train: Rows, attack: Attack) -> Fits: ...
-
-
 @dataclass(frozen=True)
-class AsGiven(Method):
-    """One fit, which meets every radius."""
+class Method:
+    """An estimator as it is: one fit, which meets every radius. Subclasses train it for each radius."""
 
     estimator: Any
 
-    def _fit(self, train: Rows, attack: Attack) -> Fits:
+    def _fit(self, train: Rows, attack: Attack) -> tuple[list[Trained], Sequence[int]]:
+        """The models, and the position of the one that meets each radius."""
         estimator = self.estimator
         if isinstance(estimator, Constant) and estimator.loss is None:
             estimator = clone(estimator).set_params(loss=attack.loss)
-        return Fits([fitted(estimator, train)], [0] * len(attack.gammas))
+        model = fitted(estimator, train)
+        return [Trained(model, _own_strength(model), {})], [0] * len(attack.gammas)
+
+
+def _own_strength(model: Any) -> float | None:
+    """The one number that a model cross-validated itself."""
+    for layer in layers(model):
+        names = ("gamma_", "alpha_") if hasattr(layer, "cv") else ()
+        choices = [getattr(layer, name) for name in names if hasattr(layer, name)]
+        if hasattr(layer, "best_params_"):
+            choices = list(layer.best_params_.values())
+        if len(choices) == 1 and isinstance(choices[0], Real):
+            return float(choices[0])
+    return None
 
 
 @dataclass(frozen=True)
@@ -182,18 +104,16 @@ class AtRadius(Method):
     [0.001, 0.001, 0.01, 0.01]
     """
 
-    estimator: Any
-
     def __post_init__(self) -> None:
         if not isinstance(self.estimator, FixedRadiusRegressor):
             raise ValueError(
                 f"AtRadius takes an AdversarialRegressor or SmoothAdversarialRegressor, got {self.estimator!r}."
             )
 
-    def _fit(self, train: Rows, attack: Attack) -> Fits:
-        estimator = attack.resolved(train.X).aimed_at(self.estimator)
-        models = [fitted(estimator.set_params(gamma=gamma), train) for gamma in attack.gammas]
-        return Fits(models, range(len(models)), attack.gammas)
+    def _fit(self, train: Rows, attack: Attack) -> tuple[list[Trained], Sequence[int]]:
+        estimator = attack.set_on(self.estimator)
+        trained = [Trained(fitted(estimator.set_params(gamma=gamma), train), gamma, {}) for gamma in attack.gammas]
+        return trained, range(len(trained))
 
 
 class Constant(RegressorMixin, BaseEstimator):

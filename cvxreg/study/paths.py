@@ -19,7 +19,7 @@ from cvxreg.estimators.path import PathSolver, TaskPath
 from cvxreg.losses import Squared
 from cvxreg.objectives import Penalized
 from cvxreg.solvers.prepare.prepared import Prepared
-from cvxreg.study.methods import Attack, PathPoint
+from cvxreg.study.attack import Attack, PathPoint
 from cvxreg.study.routing import fitted
 from cvxreg.uncertainty.ball import Ball
 
@@ -36,7 +36,7 @@ def ridge_path(fit_intercept: bool, attack: Attack, train: Rows, held_out: Rows 
     radii = attack.region.radii if isinstance(attack.region, Ball) else np.zeros(1)
     if attack.bounds is None and np.all(radii == 1):
         return RidgePath(fit_intercept, train)
-    model = attack.with_norm(2).aimed_at(AdversarialRegressor(fit_intercept=fit_intercept))
+    model = attack.with_norm(2).set_on(AdversarialRegressor(fit_intercept=fit_intercept))
     total_weight = len(train.y) if train.weights is None else np.asarray(train.weights, dtype=float).sum()
     general = GeneralizedRidgePath(model, total_weight, *checked_rows(model, train, held_out))
     return BoundedRidgePath(train, radii, general) if attack.bounds is not None and radii.all() else general

@@ -119,19 +119,19 @@ def _attempt(
     number: int, trial: Trial, saved: list[Record] | None, data: Any, *, config: dict[str, Any], strict: bool
 ) -> _Finished:
     """Run a trial, unless its `saved` records hold. Its warnings go back too, since a worker's would reach nobody."""
-    listening = warnings.catch_warnings(record=True, action="always")
-    with _ONE_TRIAL, threadpool_limits(1), config_context(**config), listening as heard:
+    catching = warnings.catch_warnings(record=True, action="always")
+    with _ONE_TRIAL, threadpool_limits(1), config_context(**config), catching as caught:
         try:
             split, attack = trial.prepare(data)
             # The key is made here, from the very arrays and code that would be used.
             key = {} if saved is None else key_of(split, (trial.settings, trial.method, attack, config))
             if key and saved and all(key.items() <= record.items() for record in saved):
-                return _Finished(number, saved, True, _distinct(heard))
+                return _Finished(number, saved, True, _distinct(caught))
             records = trial.measure(split, attack)
         except (RuntimeError, ValueError) as error:
             kind = ValueError if isinstance(error, ValueError) else RuntimeError
             raise kind(f"{trial} failed: {error}") from error
-    raised = _distinct(heard)
+    raised = _distinct(caught)
 
     misses = [text for category, text in raised if issubclass(category, ConvergenceWarning)]
     for record in records:
@@ -148,5 +148,5 @@ def _attempt(
     return _Finished(number, [record | key for record in records], False, raised)
 
 
-def _distinct(heard: list[warnings.WarningMessage]) -> list[tuple[type[Warning], str]]:
-    return list(dict.fromkeys((warning.category, str(warning.message)) for warning in heard))
+def _distinct(caught: list[warnings.WarningMessage]) -> list[tuple[type[Warning], str]]:
+    return list(dict.fromkeys((warning.category, str(warning.message)) for warning in caught))

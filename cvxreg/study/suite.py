@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from cvxreg.base.parameters import check_choice
-from cvxreg.reports import format_table
-from cvxreg.study.comparison import SQUARED, Destination, mean_interval, metric_of, most_chosen, written
+from cvxreg.study.comparison import SQUARED, Destination, mean_interval, metric_of, most_chosen, write_table
 
 _TIE = 1e-6  # errors this close, relatively, differ by a solver's last digits
 _ZERO = 1e-12  # an error this small, of a standardised target, is rounding
@@ -112,7 +112,7 @@ class SuiteComparison:
         -------
         str
         """
-        return written(self._table("md", caption), path)
+        return write_table(self._columns(), "md", path, self.caption if caption is None else caption)
 
     def to_latex(self, path: Destination = None, *, caption: str | None = None, label: str = "tab:suite") -> str:
         """The table of `to_markdown` for a paper. It needs booktabs.
@@ -130,9 +130,9 @@ class SuiteComparison:
         -------
         str
         """
-        return written(self._table("tex", caption, label), path)
+        return write_table(self._columns(), "tex", path, self.caption if caption is None else caption, label)
 
-    def _table(self, style: str, caption: str | None, label: str = "") -> str:
+    def _columns(self) -> dict[str, Any]:
         header = ["gamma", "method", "ratio", "95% interval", "wins", "losses", "p"]
         rows = []
         for row in self.summary.itertuples():
@@ -142,9 +142,7 @@ class SuiteComparison:
             if row.method == self.reference:
                 numbers = ["1", "", "", "", ""]
             rows.append([f"{row.gamma:.12g}", row.method, *numbers])
-        shown = dict(zip(header, zip(*rows, strict=True), strict=True)) | most_chosen(self.records)
-        caption = self.caption if caption is None else caption
-        return format_table(list(shown), zip(*shown.values(), strict=True), style, caption=caption, label=label)
+        return dict(zip(header, zip(*rows, strict=True), strict=True)) | most_chosen(self.records)
 
 
 def _holm(p_values: pd.Series) -> pd.Series:

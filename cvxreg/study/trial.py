@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from cvxreg.metrics.wrappers import layers
-from cvxreg.study.methods import Attack, Method, PathPoint, with_params
+from cvxreg.study.attack import Attack, PathPoint
+from cvxreg.study.methods import Method, with_params
 from cvxreg.study.rows import Split
 
 Record = dict[str, Any]
@@ -28,31 +28,18 @@ class Trial:
 
     def measure(self, split: Split, attack: Attack) -> list[Record]:
         """Fit the method on the training rows, and attack it on the test rows."""
-        fits = self.method._fit(split.train, attack)
-        errors = attack.errors(fits.models, split.test, [0.0, *attack.radii])
-        clean = errors[:, 0]
-        robust = errors[:, 1:]  # models x radii
+        trained, chosen = self.method._fit(split.train, attack)
+        errors = attack.errors([each.model for each in trained], split.test, [0.0, *attack.radii])
+        clean, robust = errors[:, 0], errors[:, 1:]  # by model, and by radius
 
         records = []
-        for k, chosen in enumerate(fits.chosen):
-            model = fits.models[chosen]
-            params = {} if fits.params is None else fits.params[chosen]
+        for k, i in enumerate(chosen):
+            model, strength, params = trained[i]
             described = with_params(self.method.estimator, params) if isinstance(model, PathPoint) else model
-            records.append(
-                {
-                    **self.settings,
-                    "gamma": self.gammas[k],
-                    "model": described.get_params(deep=False),
-                    "clean": clean[chosen],
-                    "robust": robust[chosen, k],
-                    "radius": attack.radii[k],
-                    "n_train": len(split.train.y),
-                    "n_test": len(split.test.y),
-                    "strength": _own_strength(model) if fits.strengths is None else fits.strengths[chosen],
-                    "params": params,
-                    **_certificate(model),
-                }
-            )
+            record = self.settings | {"gamma": self.gammas[k], "model": described.get_params(deep=False)}
+            record |= {"clean": clean[i], "robust": robust[i, k], "radius": attack.radii[k]}
+            record |= {"n_train": len(split.train.y), "n_test": len(split.test.y)}
+            records.append(record | {"strength": strength, "params": params} | _certificate(model))
         largest = int(np.argmax(self.gammas))
         records[largest]["frontier"] = np.column_stack([clean, robust[:, largest]]).tolist()
         return records
@@ -65,17 +52,3 @@ def _certificate(model: Any) -> Record:
     if record["duality_gap"] is None or not hasattr(regressor, "tol"):
         return record | {"status": None}
     return record | {"status": "optimal" if record["duality_gap"] <= regressor.tol else "inexact"}
-
-
-def _own_strength(model: Any) -> float | None:
-    """The one number that a model cross-validated itself."""
-    for layer in layers(model):
-        if hasattr(layer, "best_params_"):
-            choices = list(layer.best_params_.values())
-        elif hasattr(layer, "cv"):
-            choices = [getattr(layer, name) for name in ("gamma_", "alpha_") if hasattr(layer, name)]
-        else:
-            continue
-        if len(choices) == 1 and isinstance(choices[0], Real):
-            return float(choices[0])
-    return None

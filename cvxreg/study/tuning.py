@@ -19,7 +19,8 @@ from cvxreg.estimators.grid import FULL
 from cvxreg.estimators.linear import FixedRadiusRegressor, SmoothAdversarialRegressor
 from cvxreg.estimators.path import LinearPath
 from cvxreg.estimators.selection import Fold, MakePath, Params, fold_positions, search_paths
-from cvxreg.study.methods import Attack, Fits, Method, PathPoint, with_params
+from cvxreg.study.attack import Attack, PathPoint
+from cvxreg.study.methods import Method, Trained, with_params
 from cvxreg.study.paths import RefittedPath, checked_rows, ridge_path
 
 
@@ -69,7 +70,6 @@ class Tuned(Method):
     True
     """
 
-    estimator: Any
     strengths: Sequence[float] | None = None
     _: KW_ONLY
     parameter: str | None = None
@@ -94,10 +94,9 @@ class Tuned(Method):
         if self.gamma is not None:
             check_number("gamma", self.gamma)
 
-    def _fit(self, train: Rows, attack: Attack) -> Fits:
+    def _fit(self, train: Rows, attack: Attack) -> tuple[list[Trained], Sequence[int]]:
         pairs = fold_positions(self.cv, train.X, train.y, train.weights, train.groups)
-        if self.parameter is None:  # check X and its columns' names once, not at every strength
-            attack = attack.resolved(train.X)
+        if self.parameter is None:  # check X once, not at every strength
             train = replace(train, X=check_array(train.X, accept_sparse="csr"))
         scorer = partial(self._neg_errors, attack)
         folds = [Fold(train, *pair, scorer, train.weights, polish=False) for pair in pairs]
@@ -111,17 +110,15 @@ class Tuned(Method):
             if curves[i].ends_too_soon(k):
                 warn(f"The weakest strength, {curves[i].values[k]:g}, was the best. Add weaker ones.")
         points = list(models) if one_path else chosen
-        return Fits(
-            models=[self._evaluable(models[point]) for point in points],
-            chosen=np.broadcast_to([points.index(point) for point in chosen], len(attack.radii)).tolist(),
-            strengths=[curves[i].values[k].item() for i, k in points],
-            params=[curves[i].params for i, _ in points],
-        )
+        trained = [
+            Trained(self._as_point(models[i, k]), curves[i].values[k].item(), curves[i].params) for i, k in points
+        ]
+        return trained, np.broadcast_to([points.index(point) for point in chosen], len(attack.radii)).tolist()
 
     def _neg_errors(self, attack: Attack, model: Any, X: Any, y: Any, sample_weight: Any = None) -> Array:
         """The scorer, with a criterion for each radius."""
         radii = attack.radii if self.gamma is None else [self.gamma]
-        return -attack.errors([self._evaluable(model)], Rows(X, y, sample_weight), radii)
+        return -attack.errors([self._as_point(model)], Rows(X, y, sample_weight), radii)
 
     def _path_maker(self, attack: Attack, params: Params) -> MakePath:
         estimator = with_params(self.estimator, params)
@@ -132,10 +129,10 @@ class Tuned(Method):
         if isinstance(estimator, Lasso):  # mean(r^2) / 2 + alpha |w|_1 is half of mean(r^2) + 2 alpha |w|_1
             estimator = SmoothAdversarialRegressor(tau=2, fit_intercept=estimator.fit_intercept)
             attack = attack.with_norm(math.inf)
-        model = attack.aimed_at(estimator)
+        model = attack.set_on(estimator)
         return lambda train, held_out: LinearPath(model, "gamma", *checked_rows(model, train, held_out))
 
-    def _evaluable(self, model: Any) -> Any:
+    def _as_point(self, model: Any) -> Any:
         """A model of a path was fitted on a bare array, and must take the user's X all the same."""
         if self.parameter is None and isinstance(model, FixedRadiusRegressor):
             return PathPoint(model.coef_, model.intercept_, model.duality_gap_, model.tol, model._link)

@@ -12,10 +12,12 @@ from sklearn.linear_model import Lasso, Ridge
 
 from cvxreg import theory
 from cvxreg.cli import main
+from cvxreg.losses import Squared
 from cvxreg.study import Comparison, Constant, Rows, Runner, Split, Study, Tuned
-from cvxreg.study.methods import Attack
+from cvxreg.study.attack import Attack
 from cvxreg.study.paths import GeneralizedRidgePath, ridge_path
 from cvxreg.uncertainty import Ellipsoid
+from cvxreg.uncertainty.ball import Ball
 
 
 @pytest.fixture
@@ -122,7 +124,7 @@ def test_ridge_within_bounds_is_exact_without_cvxpy(monkeypatch, n, p, noise, bo
     rows = Rows(X, X[:, 0] - X[:, 1] + X[:, 2] + 0.1 * rng.standard_normal(n), rng.integers(0, 4, n))
     factors = rng.uniform(0.5, 2, p)
     monkeypatch.setattr(GeneralizedRidgePath, "fit", pytest.fail)
-    path = ridge_path(True, Attack([0], [0], np.inf, factors, bounds=bounds).resolved(X), rows, None)
+    path = ridge_path(True, Attack([0], [0], np.inf, Ball.of(factors, np.inf), Squared(), bounds), rows, None)
 
     w, b, alpha = cp.Variable(p), cp.Variable(), cp.Parameter(nonneg=True)
     objective = rows.weights @ cp.square(X @ w + b - rows.y) + alpha * cp.sum_squares(cp.multiply(factors, w))

@@ -1,4 +1,5 @@
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from cvxreg import (
     SmoothAdversarialRegressor,
     compare,
 )
-from cvxreg.study import AtRadius, Constant, Tuned
+from cvxreg.study import AtRadius, Comparison, Constant, Rows, Runner, Split, Study, Tuned
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((60, 4)) * [1, 2, 0.5, 3]
@@ -198,6 +199,22 @@ def test_tables(tmp_path):
     assert "$-$" in rows[-1]
     assert f"| {result.summary.robust_mean[0]:.4f} ± " in result.to_markdown(digits=4)
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(result.to_csv())), result.summary, rtol=1e-5)
+
+
+def test_saved_records_in_any_order_keep_each_error_beside_its_method(tmp_path):
+    def halves(rows, seed):
+        return Split(rows.take(slice(seed, 40)), rows.take(slice(40, 60)))
+
+    study = Study({"constant": Constant(), "ridge": Ridge()}, halves, seeds=[0, 1], gammas=[0.1, 0.5])
+    expected = study.run(Rows(X, Y), Runner(tmp_path)).to_markdown()
+    by_method = [json.loads(path.read_text()) for path in sorted(tmp_path.rglob("*.json"))]
+    assert sorted(Comparison.from_records(by_method).to_markdown().splitlines()) == sorted(expected.splitlines())
+
+
+def test_test_columns_in_another_order_are_refused():
+    split = Split(Rows(FRAME, Y), Rows(FRAME[list("dcba")], Y))
+    with pytest.raises(ValueError, match="in the same order"):
+        Study({"ridge": Tuned(Ridge())}, lambda *_: split, seeds=[0], gammas=[0.1]).run()
 
 
 def test_one_split_has_a_difference_but_no_interval():
