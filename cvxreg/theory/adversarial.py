@@ -55,8 +55,8 @@ def adversarial_bound(
     >>> round(theory.adversarial_bound(estimate, regret=0.01, shift=0.1), 2)
     0.53
     """
-    reach = largest_residual(consistency)
+    R = largest_residual(consistency)
     check_choice("bounded_under_attack", bounded_under_attack, (False, True))
     t = np.atleast_1d(finite_array("shift", shift, 0, 1, nonnegative=True))
-    rise = 2 * reach * t + (0 if bounded_under_attack else t**2)
+    rise = 2 * R * t + (0 if bounded_under_attack else t**2)
     return consistency(check_number("regret", regret)) + float(probabilities_of("weights", weights, t.shape) @ rise)

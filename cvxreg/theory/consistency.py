@@ -6,6 +6,7 @@ Each theorem is a lower bound on F where the noise has mass.
 
 import copy
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -124,8 +125,38 @@ def consistency_bound(loss: str | Loss, *, bound: float, p_min: float | None = N
     B = check_number("bound", bound, ends="()")
     if p_min is not None:
         p_min = check_number("p_min, which is half of a probability,", p_min, 0, 0.5, ends="[]")
-    constant, exponent = _gamma(loss, B, p_min)
-    return ConsistencyBound(loss, bound=B, constant=constant, exponent=exponent)
+
+    def mass(where: str, example: str) -> float:
+        if not p_min:
+            case = "without p_min" if p_min is None else "with p_min = 0"
+            raise NoBoundError(
+                f"{loss!r} has no bound {case}: unless the noise has mass {where}, predictions other than the mean can "
+                f"minimise it too (see counterexamples.{example}). Pass a positive p_min if your noise has one."
+            )
+        return p_min
+
+    bound_with = partial(ConsistencyBound, loss, bound=B)
+    estimate = "For a given noise, best_bound estimates a bound, and best_constant a linear one."
+    simplest, scale = _simplest(loss)
+    match simplest:
+        case Huber(delta=delta):  # for |z| <= delta and |x| <= 2B, F(x, z) >= F(x, delta) >= x^2 / max(4B / delta, 4)
+            return bound_with(constant=max(2 * B / delta, 2) / mass("within delta of 0", "theorem_9"))
+        case SquaredEpsilonInsensitive():  # for |z| >= epsilon, L(r) >= r^2 - epsilon^2, with equality at z: F >= x^2
+            return bound_with(constant=1 / (2 * mass("at epsilon or beyond", "theorem_14")))
+        case Absolute():  # E F(x, z) is the integral of P(|z| <= s) >= p_min s / B over 0 <= s <= |x|
+            return bound_with(constant=2 * B / (scale * mass("near 0", "theorem_10")))
+        case Lp(p=p) if p <= 2:  # L'' >= p (p - 1) (2B)^(p-2) at every residual that can occur
+            return bound_with(constant=2 * (2 * B) ** (2 - p) / (p * (p - 1)))
+        case Lp(p=p):  # by Clarkson's inequality, F(x, z) >= |x|^p
+            return bound_with(constant=1.0, exponent=2 / p)
+        case Pinball():
+            raise NoBoundError(f"{loss!r} has no bound: its minimiser is a quantile, which in general is not the mean.")
+        case EpsilonInsensitive():
+            raise NoBoundError(
+                f"{loss!r} has no bound in terms of p_min: it can be flat around the mean whether the noise lies "
+                f"outside or inside epsilon (see counterexamples.theorem_22 and theorem_23). {estimate}"
+            )
+    raise NoBoundError(f"No theorem here covers {loss!r}, whose formula is not that of a built-in loss. {estimate}")
 
 
 def largest_residual(consistency: object) -> float:
@@ -139,12 +170,12 @@ def largest_residual(consistency: object) -> float:
 
 def noise_mass(loss: Loss, sizes: Array, probabilities: Array, B: float, slack: float) -> float | None:
     """The p_min of one input, whose |z| takes the sorted `sizes`, known to within `slack`. None if Gamma needs none."""
-    plain, _ = _plain(loss)
-    if isinstance(plain, Huber):
-        return probabilities[sizes <= plain.delta + slack].sum() / 2
-    if isinstance(plain, SquaredEpsilonInsensitive):
-        return probabilities[sizes >= plain.epsilon - slack].sum() / 2
-    if isinstance(plain, Absolute):
+    simplest, _ = _simplest(loss)
+    if isinstance(simplest, Huber):
+        return probabilities[sizes <= simplest.delta + slack].sum() / 2
+    if isinstance(simplest, SquaredEpsilonInsensitive):
+        return probabilities[sizes >= simplest.epsilon - slack].sum() / 2
+    if isinstance(simplest, Absolute):
         # P(|z| <= s) / s is least just before s reaches an atom, or else at s = 2B.
         before = np.cumsum(probabilities) - probabilities
         away = sizes > slack
@@ -152,26 +183,7 @@ def noise_mass(loss: Loss, sizes: Array, probabilities: Array, B: float, slack: 
     return None
 
 
-def _gamma(loss: Loss, B: float, p_min: float | None) -> tuple[float, float]:
-    """The constant and the exponent."""
-    plain, scale = _plain(loss)
-    if isinstance(plain, Huber):
-        # For |z| <= delta and |x| <= 2B, F(x, z) >= F(x, delta) >= x^2 / max(4B / delta, 4).
-        return max(2 * B / plain.delta, 2) / _positive(p_min, loss, "within delta of 0", "theorem_9"), 1.0
-    if isinstance(plain, SquaredEpsilonInsensitive):
-        # For |z| >= epsilon, L(r) >= r^2 - epsilon^2 with equality at z, so F(x, z) >= x^2.
-        return 1 / (2 * _positive(p_min, loss, "at epsilon or beyond", "theorem_14")), 1.0
-    if isinstance(plain, Absolute):
-        # E F(x, z) is the integral of P(|z| <= s) >= p_min s / B over 0 <= s <= |x|.
-        return 2 * B / (scale * _positive(p_min, loss, "near 0", "theorem_10")), 1.0
-    if isinstance(plain, Lp):
-        # Up to p = 2, L'' >= p (p - 1) (2B)^(p-2) at every residual that can occur. Beyond, Clarkson has F >= |x|^p.
-        p = plain.p
-        return (2 * (2 * B) ** (2 - p) / (p * (p - 1)), 1.0) if p <= 2 else (1.0, 2 / p)
-    raise NoBoundError(_why_none(loss, plain))
-
-
-def _plain(loss: Any) -> tuple[Loss | None, float]:
+def _simplest(loss: Any) -> tuple[Loss | None, float]:
     """The simplest built-in loss and the factor c with `loss` = c * that loss; None for a formula of the user's."""
 
     def has_formula_of(kind: type[Loss]) -> bool:  # isinstance would also accept a subclass with a new formula
@@ -185,25 +197,3 @@ def _plain(loss: Any) -> tuple[Loss | None, float]:
         return Absolute(), 0.5
     kinds = (Absolute, EpsilonInsensitive, Huber, Lp, Pinball, SquaredEpsilonInsensitive)
     return (loss if any(isinstance(loss, kind) and has_formula_of(kind) for kind in kinds) else None), 1.0
-
-
-def _positive(p_min: float | None, loss: Loss, where: str, example: str) -> float:
-    if not p_min:
-        case = "without p_min" if p_min is None else "with p_min = 0"
-        raise NoBoundError(
-            f"{loss!r} has no bound {case}: unless the noise has mass {where}, predictions other than the mean can "
-            f"minimise it too (see counterexamples.{example}). Pass a positive p_min if your noise has one."
-        )
-    return p_min
-
-
-def _why_none(loss: Loss, plain: Loss | None) -> str:
-    if isinstance(plain, Pinball):
-        return f"{loss!r} has no bound: its minimiser is a quantile, which in general is not the mean."
-    estimate = "For a given noise, best_bound estimates a bound, and best_constant a linear one."
-    if isinstance(plain, EpsilonInsensitive):
-        return (
-            f"{loss!r} has no bound in terms of p_min: it can be flat around the mean whether the noise lies outside "
-            f"or inside epsilon (see counterexamples.theorem_22 and theorem_23). {estimate}"
-        )
-    return f"No theorem here covers {loss!r}, whose formula is not that of a built-in loss. {estimate}"

@@ -57,8 +57,8 @@ def best_constant(loss: str | Loss, *, noise: ArrayLike, bound: float) -> float:
     >>> theory.best_constant("absolute", noise=[1], bound=1)
     inf
     """
-    reach = 2 * check_number("bound", bound, ends="()")
-    regret = Regret(loss, noise, reach)
+    limit = 2 * check_number("bound", bound, ends="()")
+    regret = Regret(loss, noise, limit)
 
     def at_most(x: Array) -> Array:
         """With this in place of G the ratio never exceeds the true one, so rounding cannot attract the search."""
@@ -67,7 +67,7 @@ def best_constant(loss: str | Loss, *, noise: ArrayLike, bound: float) -> float:
     def line(g: Array, squares: Array) -> Function:
         return lambda t: np.max(squares / g) * t
 
-    x, g, squares = trace(at_most, np.square, line, regret.nearest, reach, _CONSTANT_GAIN, _CONSTANT_GAPS)
+    x, g, squares = trace(at_most, np.square, line, regret.nearest, limit, _CONSTANT_GAIN, _CONSTANT_GAPS)
     with np.errstate(over="ignore"):
         peak = np.argmax(squares / g)
     at_peak = regret(x[[peak]]).item()
@@ -132,15 +132,15 @@ def best_bound(loss: str | Loss, *, noise: ArrayLike, bound: float, target: str 
     >>> round(theory.best_bound("absolute", noise=[0.5], bound=1)(0), 3)  # every median has no regret
     0.25
     """
-    reach = 2 * check_number("bound", bound, ends="()")
-    regret = Regret(copy.deepcopy(loss), noise, reach)  # a later set_params must not part the loss from its Gamma
-    target_regret = Regret(target, noise, reach)
+    limit = 2 * check_number("bound", bound, ends="()")
+    regret = Regret(copy.deepcopy(loss), noise, limit)  # a later set_params must not part the loss from its Gamma
+    target_regret = Regret(target, noise, limit)
     x, g, h = trace(
-        regret.at_least, target_regret.at_least, _majorant, _RESOLUTION * reach, reach, _ENVELOPE_GAIN, _ENVELOPE_GAPS
+        regret.at_least, target_regret.at_least, _majorant, _RESOLUTION * limit, limit, _ENVELOPE_GAIN, _ENVELOPE_GAPS
     )
     # In each gap the target lies below its chord and the loss above its floor, so these points cover the gap too.
     curve = _majorant(np.concatenate([g, floors(x, g)]), np.concatenate([h, h[2:]]))
-    return Envelope(curve, regret.loss, target_regret.loss, regret.farthest)
+    return Envelope(curve, regret.loss, target_regret.loss, regret.largest_residual)
 
 
 def _majorant(g: Array, h: Array) -> Function:

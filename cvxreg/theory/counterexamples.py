@@ -1,9 +1,11 @@
 """The paper's negative results, and the cases that call for a correction, each evaluated on a small distribution."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import check_number
@@ -176,12 +178,8 @@ def theorem_2() -> Counterexample:
     >>> print(counterexamples.theorem_2())
     regret <= Gamma(max(alpha) regret): 0.5 <= 0 is false
     """
-    distribution = FiniteDistribution([[0], [0]], bound=1)
-    h = np.array([1.0, 0.0])
-    alpha = np.array([1, 4])
-    regret = distribution.regret(Squared(), h)
-    t = float(alpha.max() * regret)
-    return Counterexample("regret <= Gamma(max(alpha) regret)", Squared(), distribution, h, regret, min(t, 2 - t))
+    claim = "regret <= Gamma(max(alpha) regret)"
+    return _regret_bound(claim, Squared(), [[0], [0]], h=[1, 0], Gamma=lambda t: min(4 * t, 2 - 4 * t))
 
 
 def theorem_4() -> Counterexample:
@@ -200,10 +198,8 @@ def theorem_4() -> Counterexample:
     """
     loss = _Capped()
     distribution = FiniteDistribution([-1, 1], bound=1)
-    h = np.array([1.0])
-    at_mean = distribution.conditional_error(loss, distribution.mean).item()
-    at_h = distribution.conditional_error(loss, h).item()
-    return Counterexample("error of the mean <= error of h", loss, distribution, h, at_mean, at_h)
+    at_mean, at_h = (distribution.conditional_error(loss, h).item() for h in (distribution.mean, 1))
+    return Counterexample("error of the mean <= error of h", loss, distribution, np.ones(1), at_mean, at_h)
 
 
 def theorem_7(delta: float = 0.2) -> Counterexample:
@@ -227,10 +223,8 @@ def theorem_7(delta: float = 0.2) -> Counterexample:
     >>> print(counterexamples.theorem_7())
     squared regret <= max(2B / delta, 2) / p_min * Huber regret: 4 <= 3.8 is false
     """
-    loss = Huber(delta)
-    distribution = FiniteDistribution([-1], bound=1)
-    constant = max(2 * distribution.bound / delta, 2)
-    return _linear("squared regret <= max(2B / delta, 2) / p_min * Huber regret", loss, distribution, 1.0, constant)
+    claim = "squared regret <= max(2B / delta, 2) / p_min * Huber regret"
+    return _regret_bound(claim, Huber(delta), [-1], h=1, Gamma=lambda t: max(2 / delta, 2) * t)
 
 
 def theorem_10(h: float = 0.5) -> Counterexample:
@@ -252,8 +246,7 @@ def theorem_10(h: float = 0.5) -> Counterexample:
     >>> print(counterexamples.theorem_10())
     squared regret <= 4B * absolute regret: 0.25 <= 0 is false
     """
-    distribution = FiniteDistribution([-1, 1], bound=1)
-    return _linear("squared regret <= 4B * absolute regret", Absolute(), distribution, h, 4 * distribution.bound)
+    return _regret_bound("squared regret <= 4B * absolute regret", Absolute(), [-1, 1], h, Gamma=lambda t: 4 * t)
 
 
 def theorem_15() -> Counterexample:
@@ -273,12 +266,10 @@ def theorem_15() -> Counterexample:
     >>> print(counterexamples.theorem_15())
     squared regret of the sample's median <= 4B (4R + 2 B_L sqrt(log(2 / delta) / 2m)): 1 <= 0.377277 is false
     """
-    m, delta, largest_loss = 10_001, 0.05, 2
-    distribution = FiniteDistribution([-1, 1], bound=1)
-    h = np.array([1.0])
-    t = 4 / math.sqrt(m) + 2 * largest_loss * math.sqrt(math.log(2 / delta) / (2 * m))
+    m, delta, B_L = 10_001, 0.05, 2
+    t = 4 / math.sqrt(m) + 2 * B_L * math.sqrt(math.log(2 / delta) / (2 * m))
     claim = "squared regret of the sample's median <= 4B (4R + 2 B_L sqrt(log(2 / delta) / 2m))"
-    return Counterexample(claim, Absolute(), distribution, h, distribution.regret(Squared(), h), 4 * t)
+    return _regret_bound(claim, Absolute(), [-1, 1], h=1, Gamma=lambda _: 4 * t)
 
 
 def theorem_18() -> Counterexample:
@@ -352,19 +343,18 @@ class _Capped(Loss):
 
 def _second_minimiser(loss: Loss, *, noise: float, h: float) -> Counterexample:
     """No Gamma with Gamma(0) = 0 survives an h other than the mean without surrogate regret. Here Gamma(t) = t."""
-    distribution = FiniteDistribution([-noise, noise], bound=noise)
-    return _linear("squared regret <= Gamma(surrogate regret)", loss, distribution, h, 1.0)
+    return _regret_bound("squared regret <= Gamma(surrogate regret)", loss, [-noise, noise], h, lambda t: t, B=noise)
 
 
-def _linear(claim: str, loss: Loss, distribution: FiniteDistribution, h: float, constant: float) -> Counterexample:
-    left = distribution.regret(Squared(), h)
-    right = constant * distribution.regret(loss, h)
-    return Counterexample(claim, loss, distribution, np.full(1, h, dtype=float), left, right)
+def _regret_bound(claim: str, loss: Loss, y: ArrayLike, h: ArrayLike, Gamma: Callable, B: float = 1) -> Counterexample:
+    """The claim that the squared regret of h is at most Gamma(its regret for `loss`), where y has these values."""
+    distribution = FiniteDistribution(y, bound=B)
+    left, right = distribution.regret(Squared(), h), Gamma(distribution.regret(loss, h))
+    return Counterexample(claim, loss, distribution, np.array(h, dtype=float, ndmin=1), left, right)
 
 
 def _attack(clean: float, attacked: float, nu: float) -> Counterexample:
-    loss = Squared()
-    distribution = FiniteDistribution([-1], bound=1)
-    before, after = loss.value(np.array([clean, attacked]) - distribution.outcomes.item()).tolist()
+    """Equation 1 at y = -1, for a prediction that the attack moves."""
     claim = f"rise of the squared loss <= {nu:g} |h(x') - h(x)|"
-    return Counterexample(claim, loss, distribution, np.array([clean]), after - before, nu * abs(attacked - clean))
+    left, right = (attacked + 1) ** 2 - (clean + 1) ** 2, nu * abs(attacked - clean)
+    return Counterexample(claim, Squared(), FiniteDistribution([-1], bound=1), np.array([clean]), left, right)

@@ -8,7 +8,7 @@ from cvxreg.base.parameters import check_number
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import checked_loss
 from cvxreg.theory.consistency import noise_mass
-from cvxreg.theory.inputs import finite_array, probabilities_of, residual_loss
+from cvxreg.theory.inputs import finite_array, finite_values, probabilities_of, residual_loss
 
 _ROUNDING = 1e-13  # relative; y - mu is not exact, and an outcome meant to lie at delta from the mean should count
 _ZOOM = 8  # each grid of the search for a minimiser is this much finer than the last
@@ -189,10 +189,7 @@ class FiniteDistribution:
 
     def _errors(self, loss: Loss, predictions: Array) -> Array:
         """C at predictions of shape (..., inputs)."""
-        with np.errstate(over="ignore"):
-            values = loss.value(predictions[..., None] - self.outcomes)
-        if not np.isfinite(values).all():
-            raise ValueError(f"{loss!r} overflows on residuals up to {2 * self.bound:g}; rescale the problem.")
+        values = finite_values(loss, predictions[..., None] - self.outcomes, 2 * self.bound)
         return np.sum(self.probabilities * values, axis=-1)
 
     def _candidates(self, loss: Loss, hypotheses: ArrayLike | None, member: Array | None = None) -> Array:

@@ -99,15 +99,15 @@ def generalization_bound(
     >>> round(theory.generalization_bound(gamma, n_samples=10**6, complexity=0.001, approximation_error=0), 2)
     0.05
     """
-    reach = largest_residual(consistency)
+    R = largest_residual(consistency)
     check_choice("empirical", empirical, (False, True))
     n = check_count("n_samples", n_samples)
     delta = _delta(confidence)
-    at_zero, at_reach, beyond = consistency.loss.value(reach * np.array([0, 1, 1 + _STEP]))
-    slope = (beyond - at_reach) / (_STEP * reach)  # by convexity, no smaller than any slope within reach
+    at_zero, at_R, beyond = consistency.loss.value(R * np.array([0, 1, 1 + _STEP]))
+    slope = (beyond - at_R) / (_STEP * R)  # by convexity, no smaller than any slope up to R
     # An empirical complexity may fall one deviation short of its mean: a third event, and 4 more deviations.
     events, deviations = (3, 6) if empirical else (2, 2)
-    sampling = deviations * (at_reach - at_zero) * math.sqrt(math.log(events / delta) / (2 * n))
+    sampling = deviations * (at_R - at_zero) * math.sqrt(math.log(events / delta) / (2 * n))
     estimation = 4 * slope * check_number("complexity", complexity) + sampling
     return consistency(check_number("approximation_error", approximation_error) + estimation)
 

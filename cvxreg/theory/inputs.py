@@ -17,14 +17,19 @@ def residual_loss(loss: str | Loss) -> Loss:
     return loss
 
 
-def check_symmetric(loss: Loss, reach: float) -> None:
-    """Refuse a loss unless it is finite with L(-r) = L(r), as tested on a grid up to `reach`."""
-    sizes = reach * np.geomspace(1e-6, 1, 61)
+def finite_values(loss: Loss, residuals: Array, limit: float) -> Array:
+    """L at these residuals, none of which exceeds `limit` in size."""
     with np.errstate(over="ignore"):
-        left = loss.value(-sizes)
-        right = loss.value(sizes)
-    if not np.isfinite([left, right]).all():
-        raise ValueError(f"{loss!r} overflows on residuals up to {reach:g}; rescale the problem.")
+        values = loss.value(residuals)
+    if not np.isfinite(values).all():
+        raise ValueError(f"{loss!r} overflows on residuals up to {limit:g}; rescale the problem.")
+    return values
+
+
+def check_symmetric(loss: Loss, limit: float) -> None:
+    """Refuse a loss unless it is finite with L(-r) = L(r), as tested on a grid up to `limit`."""
+    sizes = limit * np.geomspace(1e-6, 1, 61)
+    left, right = finite_values(loss, np.array([-sizes, sizes]), limit)
     if not np.allclose(left, right, rtol=SLACK, atol=SLACK * np.ptp(right)):
         raise ValueError(f"{loss!r} is not symmetric, so the conditional mean need not minimise it.")
 

@@ -25,16 +25,16 @@ Function = Callable[[Array], Array]
 
 
 class Regret:
-    """G(x) = E[(L(z + x) + L(z - x)) / 2 - L(z)] for 0 <= x <= `reach`. It is convex and non-decreasing."""
+    """G(x) = E[(L(z + x) + L(z - x)) / 2 - L(z)] for 0 <= x <= `limit`. It is convex and non-decreasing."""
 
-    def __init__(self, loss: str | Loss, noise: ArrayLike, reach: float) -> None:
+    def __init__(self, loss: str | Loss, noise: ArrayLike, limit: float) -> None:
         self.loss = checked_loss(residual_loss(loss))
         self.sizes, counts = np.unique(noise_sizes(noise), return_counts=True)
-        self.farthest = reach + float(self.sizes[-1])
-        check_symmetric(self.loss, self.farthest)
+        self.largest_residual = limit + float(self.sizes[-1])
+        check_symmetric(self.loss, self.largest_residual)
         self.weights = counts / counts.sum()
         self.at_mean = self.loss.value(self.sizes)
-        self.nearest = _NEAREST * np.min(self.sizes, initial=reach, where=self.sizes > _NO_NOISE * reach)
+        self.nearest = _NEAREST * np.min(self.sizes, initial=limit, where=self.sizes > _NO_NOISE * limit)
         self.rounding = self._rounding()
 
     def __call__(self, distances: Array) -> Array:
@@ -54,7 +54,8 @@ class Regret:
         """A generous estimate of the error in G where G is small: that of rounding L(z), z + x, and L's own terms."""
         size_times_slope = np.abs(self.loss.value(self.sizes * (1 + _SLOPE_STEP)) - self.at_mean) / _SLOPE_STEP
         relative = sys.float_info.epsilon * (self.weights @ (np.abs(self.at_mean) + size_times_slope))
-        return 4 * max(float(relative) + _first_step(self.loss, self.nearest, self.farthest), sys.float_info.min)
+        cancellation = _first_step(self.loss, self.nearest, self.largest_residual)
+        return 4 * max(float(relative) + cancellation, sys.float_info.min)
 
 
 def trace(
