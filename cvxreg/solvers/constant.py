@@ -15,7 +15,7 @@ from cvxreg.solvers.result import Fit
 from cvxreg.solvers.task import Task
 
 
-def best_constant(loss: Loss, y: Array, weights: Array) -> float:
+def best_intercept(loss: Loss, y: Array, weights: Array) -> float:
     """The b that minimises sum_i weights_i L(b - y_i), or L(b, y_i)."""
     if isinstance(loss, PredictionLoss):
         return PredictionDatafit(loss, y, weights).constant

@@ -17,7 +17,7 @@ from cvxreg.losses import Loss, PredictionLoss
 from cvxreg.losses.lookup import BUILT_IN, checked_loss, inverse_link_of
 from cvxreg.losses.prediction import Link, linked
 from cvxreg.metrics.wrappers import layers
-from cvxreg.solvers.constant import best_constant
+from cvxreg.solvers.constant import best_intercept
 from cvxreg.study.attack import Attack
 from cvxreg.study.routing import fitted
 
@@ -160,7 +160,7 @@ class Constant(RegressorMixin, BaseEstimator):
         """
         self.coef_ = np.zeros(np.shape(X)[1])
         loss = self.loss if isinstance(self.loss, Rescaled) else checked_loss(self.loss or "squared")
-        self.intercept_ = best_constant(loss, column_or_1d(y, dtype=float), normalised_weights(sample_weight, len(y)))
+        self.intercept_ = best_intercept(loss, column_or_1d(y, dtype=float), normalised_weights(sample_weight, len(y)))
         return self
 
     def predict(self, X: Any) -> Array:

@@ -103,9 +103,8 @@ class GeneralizedRidgePath(TaskPath):
         self._W = W
         task = model._task(train.X, train.y, train.weights)
         self._adversarial = Prepared(task)
-        super().__init__(
-            model, "alpha", Prepared(replace(task, objective=Penalized(ResidualDatafit(Squared()), 1.0))), held_out, 1.0
-        )
+        ridge = replace(task, objective=Penalized(ResidualDatafit(Squared()), 1.0))
+        super().__init__(model, "alpha", Prepared(ridge), held_out, 1.0)
 
     def fit(self, value: float, polish: bool = True) -> tuple[AdversarialRegressor, FitWarnings]:
         radius = math.sqrt(value / self._W)

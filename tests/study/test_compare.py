@@ -217,6 +217,15 @@ def test_test_columns_in_another_order_are_refused():
         Study({"ridge": Tuned(Ridge())}, lambda *_: split, seeds=[0], gammas=[0.1]).run()
 
 
+def test_a_number_of_folds_may_come_in_an_array():
+    def records(cv):
+        return compare({"ridge": Tuned(Ridge(), cv=cv)}, X, Y, gamma=0.1, cv=cv, groups=GROUPS).records
+
+    assert records(np.array(2)).equals(records(2))
+    with pytest.raises(ValueError, match="cv"):
+        records(np.array(2.5))
+
+
 def test_one_split_has_a_difference_but_no_interval():
     result = compare({"a": Ridge(), "b": Constant()}, X, Y, gamma=0.1, cv=ShuffleSplit(1, random_state=0))
     assert result.summary.robust_difference[1] > 0 and result.summary.robust_low.isna().all()
