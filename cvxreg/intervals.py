@@ -1,7 +1,6 @@
 """Prediction intervals that keep their coverage when the inputs are moved."""
 
 import math
-import warnings
 from fractions import Fraction
 from typing import Any
 
@@ -9,11 +8,10 @@ import numpy as np
 
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import check_number
+from cvxreg.estimators.fit_warnings import warn
 from cvxreg.metrics.affine import predictions
 from cvxreg.metrics.errors import checked_outcomes
 from cvxreg.metrics.threat_model import expose
-
-__all__ = ["conformal_interval"]
 
 
 def conformal_interval(
@@ -93,10 +91,9 @@ def conformal_quantile(residuals: Array, coverage: float) -> float:
     rate = Fraction(str(check_number("coverage", coverage, 0, 1, ends="()")))
     rank = math.ceil((len(residuals) + 1) * rate)
     if rank > len(residuals):
-        warnings.warn(
+        warn(
             f"A coverage of {coverage:g} needs at least {math.ceil(rate / (1 - rate))} calibration rows, and there "
-            f"are {len(residuals)}. The interval is infinite.",
-            stacklevel=3,
+            f"are {len(residuals)}. The interval is infinite."
         )
         return math.inf
     return float(np.sort(np.abs(residuals))[rank - 1])

@@ -40,7 +40,8 @@ def checked_bounds(bounds: Any, n_features: int, names: Sequence[Any] | None) ->
     elif bounds is not None:
         limits[:] = _pairs(_by_feature(bounds, n_features), (n_features, 2))
     lower, upper = limits.T
-    for j in np.flatnonzero((lower > upper) | (lower == np.inf) | (upper == -np.inf)).tolist():
+    if (infeasible := (lower > upper) | (lower == np.inf) | (upper == -np.inf)).any():
+        j = int(infeasible.argmax())
         column = j if names is None else names[j]
         raise ValueError(f"The bounds of column {column!r} are infeasible: {lower[j]:g} to {upper[j]:g}.")
     return lower, upper

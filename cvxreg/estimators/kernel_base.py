@@ -1,7 +1,6 @@
 """What the kernel estimators share: the kernel, predictions, and their range under attack."""
 
 import math
-from abc import ABC
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -26,7 +25,7 @@ _COPIES = 6  # arrays as large as the kernel matrix that a fit holds at once
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class KernelRegressor(ConvexRegressor, ABC):
+class KernelRegressor(ConvexRegressor):
     """f(x) + b, with f(x) = sum_i dual_coef_[i] k(x, X_fit_[i]).
 
     Each subclass minimises an objective in the residuals and t = gamma |f|. One that has no attacker takes gamma 1.

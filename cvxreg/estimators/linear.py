@@ -2,7 +2,6 @@
 
 import copy
 import math
-from abc import ABC
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -41,7 +40,7 @@ _DEFAULT_GAMMA = 0.01
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinearRegressor(ConvexRegressor, ABC):
+class LinearRegressor(ConvexRegressor):
     """A model x -> w'x + b, and the attacker's set."""
 
     norm: Any = math.inf

@@ -24,6 +24,7 @@ from cvxreg.base.arrays import Array, n_bytes
 from cvxreg.base.moments import complete_moments
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.base.rows import Rows
+from cvxreg.estimators.exposure import mean_worst_loss
 from cvxreg.estimators.fit_warnings import warn
 from cvxreg.estimators.grid import FULL, checked_grid, is_full
 from cvxreg.estimators.kernel_base import KernelRegressor
@@ -32,7 +33,6 @@ from cvxreg.estimators.path import PathSolver, own_parameter, path_of
 from cvxreg.estimators.selection import NOT_LOST, Fold, MakePath, Params, fold_positions, near_best, search_paths
 from cvxreg.losses import Loss, PredictionLoss, Squared
 from cvxreg.losses.lookup import checked_loss, target_loss
-from cvxreg.losses.mean import mean_worst_loss
 
 _SMALL = 5e7  # bytes of X, up to which all folds may hold their copies of it at once
 _WIDTH = "kernel_params__gamma"

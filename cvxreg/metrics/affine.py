@@ -64,8 +64,8 @@ def input_slopes(model: Any, table: Any, prediction: Array, radii: Array) -> Arr
     columns = np.flatnonzero(radii)
     if not columns.size:
         return np.zeros((1, len(radii)))
-    for row in np.flatnonzero(np.isnan(prediction)):
-        raise ValueError(f"The model predicts NaN for row {row}. Drop the incomplete rows.")
+    if (unknown := np.isnan(prediction)).any():
+        raise ValueError(f"The model predicts NaN for row {unknown.argmax()}. Drop the incomplete rows.")
 
     # The row of least rounding proposes slopes for all. That only saves work: each row tests them for itself.
     smallest = np.argmin(np.abs(prediction), keepdims=True)

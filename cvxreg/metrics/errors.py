@@ -13,9 +13,9 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from cvxreg.base.arrays import Array, dense
 from cvxreg.base.frames import as_table, read_columns, with_columns
 from cvxreg.base.parameters import check_choice, check_number, normalised_weights
+from cvxreg.estimators.exposure import mean_worst_loss
 from cvxreg.losses import Loss, Squared
 from cvxreg.losses.lookup import as_loss, checked_loss
-from cvxreg.losses.mean import mean_worst_loss
 from cvxreg.metrics.threat_model import PLACES, Exposure, expose, place_of
 from cvxreg.metrics.wrappers import unwrapped
 

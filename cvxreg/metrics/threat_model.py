@@ -4,9 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from cvxreg.base.frames import as_table, column_names, numeric_columns
 from cvxreg.base.parameters import check_choice
@@ -51,12 +49,6 @@ def expose(
         return model._exposure(X, gamma, norm, budget)
     if link := getattr(final_estimator(model), "_link", None):
         return replace(expose(without_link(model), X, gamma=gamma, norm=norm, budget=budget, on=on), link=link)  # type: ignore[type-var]
-    if on == "features" and not hasattr(model, "coef_"):
-        check_is_fitted(model)
-        raise ValueError(
-            f"Only a linear model, one with coef_, can be attacked on its features; got {type(model).__name__}. "
-            'If its predictions are affine in X, pass on="input".'
-        )
     prediction = predictions(model, X)
     if gamma is None:  # SVR's `gamma` is no attack radius, and that of a pipeline's last step is in other units than X
         raise ValueError(f"{type(model).__name__} has no attack radius of its own; pass gamma.")
@@ -66,8 +58,8 @@ def expose(
         return AffineExposure(prediction, region_of(gamma, norm, budget, len(coef), column_names(X)), coef[None])
     if on == "features":
         raise ValueError(
-            f"{type(model).__name__} has a coef_, but its predictions are not linear in X. "
-            'If they are affine in X, pass on="input".'
+            f"Only a linear model can be attacked on its features, and {type(model).__name__} has no coef_ or is not "
+            'linear in X. If its predictions are affine in X, pass on="input".'
         )
     table = as_table(X)
     ball = _ball_on_table(table, gamma, norm, budget)
@@ -92,6 +84,7 @@ def _ball_on_table(table: Any, gamma: float, norm: float, budget: Any) -> Region
     numeric = numeric_columns(table)
     names = column_names(table)
     ball = region_of(gamma, norm, numeric if budget is None else budget, len(numeric), names)
-    for j in np.flatnonzero((ball.radii > 0) & ~numeric):
-        raise ValueError(f"Column {names[j] if names else int(j)!r} does not hold numbers, so its budget must be 0.")
+    if (moved_text := (ball.radii > 0) & ~numeric).any():
+        j = int(moved_text.argmax())
+        raise ValueError(f"Column {names[j] if names else j!r} does not hold numbers, so its budget must be 0.")
     return ball

@@ -7,11 +7,11 @@ import numpy as np
 
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import normalised_weights
+from cvxreg.estimators.exposure import mean_worst_loss
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import note
 from cvxreg.losses import Loss, Pinball, Squared, load_loss
 from cvxreg.losses.lookup import inverse_link_of, target_loss
-from cvxreg.losses.mean import mean_worst_loss
 from cvxreg.losses.prediction import Link, linked
 from cvxreg.pipeline.table import FEATURE_SPACE, TablePipeline
 from cvxreg.study import Constant

@@ -254,3 +254,9 @@ def test_the_scorer_follows_metadata_routing():
         assert_allclose(result["test_score"], weighted_scores())
         with pytest.raises(UnsetMetadataPassedError):
             cross_validate(model, X, y, scoring=robust_scorer(0.1), cv=2, params={"sample_weight": WEIGHTS})
+
+
+@pytest.mark.parametrize("name", ["tree", "link"])
+def test_a_model_that_is_not_linear_has_no_features_to_attack(name):
+    with pytest.raises(ValueError, match="has no coef_ or is not linear"):
+        robust_mse(CURVED[name].fit(X, y), X, y, gamma=0.1, on="features")
