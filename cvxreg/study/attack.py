@@ -11,9 +11,9 @@ from sklearn.utils import check_array
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.base.rows import Rows
+from cvxreg.estimators.exposure import mean_worst_loss
 from cvxreg.estimators.linear import FixedRadiusRegressor
 from cvxreg.losses import Loss
-from cvxreg.losses.mean import mean_worst_loss
 from cvxreg.losses.prediction import Link
 from cvxreg.metrics.errors import checked_outcomes
 from cvxreg.metrics.threat_model import AffineExposure, expose

@@ -12,7 +12,6 @@ from sklearn.utils import column_or_1d
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.base.rows import Rows
-from cvxreg.estimators.exposure import mean_worst_loss
 from cvxreg.estimators.linear import FixedRadiusRegressor
 from cvxreg.losses import Loss, PredictionLoss
 from cvxreg.losses.lookup import BUILT_IN, checked_loss, inverse_link_of
