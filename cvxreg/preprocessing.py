@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from functools import partial
 from typing import Any, Self
 
@@ -17,8 +16,7 @@ from cvxreg.base.arrays import Array, Indices, Mask
 from cvxreg.base.frames import named_frame
 from cvxreg.base.moments import moments
 from cvxreg.base.parameters import check_choice, normalised_weights
-from cvxreg.base.schema import Section, entries, entry, numbers, optional, texts
-from cvxreg.io.alleles import match_variants, refuse_shared_ids
+from cvxreg.io.alleles import match_variants
 from cvxreg.io.columns import as_numbers, column_names, labels_as_columns
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
 from cvxreg.io.levels import NO_LEVEL, UNSEEN, learn_levels, level_codes
@@ -193,57 +191,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         if coef is not None:  # 0 for a constant feature, unless bounds or an ellipsoid want its new values to count
             self.standardize, self._constant, self._needed = False, None, coef != 0
 
-    def _to_section(self) -> Section:
-        """Its entries in a model file."""
-        columns = self._columns()
-        return {
-            "columns": columns,
-            "missing": self.missing,
-            "na_values": list(map(str, self.na_values)),
-            **asdict(self._conventions),
-            "levels": self.levels_,
-            "alleles": [self.alleles_.get(name) for name in columns] if self.alleles_ else None,
-            "means": self.means_,
-            "scales": self.scales_,
-        } | ({} if self._constant is None else {"constant": np.flatnonzero(self._constant)})
-
-    @classmethod
-    def _of_columns(cls, columns: Sequence[str], count: int) -> Self:
-        """One that only picks `count` numeric columns, by name if `columns` has any. It has no means to fill in."""
-        self = cls(standardize=False)
-        self.n_features_in_, self.levels_, self.alleles_ = count, {}, {}
-        if columns:
-            self.feature_names_in_ = np.array(columns, dtype=object)
-        return self
-
-    @classmethod
-    def _from_section(cls, section: Section, coef: Array | None) -> Self:
-        """The inverse of `_to_section`, for a model with these coefficients, or for a kernel model."""
-        columns, levels = entry(section, "columns", texts), entry(section, "levels", dict)
-        self = cls._of_columns(columns, len(columns))
-        self.set_params(categorical=list(levels), **entries(section, missing=str, na_values=texts))
-        self.standardize = entry(section, "standardized", bool)
-        self.levels_ = {name: entry(levels, name, texts) for name in levels}
-        if (alleles := entry(section, "alleles", list | None)) is not None:
-            if len(alleles) != len(columns) or {len(pair) for pair in map(optional(texts), alleles) if pair} != {2}:
-                raise ValueError('"alleles" does not hold two alleles for each variant')
-            self.alleles_ = {name: pair for name, pair in zip(columns, alleles, strict=True) if pair}
-        p = len(self._sources())
-        self.means_, self.scales_ = entry(section, "means", numbers(p)), entry(section, "scales", numbers(p))
-        if coef is None:
-            self._constant = np.isin(np.arange(p), entry(section, "constant", numbers(None)))
-            if self._constant.sum() != len(section["constant"]) or self.scales_.min() <= 0:
-                raise ValueError('"constant" must hold positions of features, and "scales" positive numbers')
-        conventions = Conventions(**entries(section, decimal=object, delimiter=str | None, exact_names=texts))
-        check_choice('"decimal"', conventions.decimal, (None, ".", ","))
-        check_choice('"missing"', self.missing, POLICIES)
-        self._adapt(conventions, coef)
-        return self
-
     def _learn_columns(self, frame: pd.DataFrame) -> None:
         names = column_names(frame)
         alleles = frame.attrs.get("alleles", {})
-        refuse_shared_ids(name for name in names.names if name in alleles)
         typed = [place for place, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
         categorical = sorted({*typed, *names.require(self.categorical)})
         codes = MissingCodes.of(self.na_values)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from cvxreg import plots
 from cvxreg.base.arrays import Array
-from cvxreg.cli.fit_report import advice, report
+from cvxreg.cli.fit_report import report
 from cvxreg.cli.inputs import call, chosen_loss, given, to_train
-from cvxreg.cli.messages import say, solver_progress, write_output
+from cvxreg.cli.messages import solver_progress
 from cvxreg.cli.outputs import Panel, error_name, write_picture, write_rows
 from cvxreg.io.dataset import Dataset
 from cvxreg.losses.prediction import linked
@@ -47,9 +47,7 @@ def run(options: Namespace) -> None:
     if validated:
         predicted = call(out_of_fold, options, pipeline, data, splits)
         _write_validation(pipeline, data, linked(pipeline.link, predicted), options)
-    write_output(report(pipeline, data, splits, predicted, options) + "\n")
-    for text in advice(pipeline, data, predicted):
-        say("note", text)
+    report(pipeline, data, splits, predicted, options)
 
 
 def _write_validation(pipeline: TablePipeline, data: Dataset, predicted: Array, options: Namespace) -> None:
@@ -58,7 +56,7 @@ def _write_validation(pipeline: TablePipeline, data: Dataset, predicted: Array, 
         labels = ("row", data.X.index.get_level_values(0)) if data.ids is None else (data.id_name, data.ids)
         write_rows(table, *labels, options.out_of_fold)
     if options.plot:
-        tested = ~np.isnan(predicted)
+        tested = np.isfinite(predicted)
         scatter = partial(plots.plot_predictions, data.y[tested], predicted[tested])
         curves = [_curve(pipeline)] if pipeline.search or hasattr(pipeline[-1], "cv") else []
         write_picture(options.plot, *curves, (scatter, {"title": f"{data.roles.target}, out of fold"}))

@@ -4,12 +4,11 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 import numpy as np
-from sklearn.metrics import r2_score, root_mean_squared_error
 from tabulate import tabulate
 
 from cvxreg.base.arrays import Array
 from cvxreg.cli.inputs import call
-from cvxreg.cli.messages import printable
+from cvxreg.cli.messages import printable, say, write_output
 from cvxreg.cli.outputs import aligned, error_name
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted, listing
@@ -17,47 +16,38 @@ from cvxreg.losses import Loss, Squared
 from cvxreg.losses.prediction import Link, linked
 from cvxreg.pipeline.evaluation import beats_a_constant, constant_error, mean_error, own_error
 from cvxreg.pipeline.splits import Splits
-from cvxreg.pipeline.table import FEATURE_SPACE, TablePipeline
+from cvxreg.pipeline.table import FEATURE_SPACE, Attack, TablePipeline
 
 Lines = Iterator[tuple[str, str]]
 
 
-def report(pipeline: TablePipeline, data: Dataset, splits: Splits, predicted: Array | None, options: Namespace) -> str:
+def report(pipeline: TablePipeline, data: Dataset, splits: Splits, predicted: Array | None, options: Namespace) -> None:
+    """Print it. `predicted` holds the linear predictions out of fold, if there are any."""
     error, _ = own_error(pipeline)
+    attack = pipeline.attack(pipeline.held_out_features(data))
     heading = "M" + error_name(error)[1:]
     if type(error) is Squared:
         heading += f", in the units of {data.roles.target} squared"
     sections = [
         _plain(_settings(pipeline, data, splits, options)),
-        f"{printable(heading)}\n{_plain(_errors(pipeline, data, options.tune_for))}",
+        f"{printable(heading)}\n{_plain(_errors(pipeline, data, attack, options.tune_for))}",
     ]
+    where, p = ("on its training rows", attack.prediction) if predicted is None else ("out of fold", predicted)
+    rows = np.intersect1d(data.weighted_rows, np.flatnonzero(~np.isnan(p)))
+    tested, p = data.take(rows), p[rows]
     if predicted is not None:
-        tested, predicted = _tested_rows(data, predicted)
-        kind = {None: "shuffled", "group": f"by {data.roles.group}", "order": f"forward in {data.roles.order}"}[
-            splits.by
-        ]
-        heading = f"Out of fold, on {counted(len(predicted), 'row')} ({splits.n_splits} folds, {kind})"
-        sections.append(f"{printable(heading)}\n{_plain(_out_of_fold(tested, predicted, pipeline.link, error))}")
+        kinds = {None: "shuffled", "group": f"by {data.roles.group}", "order": f"forward in {data.roles.order}"}
+        heading = f"Out of fold, on {counted(len(p), 'row')} ({splits.n_splits} folds, {kinds[splits.by]})"
+        sections.append(f"{printable(heading)}\n{_plain(_out_of_fold(tested, p, pipeline.link, error))}")
     if pipeline.is_linear:
         sections.append(call(_coefficients, options, pipeline))
     saved = f"Saved the model to {options.output}." if options.output else "Not saved: pass -o model.json to keep it."
-    return "\n\n".join([*sections, saved])
-
-
-def advice(pipeline: TablePipeline, data: Dataset, predicted: Array | None) -> Iterator[str]:
-    where = "out of fold"
-    if predicted is None:
-        where, predicted = "on its training rows", pipeline[-1]._linear_prediction(pipeline.held_out_features(data))
-    error, _ = own_error(pipeline)
-    data, predicted = _tested_rows(data, predicted)
-    if len(predicted) and not beats_a_constant(data, error, pipeline.link, predicted):
-        yield f"The model is no better than {_constant(error)}: {where}, it saves less than 1% of that one's error."
-
-
-def _tested_rows(data: Dataset, predicted: Array) -> tuple[Dataset, Array]:
-    """The rows of positive weight that have a prediction, and those predictions."""
-    rows = np.intersect1d(data.weighted_rows, np.flatnonzero(~np.isnan(predicted)))
-    return data.take(rows), predicted[rows]
+    write_output("\n\n".join([*sections, saved]) + "\n")
+    if len(p) and not beats_a_constant(tested, error, pipeline.link, p):
+        say(
+            "note",
+            f"The model is no better than {_constant(error)}: {where}, it saves less than 1% of that one's error.",
+        )
 
 
 def _constant(error: Loss) -> str:
@@ -98,10 +88,10 @@ def _settings(pipeline: TablePipeline, data: Dataset, splits: Splits, options: N
 
 
 def _attack(pipeline: TablePipeline) -> str:
+    ball = pipeline[-1]._region(1.0)
     if pipeline.ellipsoid is not None:
-        exact = counted(int(np.sum(pipeline[-1]._region(1.0).radii == 0)), "exact feature")
-        return f"ellipsoid of the paired differences; {exact}"
-    attack = f"l-{pipeline.attack_norm():g} norm"
+        return f"ellipsoid of the paired differences; {counted(int(np.sum(ball.radii == 0)), 'exact feature')}"
+    attack = f"l-{ball.norm:g} norm"
     if pipeline.tolerances:
         pairs = [f"{name} ± {value:g}" for name, value in pipeline.tolerances.items() if value]
         exact = counted(len(pipeline.columns) - len(pairs), "exact column")
@@ -122,13 +112,10 @@ def _scaling(pipeline: TablePipeline) -> str:
     return f"features and target standardised, so {in_deviations} are in standard deviations"
 
 
-def _errors(pipeline: TablePipeline, data: Dataset, tune_for: float | None) -> Lines:
-    model = pipeline[-1]
-    prediction, reach = pipeline.under_attack(pipeline.held_out_features(data))
-    gamma = pipeline.attack_gamma if pipeline.is_linear else model.gamma
-    error, unit = own_error(pipeline)
-    yield "training, clean", f"{mean_error(data, error, pipeline.link, prediction):.5g}"
-    yield f"training, robust at gamma {gamma:.4g}", f"{mean_error(data, error, pipeline.link, prediction, reach):.5g}"
+def _errors(pipeline: TablePipeline, data: Dataset, attack: Attack, tune_for: float | None) -> Lines:
+    model, (error, unit) = pipeline[-1], own_error(pipeline)
+    for kind, reach in (("clean", 0.0), (f"robust at gamma {attack.gamma:.4g}", attack.reach)):
+        yield f"training, {kind}", f"{mean_error(data, error, pipeline.link, attack.prediction, reach):.5g}"
     if pipeline.search or hasattr(model, "cv"):
         score = pipeline.search.best_score_ if pipeline.search else model.cv_scores_.mean(axis=1).max()
         kind = f"robust at gamma {tune_for:.4g}" if tune_for else "clean"
@@ -137,16 +124,17 @@ def _errors(pipeline: TablePipeline, data: Dataset, tune_for: float | None) -> L
 
 
 def _out_of_fold(data: Dataset, p: Array, link: Link, error: Loss) -> Lines:
-    y, weights, predicted = data.y, data.weights, linked(link, p)
-    if len(y) and type(error) is not Squared:
+    if not len(p):
+        return
+    if type(error) is not Squared:
         yield error_name(error), f"{mean_error(data, error, link, p):.5g}"
-    if len(y):
-        yield "RMSE", f"{root_mean_squared_error(y, predicted, sample_weight=weights):.5g}"
-    if len(set(y)) > 1:
-        yield "R²", f"{r2_score(y, predicted, sample_weight=weights):.3f}"
-    if len(set(y)) > 1 and np.ptp(predicted):
-        (y_variance, covariance), (_, variance) = np.cov(y, predicted, aweights=weights)
-        yield "correlation", f"{covariance / np.sqrt(y_variance) / np.sqrt(variance):.3f}"
+    mse = mean_error(data, Squared(), link, p)
+    yield "RMSE", f"{np.sqrt(mse):.5g}"
+    if np.ptp(data.y) and np.isfinite(mse):
+        (y_variance, covariance), (_, variance) = np.cov(data.y, linked(link, p), aweights=data.weights, ddof=0)
+        yield "R²", f"{1 - mse / y_variance:.3f}"
+        if np.ptp(linked(link, p)):
+            yield "correlation", f"{covariance / np.sqrt(y_variance) / np.sqrt(variance):.3f}"
 
 
 def _coefficients(pipeline: TablePipeline, *, top: int = 10) -> str:

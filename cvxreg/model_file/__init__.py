@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cvxreg.estimators.search import PathSearchCV
 from cvxreg.model_file.document import read_model, write_model
+from cvxreg.model_file.preprocessing import to_section
 from cvxreg.pipeline.table import TablePipeline
 
 __all__ = ["load_model", "load_pipeline", "save_model"]
@@ -45,7 +46,7 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     estimator = copy.copy(model[-1])
     if hasattr(model[0], "feature_names_in_"):
         estimator.feature_names_in_ = model[0].get_feature_names_out()
-    write_model(estimator, Path(path), model.to_section())
+    write_model(estimator, Path(path), to_section(model))
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:

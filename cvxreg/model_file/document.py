@@ -15,13 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 
 import cvxreg
 from cvxreg.base.parameters import check_count, check_number
-from cvxreg.base.schema import Section, entries, entry, numbers, optional, texts
 from cvxreg.estimators.conditions import checked_bounds
 from cvxreg.estimators.kernel_matrix import rbf_gamma
 from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.model_file.links import LINKS, UnsavedLoss, link_name
-from cvxreg.model_file.values import decode_parameter, encode_parameter, matrix, plain
-from cvxreg.model_file.versions import VERSION, upgraded
+from cvxreg.model_file.preprocessing import from_section
+from cvxreg.model_file.schema import Section, entries, entry, matrix, numbers, optional, texts
+from cvxreg.model_file.values import decode, encode, plain
+from cvxreg.model_file.versions import VERSION, upgrade
 from cvxreg.pipeline.table import TablePipeline
 from cvxreg.reports import atomic_path
 from cvxreg.uncertainty import Ellipsoid
@@ -29,7 +30,7 @@ from cvxreg.uncertainty.budget import is_unsaved, region_of
 
 FORMAT = "cvxreg-model"
 _ESTIMATORS = [name for name in cvxreg.__all__ if "Regressor" in name]
-_ENCODED = ("duality_gap_", "norm_", "norms_", "attack_", "kernel_params_")  # may hold infinity or a set
+_ENCODED = ("duality_gap_", "norm_", "norms_", "cv_scores_", "attack_", "kernel_params_")  # may hold infinity or a set
 
 
 def _schemas(model: Any, p: int) -> Section:
@@ -43,17 +44,14 @@ def _schemas(model: Any, p: int) -> Section:
         "n_iter_": int,
         "attack_": optional(_attack),
     }
-    if not isinstance(model, LinearRegressor):
+    if isinstance(model, LinearRegressor):
+        schemas.update(gamma_=numbers(), coef_=numbers(p), scales_=optional(numbers(p)))
+    else:
         centres = NoneType if model.kernel == "precomputed" else matrix(p)
-        return schemas | {
-            "kernel_params_": dict,
-            "rkhs_norm_": numbers(),
-            "dual_coef_": numbers(None),
-            "X_fit_": centres,
-        }
-    schemas |= {"gamma_": numbers(), "coef_": numbers(p), "scales_": optional(numbers(p))}
+        schemas.update(kernel_params_=dict, rkhs_norm_=numbers(), dual_coef_=numbers(None), X_fit_=centres)
     if hasattr(model, "cv"):
-        schemas |= {"norm_": _norms, "gammas_": numbers(None), "norms_": _norms, "cv_scores_": numbers(None, None)}
+        schemas.update(norm_=numbers(infinite=True), gammas_=numbers(None), norms_=numbers(None, infinite=True))
+        schemas.update(cv_scores_=numbers(None, None, infinite=True))
     return schemas
 
 
@@ -69,13 +67,13 @@ def write_model(model: Any, path: Path, preprocessing: Section | None = None) ->
         raise ValueError('A callable kernel is code, which a model file never holds. Use a named or "precomputed" one.')
     model = _as_stored(model)
     fitted = {name: getattr(model, name, None) for name in (*_schemas(model, 0), "feature_names_in_")}
-    fitted |= {name: encode_parameter(fitted[name]) for name in _ENCODED if name in fitted}
+    fitted |= {name: encode(fitted[name]) for name in _ENCODED if name in fitted}
     fitted["labels"] = model._labels_ if all(isinstance(label, Real) for label in model._labels_ or ()) else None
     document = {
         "format": FORMAT,
         "version": VERSION,
         "estimator": kind,
-        "parameters": encode_parameter(model.get_params(deep=False)),
+        "parameters": encode(model.get_params(deep=False)),
         "inverse_link": link_name(model.loss),
         "fitted": fitted,
         "preprocessed": preprocessing is not None,
@@ -100,13 +98,13 @@ def read_model(path: Path) -> tuple[Any, TablePipeline]:
             "upgrade it to use the file."
         )
     try:
-        document = upgraded(document, check_count('"version"', version))
+        upgrade(document, check_count('"version"', version))
         section = entry(document, "preprocessing", dict if entry(document, "preprocessed", bool) else NoneType)
         model = _model(document)
         last_step = copy.copy(model)  # the preprocessor takes over the matching of names
         if names := list(vars(last_step).pop("feature_names_in_", [])):
             _put_in_order(last_step, names)
-        return model, TablePipeline.from_section(section, last_step, names)
+        return model, from_section(section, last_step, names)
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {str(error).rstrip('.')}.") from error
 
@@ -154,7 +152,7 @@ def _model(document: Section) -> Any:
     if (kind := entry(document, "estimator", str)) not in _ESTIMATORS:
         raise ValueError(f"{kind!r} is not one of cvxreg's estimators")
     parameters, fitted = entry(document, "parameters", dict), entry(document, "fitted", dict)
-    model = getattr(cvxreg, kind)(**{name: decode_parameter(name, value) for name, value in parameters.items()})
+    model = getattr(cvxreg, kind)(**{name: decode(name, value) for name, value in parameters.items()})
     link = entry(document, "inverse_link", str | None)
     if is_unsaved(model.loss):
         model.loss = UnsavedLoss(model.loss)
@@ -179,11 +177,7 @@ def _model(document: Section) -> Any:
 
 
 def _attack(section: Section) -> Section:
-    return {key: decode_parameter(key, entry(section, key)) for key in ("gamma", "norm", "budget")}
-
-
-def _norms(value: Any) -> Any:
-    return np.array(list(map(float, value))) if isinstance(value, list) else float(value)
+    return {key: decode(key, entry(section, key)) for key in ("gamma", "norm", "budget")}
 
 
 def _check_attack(model: Any, gamma: Any, norm: Any, budget: Any) -> None:

@@ -1,16 +1,15 @@
 """Parameters and arrays as plain JSON values, and the checked way back."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from cvxreg.base.arrays import Matrix
-from cvxreg.base.schema import Section, entries, entry, numbers, optional, texts
 from cvxreg.losses.lookup import BUILT_IN
+from cvxreg.model_file.schema import Section, entries, entry, numbers, optional, texts
 from cvxreg.uncertainty.budget import NOT_SAVED
 from cvxreg.uncertainty.ellipsoid import Ellipsoid, EllipsoidRegion
 
@@ -28,9 +27,9 @@ def plain(value: Any) -> Any:
     raise TypeError(f"{value!r} is not data")
 
 
-def encode_parameter(value: Any) -> Any:
+def encode(value: Any) -> Any:
     if type(value) in _LOSS_NAMES:  # a subclass may have another formula
-        return {"name": _LOSS_NAMES[type(value)], **encode_parameter(value.get_params())}
+        return {"name": _LOSS_NAMES[type(value)], **encode(value.get_params())}
     if type(value) is Ellipsoid:
         axes = value._axes
         return {"ellipsoid": {"names": value._names, "scales": axes.scales, "V": axes.V, "d": axes.d, "s": axes.s}}
@@ -44,25 +43,25 @@ def encode_parameter(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list | tuple | range):
-        return list(map(encode_parameter, value))
+        return list(map(encode, value))
     if isinstance(value, Mapping):
-        return {key: encode_parameter(item) for key, item in value.items()}
+        return {key: encode(item) for key, item in value.items()}
     # No estimator accepts this text in place of code, so a refit fails instead of using another one.
     return f"{NOT_SAVED}{getattr(value, '__name__', None) or repr(value)}>"
 
 
-def decode_parameter(name: str, value: Any) -> Any:
+def decode(name: str, value: Any) -> Any:
     if name == "loss" and isinstance(value, dict):
         parameters = dict(value)
         if (kind := parameters.pop("name", None)) not in BUILT_IN:
             raise ValueError(f"{kind!r} is not a built-in loss")
-        return BUILT_IN[kind](**{key: decode_parameter(key, item) for key, item in parameters.items()})
+        return BUILT_IN[kind](**{key: decode(key, item) for key, item in parameters.items()})
     if name == "budget" and isinstance(value, dict) and isinstance(value.get("ellipsoid"), dict):
         return _decode_ellipsoid(value["ellipsoid"])
     if name in ("norm", "bounds") and isinstance(value, list):
-        return [decode_parameter(name, item) for item in value]
+        return [decode(name, item) for item in value]
     if name == "bounds" and isinstance(value, dict):
-        return {column: decode_parameter(name, pair) for column, pair in value.items()}
+        return {column: decode(name, pair) for column, pair in value.items()}
     return float(value) if value in ("inf", "-inf") else value
 
 
@@ -77,17 +76,3 @@ def _decode_ellipsoid(section: Section) -> Ellipsoid:
     if names is not None and len(names) != len(scales):
         raise ValueError('"names" does not hold one name for each column of the ellipsoid')
     return Ellipsoid._of(EllipsoidRegion(scales, V, d, s), names)
-
-
-def matrix(n_columns: int) -> Callable[[Any], Matrix]:
-    """The schema of a list of rows, or of the three arrays of a CSR matrix."""
-
-    def convert(value: Any) -> Matrix:
-        if not isinstance(value, dict):
-            return numbers(None, n_columns)(value)
-        data, indices, indptr = (entry(value, name, numbers(None)) for name in ("data", "indices", "indptr"))
-        rows = sparse.csr_array((data, indices.astype(int), indptr.astype(int)), shape=(len(indptr) - 1, n_columns))
-        rows.check_format(full_check=True)  # SciPy's products trust the indices
-        return rows
-
-    return convert

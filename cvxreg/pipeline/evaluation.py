@@ -1,6 +1,6 @@
 """A table model's errors on labelled rows."""
 
-from collections.abc import Sequence
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,24 +8,32 @@ import numpy as np
 from cvxreg.base.arrays import Array
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.estimators.exposure import mean_worst_loss
+from cvxreg.io.columns import row_name
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import note
 from cvxreg.losses import Loss, Pinball, Squared, load_loss
 from cvxreg.losses.lookup import inverse_link_of, target_loss
 from cvxreg.losses.prediction import Link, linked
-from cvxreg.pipeline.table import FEATURE_SPACE, TablePipeline
+from cvxreg.pipeline.table import Attack, TablePipeline
 from cvxreg.study import Constant
 from cvxreg.study.methods import Rescaled
-from cvxreg.uncertainty.budget import is_unsaved
+from cvxreg.uncertainty.budget import check_saved, is_unsaved
 
 _WORTHWHILE = 0.01  # of the best constant's error, which a model must save to count as better
 _DEGREES = {Squared: 2, Pinball: 1}  # the k of L(s r) = s^k L(r)
 
 
+@np.errstate(over="ignore")
 def mean_error(data: Dataset, loss: Loss, link: Link, p: Any, t: Any = 0.0) -> float:
     """`mean_worst_loss` on these rows, of a model that predicts link(p) and whose p an attack can move by t."""
-    n = len(data.y)
-    return mean_worst_loss(loss, data.y, normalised_weights(data.weights, n), np.broadcast_to(p, n), t, link)
+    weights, p = normalised_weights(data.weights, len(data.y)), np.broadcast_to(p, len(data.y))
+    error = mean_worst_loss(loss, data.y, weights, p, t, link)
+    if np.isinf(error):
+        row = row_name(data.X.index, int(np.argmax(np.abs(p) * (weights > 0))))
+        warnings.warn(
+            f"An error is infinite, as when exp overflows. The most extreme prediction is for {row}.", stacklevel=2
+        )
+    return error
 
 
 def constant_error(data: Dataset, loss: Loss) -> float:
@@ -60,65 +68,47 @@ def metric_of(pipeline: TablePipeline, *, metric: str | None = None) -> Loss | N
     return None if type(own) is Squared else own
 
 
-def attack_of(
-    pipeline: TablePipeline,
-    tolerances: dict[str, float] | None,
-    *,
-    gamma: Sequence[float] = (),
-    norm: float | None = None,
-) -> dict[str, Any]:
-    """The `gammas`, `norm` and `budget` of an attack on the inputs, and the `unit` that gamma counts.
-
-    What is not given is the model's own. A kernel model may have no radius, and `gammas` is then empty.
-    """
-    budget, unit = None, pipeline.gamma_unit
-    if tolerances:
-        budget, unit, gamma = pipeline[0].budget(tolerances=tolerances), "tolerances", gamma or [1.0]
-    elif not gamma and pipeline.attack_gamma is not None:
-        budget, gamma = pipeline.attack_budget, [pipeline.attack_gamma]
-        if budget is not None and budget is getattr(pipeline[-1], "scales_", None):  # it was fitted with no gamma
-            unit = "standard deviations"
-    return {"gammas": gamma, "norm": norm, "budget": budget, "unit": unit}
-
-
-def evaluate(
-    pipeline: TablePipeline, data: Dataset, X: Array, attack: dict[str, Any], metric: Loss | None
-) -> dict[str, Any]:
-    """What `cvxreg evaluate` prints, as its JSON object. X has the features of `data`."""
-    model, ball = pipeline[-1], (attack["norm"], attack["budget"])
-    p, link = model._linear_prediction(X), pipeline.link
-    result: dict[str, Any] = {"rows": len(X), "target": data.roles.target, "weight": data.roles.weight}
-    reaches = [(gamma, pipeline.under_attack(X, gamma, *ball)[1]) for gamma in attack["gammas"]]
-    if reaches:
-        norm = pipeline.attack_norm(*ball)
-        shape = "ellipsoid" if attack["unit"] == "typical errors" else "inf" if norm == np.inf else norm
-        result |= {"norm": shape, "gamma_unit": attack["unit"], "upper_bound": pipeline.is_bounded_only}
-    else:  # a kernel model, of which only the adversarial ones have an attack of their own
-        _, reach = pipeline.under_attack(X, None, *ball)
-        reaches = [(model.gamma, reach)] if hasattr(model, "gamma") else []
-        result |= {"norm": 2.0, "gamma_unit": FEATURE_SPACE, "upper_bound": False}
+def evaluate(pipeline: TablePipeline, data: Dataset, attacks: list[Attack], metric: Loss | None) -> dict[str, Any]:
+    """What `cvxreg evaluate` prints, as its JSON object, for attacks on `data` that differ only in gamma."""
+    p, _, own_gamma, unit, budget, ball = attacks[0]
+    check_saved("budget", budget)
+    attacks = [] if own_gamma is None else attacks
 
     def errors(name: str, reach: Any) -> dict[str, float]:
         losses = {"mse": Squared()} | ({"loss": metric} if metric else {})
-        return {f"{name}_{key}": mean_error(data, loss, link, p, reach) for key, loss in losses.items()}
+        return {f"{name}_{key}": mean_error(data, loss, pipeline.link, p, reach) for key, loss in losses.items()}
 
-    mean = pipeline.target_mean
-    result["robust"] = [{"gamma": gamma} | errors("robust", reach) for gamma, reach in reaches]
-    result["constant_mse"] = None if mean is None else mean_error(data, Squared(), None, mean)
+    result = {
+        "rows": len(p),
+        "target": data.roles.target,
+        "weight": data.roles.weight,
+        "norm": "ellipsoid" if unit == "typical errors" else getattr(ball, "norm", 2.0),
+        "gamma_unit": unit,
+        "upper_bound": ball is not None and pipeline.is_bounded_only,
+        "robust": [{"gamma": attack.gamma} | errors("robust", attack.reach) for attack in attacks],
+        "constant_mse": None if (mean := pipeline.target_mean) is None else mean_error(data, Squared(), None, mean),
+    }
     if metric:
         result |= {"metric": repr(metric), "constant_loss": constant_error(data, metric)}
     result |= errors("clean", 0.0)
     if pipeline.calibration:
-        q, y = pipeline.calibration["quantile"], data.y
-        ranges = [(gamma, linked(link, p - t), linked(link, p + t)) for gamma, t in reaches]
         result["coverage"] = pipeline.calibration["coverage"]
-        result["intervals"] = [  # the worst attack moves one end of the range to the clean prediction
-            {
-                "gamma": gamma,
-                "half_width": q + np.average((upper - lower) / 2, weights=data.weights),
-                "clean_coverage": np.average((lower - y <= q) & (y - upper <= q), weights=data.weights),
-                "attacked_coverage": np.average(np.abs(linked(link, p) - y) <= q, weights=data.weights),
-            }
-            for gamma, lower, upper in ranges
+        result["intervals"] = [
+            _interval(data, each, pipeline.link, pipeline.calibration["quantile"]) for each in attacks
         ]
     return result
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _interval(data: Dataset, attack: Attack, link: Link, q: float) -> dict[str, Any]:
+    """From q below the range under attack to q above it. The worst attack moves one end to the clean prediction."""
+    y, p, t = data.y, attack.prediction, attack.reach
+    lower, clean, upper = (linked(link, values) for values in (p - t, p, p + t))
+    figures = {
+        "half_width": q + np.where(np.isinf(upper), np.inf, upper - lower) / 2,
+        "clean_coverage": (lower - y <= q) & (y - upper <= q),
+        "attacked_coverage": np.abs(clean - y) <= q,
+    }
+    rows = data.weighted_rows
+    weights = None if data.weights is None else data.weights[rows]
+    return {"gamma": attack.gamma} | {name: np.average(each[rows], weights=weights) for name, each in figures.items()}

@@ -6,10 +6,9 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, GroupShuffleSplit, KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 
 from cvxreg.base.arrays import Indices
-from cvxreg.base.parameters import check_choice
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.names import counted
 
@@ -35,43 +34,30 @@ class Splits:
         return self.last or self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[TrainTest]:
-        return islice(self._all(X, groups), self.n_splits - self.get_n_splits(), None)
-
-    def _all(self, X: Any, groups: Any) -> Iterator[TrainTest]:
-        check_choice("by", self.by, (None, "group", "order"))
-        if self.by is not None and groups is None:
-            raise ValueError(f"Splits by {self.by} need groups.")
-        units = np.arange(np.shape(X)[0]) if self.by is None else np.unique(groups)
-        self._check_count(len(units))
-        if self.by == "order":
-            return (self._rows(groups, units[train], units[test]) for train, test in self._forward(len(units)))
-        if self.test_size is None:
-            folds = GroupKFold if self.by else KFold
-            splitter = folds(self.n_splits, shuffle=True, random_state=self.seed)  # files are often sorted
-        else:
-            hold_outs = GroupShuffleSplit if self.by else ShuffleSplit
-            splitter = hold_outs(self.n_splits, test_size=self.test_size, random_state=self.seed)
-        return splitter.split(groups, groups=groups) if self.by else splitter.split(units)
-
-    def _check_count(self, count: int) -> None:
-        found = counted(count, {None: "row", "group": "group", "order": "distinct time"}[self.by])
-        if self.test_size is None and count < self.n_splits + (self.by == "order"):
+        """Each split is one of the rows or of the distinct groups or times. Too few are refused at once."""
+        units = np.unique(groups) if self.by else np.arange(np.shape(X)[0])
+        found = counted(len(units), {None: "row", "group": "group", "order": "distinct time"}[self.by])
+        if self.test_size is None and len(units) < self.n_splits + (self.by == "order"):
             raise ValueError(f"{self.n_splits} folds need more than {found}. Use fewer folds.")
-        if self.test_size is not None and count <= np.ceil(self.test_size * count):
+        if self.test_size is not None and len(units) <= np.ceil(self.test_size * len(units)):
             raise ValueError(f"Holding out {self.test_size:g} of {found} leaves none to train on.")
+        splits = islice(self._positions(np.arange(len(units))), self.n_splits - self.get_n_splits(), None)
 
-    def _forward(self, count: int) -> Iterator[TrainTest]:
-        times = np.arange(count)
-        if self.test_size is None:
-            return TimeSeriesSplit(self.n_splits).split(times)
+        def rows(side: Indices) -> Indices:
+            return np.flatnonzero(np.isin(groups, units[side])) if self.by else side
+
+        return ((rows(train), rows(test)) for train, test in splits)
+
+    def _positions(self, units: Indices) -> Iterator[TrainTest]:
+        if self.test_size is None:  # shuffled, since files are often sorted
+            shuffled = KFold(self.n_splits, shuffle=True, random_state=self.seed)
+            return (TimeSeriesSplit(self.n_splits) if self.by == "order" else shuffled).split(units)
+        if self.by != "order":
+            return ShuffleSplit(self.n_splits, test_size=self.test_size, random_state=self.seed).split(units)
         # The last hold-out ends with the data, and the first trains on half as much as the last.
-        size = int(np.ceil(self.test_size * count))
-        starts = np.ceil(np.linspace(1, 0.5, self.n_splits)[::-1] * (count - size)).astype(int)
-        return ((times[:start], times[start : start + size]) for start in starts)
-
-    @staticmethod
-    def _rows(groups: Any, train: np.ndarray, test: np.ndarray) -> TrainTest:
-        return np.flatnonzero(np.isin(groups, train)), np.flatnonzero(np.isin(groups, test))
+        size = int(np.ceil(self.test_size * len(units)))
+        starts = np.ceil(np.linspace(1, 0.5, self.n_splits)[::-1] * (len(units) - size)).astype(int)
+        return ((units[:start], units[start : start + size]) for start in starts)
 
 
 def folds_of(data: Dataset, *, folds: int = Splits.n_splits, seed: int = 0) -> Splits:

@@ -1,7 +1,7 @@
-"""A model of a table. It trains on standardised rows, predicts in the data's own units, and has a saved form."""
+"""A model of a table. It trains on standardised rows, and predicts in the data's own units."""
 
 import copy
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,6 @@ from sklearn.pipeline import Pipeline
 
 from cvxreg.base.arrays import Array
 from cvxreg.base.moments import target_scaling
-from cvxreg.base.parameters import check_count, check_number
-from cvxreg.base.schema import Section, entries, entry, numbers, optional
 from cvxreg.estimators.linear import LinearRegressor
 from cvxreg.estimators.search import PathSearchCV
 from cvxreg.io.dataset import Dataset, Roles
@@ -24,6 +22,17 @@ from cvxreg.uncertainty import Ellipsoid
 from cvxreg.uncertainty.budget import is_unsaved
 
 FEATURE_SPACE = "the kernel's feature space"
+
+
+class Attack(NamedTuple):
+    """Some rows' linear predictions p, and the most t that an attack can move them, which is NaN if it is unknown."""
+
+    prediction: Array
+    reach: Array
+    gamma: float | None
+    unit: str  # what gamma counts
+    budget: Any = None
+    ball: Any = None  # the moves of the inputs, or None if it does not move them
 
 
 class TablePipeline(Pipeline):
@@ -45,7 +54,7 @@ class TablePipeline(Pipeline):
     has_tolerances: bool = False  # whether the budget holds tolerances, which gamma then counts
     target_mean: float | None = None
     target_scale: float = 1.0
-    calibration: Section | None = None  # the conformal `quantile` of |r| at this `coverage`, over held-out `rows`
+    calibration: dict[str, Any] | None = None  # the conformal `quantile` of |r| at a `coverage`, over held-out `rows`
     search: Any = None  # the PathSearchCV that chose a kernel model; a model file does not keep it
 
     _attacked_on = "features"  # as in `cvxreg evaluate`, a gamma is in the units in which the model was trained
@@ -163,9 +172,7 @@ class TablePipeline(Pipeline):
         `interval_lower` and `interval_upper`, lower - q and upper + q, which a calibrated model adds.
         """
         features, complete = self.features(X)
-        budget = self[0].budget(tolerances=tolerances)
-        gamma = 1.0 if gamma is None and budget is not None else gamma
-        p, t = self.under_attack(features, gamma, norm, budget)
+        p, t, *_ = self.attack(features, gamma, norm, tolerances)
         columns = {"prediction": p, "lower": p - t, "upper": p + t}
         columns = {name: linked(self.link, values) for name, values in columns.items()}
         if self.calibration:
@@ -180,27 +187,32 @@ class TablePipeline(Pipeline):
         complete = ~np.isnan(features).any(axis=1) if self[0].missing == "drop" else np.ones(len(features), dtype=bool)
         return features if complete.all() else features[complete], complete
 
-    def under_attack(
-        self, features: Array, gamma: float | None = None, norm: float | None = None, budget: Any = None
-    ) -> tuple[Array, Array]:
-        """Each linear prediction p, and the most t that the attack can move it. For moves of an RBF kernel's inputs,
-        t is a certified bound. Where no attack is given and the model has none of its own, it is NaN.
-        """
-        model = self[-1]
-        if gamma is not None or (self.attack_gamma is not None and not is_unsaved(self.attack_budget)):
+    def attack(
+        self, features: Array, gamma: float | None = None, norm: float | None = None, tolerances: ByName | None = None
+    ) -> Attack:
+        """The model's own attack, but for the arguments given. On an RBF kernel's inputs, its reach is a bound."""
+        model, unit = self[-1], self.gamma_unit
+        budget = None if tolerances is None else self[0].budget(tolerances=tolerances)
+        if budget is not None:
+            gamma, unit = 1.0 if gamma is None else gamma, "tolerances"
+        elif gamma is None and self.attack_gamma is not None:
+            gamma, budget = self.attack_gamma, self.attack_budget
+            if budget is not None and budget is getattr(model, "scales_", None):  # it was fitted with no gamma
+                unit = "standard deviations"
+        if gamma is not None and not is_unsaved(budget):
             exposure = expose(model, features, gamma=gamma, norm=norm, budget=budget)
-            return exposure.prediction, exposure.reach
+            return Attack(exposure.prediction, exposure.reach, gamma, unit, budget, exposure.ball)
         if norm is not None:
             raise ValueError("For this model, `norm` needs `gamma`, the radius of the attack on the inputs.")
         reach = np.nan
-        if self.attack_gamma is not None:
+        if is_unsaved(budget):
             note("The model's own set is code, which was not saved, so its attack is unknown. `tolerance` gives one.")
         elif hasattr(model, "gamma"):
             note("The attack is this kernel model's own, in feature space. `gamma` attacks the inputs.")
-            reach = model.gamma * model.rkhs_norm_
+            gamma, reach = model.gamma, model.gamma * model.rkhs_norm_
         else:
             note("This kernel model has no attack radius, so nothing is attacked. `gamma` gives one.")
-        return model._linear_prediction(features), np.full(len(features), reach)
+        return Attack(model._linear_prediction(features), np.full(len(features), reach), gamma, FEATURE_SPACE, budget)
 
     @property
     def link(self) -> Link:
@@ -243,15 +255,6 @@ class TablePipeline(Pipeline):
         kept = model.attack_["budget"] if model.attack_ else getattr(model, "scales_", None)
         return getattr(model, "budget", None) if kept is None else kept
 
-    def attack_norm(self, norm: float | None = None, budget: Any = None) -> float:
-        """`norm`, or the default for an attack on the inputs."""
-        _, norm, budget = self[-1]._attack(None, norm, budget)
-        if norm is not None:
-            return norm
-        if self.is_linear:
-            return self[-1]._fitted_norm()
-        return 2.0 if budget is None else np.inf  # a tolerance bounds each column by itself
-
     @property
     def gamma_unit(self) -> str:
         """What the radius of an attack on the inputs counts."""
@@ -260,31 +263,6 @@ class TablePipeline(Pipeline):
         if self.has_tolerances:
             return "tolerances"
         return "standard deviations" if self.standardized else "the data's own units"
-
-    # The saved form
-
-    def to_section(self) -> Section | None:
-        """The `preprocessing` of a model file, which docs/model-files.md describes."""
-        if self.target_mean is None:
-            if self[0].levels_ or self[0].alleles_ or self[0].standardize:
-                raise ValueError(
-                    "A pipeline that was refitted in Python cannot be saved with its levels, alleles or scaling."
-                )
-            return None
-        roles = {name: getattr(self.roles, name) for name in _SAVED_ROLES}
-        record = {name: getattr(self, name) for name in _SAVED_RECORD}
-        return self[0]._to_section() | roles | record | {"tolerances": self.has_tolerances}
-
-    @classmethod
-    def from_section(cls, section: Section | None, model: Any, features: list[str]) -> Self:
-        """The inverse of `to_section`, around a fitted model of these `features`."""
-        if section is None:
-            return cls.of(Preprocessor._of_columns(features, model.n_features_in_), model)
-        preprocessor = Preprocessor._from_section(section, model.coef_ if isinstance(model, LinearRegressor) else None)
-        if list(preprocessor.get_feature_names_out()) != features:
-            raise ValueError("its preprocessing does not give the model's features")
-        roles, record = Roles(**entries(section, **_SAVED_ROLES)), entries(section, **_SAVED_RECORD)
-        return cls.of(preprocessor, model, roles=roles, has_tolerances=entry(section, "tolerances", bool), **record)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "training" in state:  # pickled by version 0.2 or 0.3
@@ -300,20 +278,3 @@ class Training:
 
 
 Calibration = Training
-
-
-def _calibration(section: Section) -> Section:
-    return {
-        "coverage": check_number('"coverage"', entry(section, "coverage"), 0, 1, ends="()"),
-        "quantile": check_number('"quantile"', entry(section, "quantile")),
-        "rows": check_count('"rows"', entry(section, "rows")),
-    }
-
-
-_SAVED_ROLES = {"target": str | None, "id": str | None, "weight": str | None, "case_control": bool | None}
-_SAVED_RECORD = {
-    "target_mean": numbers(),
-    "target_scale": numbers(),
-    "standardized": bool,
-    "calibration": optional(_calibration),
-}

@@ -94,6 +94,8 @@ def calibration_split(
 def calibrated(trained: TablePipeline, held_out: Dataset, coverage: float) -> TablePipeline:
     """The pipeline with its conformal interval, from rows that its fit and tuning never saw."""
     quantile = conformal_quantile(trained[-1].predict(trained.held_out_features(held_out)) - held_out.y, coverage)
+    if math.isinf(quantile):
+        raise ValueError("The predictions for some calibration rows overflow, so the interval would be infinite.")
     return trained.replace(calibration={"coverage": coverage, "quantile": quantile, "rows": len(held_out.y)})
 
 

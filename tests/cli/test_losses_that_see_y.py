@@ -17,6 +17,7 @@ from sklearn.metrics import mean_poisson_deviance, mean_tweedie_deviance
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
 
 import cvxreg
+from cvxreg.cli import main
 from cvxreg.losses import Poisson, load_loss
 from cvxreg.pipeline.table import TablePipeline
 
@@ -166,6 +167,39 @@ def test_a_target_outside_the_domain_is_named_by_its_row_in_the_file(cli, counts
     empty = int(re.search(r"first in row (\d+)", cli(command, fails=True))[1])
     error = cli(f"{command} --missing drop", fails=True, notes=True)
     assert f"d.csv: y = -2, in row {empty + 37}, is outside the domain" in error
+
+
+@pytest.mark.parametrize("weight", [1, 0])
+def test_an_error_that_overflows_is_infinite_and_names_its_row(cli, counts, capsys, weight):
+    X, y = counts
+    cli(f"{FIT} --loss poisson --gamma 0.1 --coverage 0.8")
+    far = X.index == 5
+    saved(X.assign(age=X.age.mask(far, 1e6), n=np.where(far, weight, 1)), y)
+    assert main(["evaluate", "m.json", "d.csv", "--json", "--weight", "n"]) == 0
+    out, err = capsys.readouterr()
+    result = json.loads(out, parse_constant=pytest.fail)
+    figures = [result["clean_mse"], result["robust"][0]["robust_loss"], result["intervals"][0]["half_width"]]
+    if weight:
+        assert figures == ["inf"] * 3 and "prediction is for row 7" in err and "encountered" not in err
+    else:
+        assert all(0 < figure < 100 for figure in figures) and not err
+
+
+def test_a_fit_whose_held_out_predictions_overflow_is_saved_and_reported(cli, counts, capsys):
+    X, y = counts
+    saved(X.assign(age=X.age.mask(X.index == 5, 1e6)), y)
+    assert main(f"{FIT} --loss poisson --folds 2 --plot p.svg".split()) == 0
+    assert np.isneginf(cvxreg.load_model("m.json").cv_scores_).any()
+    assert main(f"{FIT} --loss poisson --folds 2 --plot p.svg --gamma 0.01".split()) == 0
+    out, err = capsys.readouterr()
+    assert re.search(r"(?m)^RMSE +inf$", out) and "prediction is for row 7" in err
+
+
+def test_an_interval_that_overflows_is_refused(cli, counts):
+    X, y = counts
+    [(_, held_out)] = ShuffleSplit(1, test_size=0.25, random_state=0).split(X)
+    saved(X.assign(age=X.age.mask(X.index == held_out[0], 1e6)), y)
+    assert "calibration rows overflow" in cli(f"{FIT} --loss poisson --gamma 0.1 --coverage 0.9", fails=True)
 
 
 @pytest.mark.parametrize(("name", "link"), [("Tweedie", "exp"), ("Odds", "logistic"), ("Plain", None)])

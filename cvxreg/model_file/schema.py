@@ -8,8 +8,10 @@ from types import UnionType
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 Section = dict[str, Any]
+Schema = Callable[[Any], Any]
 
 
 def entry(section: Section, key: str, schema: Any = object) -> Any:
@@ -29,16 +31,30 @@ def entries(section: Section, **schemas: Any) -> Section:
     return {key: entry(section, key, schema) for key, schema in schemas.items()}
 
 
-def numbers(*shape: int | None) -> Callable[[Any], Any]:
-    """Finite floats of this shape, in which None is any length. With no shape it is one float."""
+def numbers(*shape: int | None, infinite: bool = False) -> Schema:
+    """Floats of this shape, in which None is any length. With no shape it is one float. Infinity is written "inf"."""
 
     def convert(value: Any) -> Any:
-        array = np.asarray(value)
-        if array.dtype.kind not in "if" or not np.isfinite(array).all():
-            raise ValueError("expected finite numbers")
+        array = np.asarray(value, dtype=float if infinite else None)
+        if array.dtype.kind not in "if" or not (~np.isnan(array) if infinite else np.isfinite(array)).all():
+            raise ValueError("expected numbers" if infinite else "expected finite numbers")
         if array.ndim != len(shape) or any(size not in (None, n) for size, n in zip(shape, array.shape, strict=True)):
             raise ValueError(f"expected the shape {shape}, not {array.shape}")
         return array.astype(float) if shape else float(array)
+
+    return convert
+
+
+def matrix(n_columns: int) -> Schema:
+    """A list of rows, or the three arrays of a CSR matrix."""
+
+    def convert(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return numbers(None, n_columns)(value)
+        data, indices, indptr = (entry(value, name, numbers(None)) for name in ("data", "indices", "indptr"))
+        rows = sparse.csr_array((data, indices.astype(int), indptr.astype(int)), shape=(len(indptr) - 1, n_columns))
+        rows.check_format(full_check=True)  # SciPy's products trust the indices
+        return rows
 
     return convert
 
@@ -49,5 +65,5 @@ def texts(value: Any) -> list[str]:
     return value
 
 
-def optional(schema: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def optional(schema: Schema) -> Schema:
     return lambda value: None if value is None else schema(value)
