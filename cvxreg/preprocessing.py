@@ -19,7 +19,7 @@ from cvxreg.base.parameters import check_choice, normalised_weights
 from cvxreg.io.alleles import match_variants
 from cvxreg.io.columns import as_numbers, column_names, labels_as_columns
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
-from cvxreg.io.levels import NO_LEVEL, UNSEEN, learn_levels, level_codes
+from cvxreg.io.levels import NO_LEVEL, UNSEEN, checked_categories, level_codes
 from cvxreg.io.limits import SINGLE_PRECISION_FROM, TooLargeError, check_size
 from cvxreg.io.missing import POLICIES, note_missing_calls, usable_rows
 from cvxreg.io.names import ByName, Names, by_column, listing, note
@@ -197,7 +197,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         typed = [place for place, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
         categorical = sorted({*typed, *names.require(self.categorical)})
         codes = MissingCodes.of(self.na_values)
-        self.levels_ = {names.names[place]: learn_levels(frame.iloc[:, place], codes) for place in categorical}
+        self.levels_ = {
+            names.names[j]: list(checked_categories(frame.iloc[:, j], codes).categories) for j in categorical
+        }
         self.alleles_ = {name: alleles[name] for name in names.names if name in alleles and name not in self.levels_}
         self.feature_names_in_ = np.array(names.names, dtype=object)
         self.n_features_in_ = len(names.names)

@@ -1,23 +1,15 @@
 """A table's columns sorted by their roles: features, target, weights and groups."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from cvxreg.io.columns import (
-    SAMPLE,
-    as_categories,
-    as_numbers,
-    as_text,
-    cell_name,
-    column_names,
-    labels_as_columns,
-)
+from cvxreg.io.columns import SAMPLE, as_numbers, as_text, cell_name, column_names, labels_as_columns
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions, conventions_of
-from cvxreg.io.levels import learn_levels
+from cvxreg.io.levels import checked_categories
 from cvxreg.io.limits import SINGLE_PRECISION_FROM
 from cvxreg.io.missing import note_missing_calls, usable_rows
 from cvxreg.io.names import counted, listing, note, repeated
@@ -26,6 +18,10 @@ from cvxreg.io.order import ranks
 from cvxreg.study.rows import Rows
 
 _ADVICE = "Name a column of text in `categorical` to use it, `id` to label the rows with it, or `ignore`."
+_ABSENT = {
+    "id": "There is no ID column {!r}, as there was in training.",
+    "weight": "There is no weight column {!r}, so all rows count equally.",
+}
 _SHORTEST_SERIES = 10  # rows from which whole numbers can pass for serial ones
 
 
@@ -43,22 +39,31 @@ class Roles:
     case_control: bool | None = None  # whether a PLINK phenotype of 0 is missing; None leaves it to the values
     date_format: str | None = None  # of the column `order`, as for strptime
     numeric: Sequence[str] = ()  # features, whatever else they look like
+    optional: Sequence[str] = ()  # of "id" and "weight", those that come from training, which a new table may lack
 
     @property
     def split_by(self) -> str | None:
         return "group" if self.group else "order" if self.order else None
 
     @property
+    def measured(self) -> list[str]:
+        return [name for name in (self.target, self.weight) if name]
+
+    @property
     def outcomes(self) -> list[str]:
         """The columns that a row must have to be trained on."""
-        return [name for name in (self.target, self.weight, self.group or self.order) if name]
+        return [name for name in (*self.measured, self.group or self.order) if name]
 
     def as_in(self, table: pd.DataFrame, exact: Sequence[str] = ()) -> Self:
-        """These roles with each single column spelt as in the table, which must have it."""
+        """These roles with each single column spelt as in the table, which must have it unless it is `optional`."""
         names = column_names(table, exact)
         given = {role: name for role in ("target", "id", "weight", "group", "order") if (name := vars(self)[role])}
-        places = names.require(list(given.values()))
-        spelt: dict[str, Any] = {role: names.names[place] for role, place in zip(given, places, strict=True)}
+        spelt: dict[str, Any] = {
+            role: None for role in self.optional if role in given and names.find(given[role]) is None
+        }
+        for role in spelt:
+            note(_ABSENT[role].format(given.pop(role)))
+        spelt.update(zip(given, names.spelt(list(given.values())), strict=True))
         return replace(self, **spelt)
 
 
@@ -71,13 +76,20 @@ class Dataset(Rows):
     conventions: Conventions = NO_CONVENTIONS
 
     @classmethod
-    def of(
-        cls, roles: Roles, X: pd.DataFrame, outcomes: pd.DataFrame, ids: Any, conventions: Conventions = NO_CONVENTIONS
-    ) -> Self:
-        """`outcomes` is from `read_outcomes`."""
-        names = (roles.target, roles.weight, roles.group or roles.order)
-        y, weights, groups = (None if name is None else outcomes[name].to_numpy() for name in names)
-        return cls(X, y, weights, groups, roles=roles, ids=ids, conventions=conventions)
+    def of(cls, table: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Self:
+        """The table's outcomes, with NaN for missing values, and its IDs. `roles` is spelt as in it. X is all of it."""
+        if twice := repeated(roles.outcomes):
+            raise ValueError(f"{listing(twice)} can have only one role: target, weight, group or order.")
+        numbers = as_numbers(table[roles.measured], codes)
+        y, weights = (numbers[name].to_numpy(dtype=float) if name else None for name in (roles.target, roles.weight))
+        if weights is not None and (weights < 0).any():
+            row = np.argmax(weights < 0).item()
+            raise ValueError(f"{cell_name(table.index, row, roles.weight)}: the weight {weights[row]:g} is negative.")
+        groups = ranks(table[roles.order], codes, roles.date_format) if roles.order else None
+        if roles.group:
+            groups = _group_numbers(table[roles.group])
+        ids = np.array(as_text(table[roles.id]), dtype=object) if roles.id in table else None
+        return cls(table, y, weights, groups, roles=roles, ids=ids)
 
     def take(self, positions: Any) -> Self:
         rows = Rows(self.X, self.y, self.weights, self.groups).take(positions)
@@ -127,10 +139,9 @@ class Dataset(Rows):
                 "Fill it in, or name the column in `ignore` and not in `id`."
             )
         if self.groups is None:
-            ids = pd.Series(self.ids, name=name, dtype="category")
-            learn_levels(ids, MissingCodes())  # "S1" and "s1" would land on both sides of a split
-            note(f"{name!r} repeats, so it groups the rows into {counted(ids.nunique(), 'sample')}.")
-            return replace(self, roles=replace(self.roles, group=name), groups=ids.cat.codes.to_numpy(dtype=float))
+            groups = _group_numbers(pd.Series(self.ids, name=name, dtype="category"))
+            note(f"{name!r} repeats, so it groups the rows into {counted(len(set(groups)), 'sample')}.")
+            return replace(self, roles=replace(self.roles, group=name), groups=groups)
         spans = pd.Series(self.groups).groupby(self.ids).nunique()
         if divided := spans.index[spans > 1].tolist():
             raise ValueError(
@@ -147,70 +158,50 @@ def training_table(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Da
     roles = roles.as_in(table)
     names = column_names(table)
     ignored, categorical, numeric = (
-        set(names.require(names.split(given))) for given in (roles.ignore, roles.categorical, roles.numeric)
+        set(names.spelt(names.split(given))) for given in (roles.ignore, roles.categorical, roles.numeric)
     )
-    measured = names.require([name for name in (roles.target, roles.weight) if name])
-    # A column may label the rows and also group or order them, and so may one that is named as a feature.
-    labelling = set(names.require([name for name in (roles.id, roles.group, roles.order) if name]))
-    splitting = set(names.require([name for name in (roles.group, roles.order) if name and name != roles.id]))
-    labelling -= splitting & (categorical | numeric | ignored)
-    if clash := repeated(names.names[place] for place in (*measured, *labelling, *ignored, *categorical, *numeric)):
+    named = categorical | numeric
+    # A column may label the rows and also group or order them. One that only does the latter may have any other role.
+    labelling = ({roles.group, roles.order} - named - ignored) | {roles.id}
+    taken = [*roles.measured, *filter(None, labelling), *ignored]
+    if clash := repeated([*taken, *categorical, *numeric]):
         raise ValueError(
             f"{listing(clash)} can have only one role: target, ID, weight, numeric, categorical or ignored."
         )
-    taken = {*measured, *labelling, *ignored}
-    if labels := [place for place in range(n_labels) if place not in taken | categorical | numeric]:
-        taken.update(labels)
-        note(f"Left out the index column {listing([names.names[place] for place in labels])}.")
-    features = [place for place in range(table.shape[1]) if place not in taken]
-    if not features:
+    is_feature = ~table.columns.isin(taken)
+    is_index = is_feature & (np.arange(table.shape[1]) < n_labels) & ~table.columns.isin(named)
+    if is_index.any():
+        note(f"Left out the index column {listing(list(table.columns[is_index]))}.")
+    if not (is_feature := is_feature & ~is_index).any():
         raise ValueError("No column is left to be a feature.")
-    outcomes = read_outcomes(table, roles, codes)
-    X = read_features(table.iloc[:, features], [names.names[place] for place in sorted(categorical)], codes)
-    refuse_serial_numbers(X, [names.names[place] for place in numeric])
-    return Dataset.of(roles, X, outcomes, row_labels(table, roles), conventions_of(table))
+    data = Dataset.of(table, roles, codes)
+    X = read_features(table.loc[:, is_feature], categorical, numeric, codes)
+    return replace(data, X=X, conventions=conventions_of(table))
 
 
-def row_labels(table: pd.DataFrame, roles: Roles) -> np.ndarray | None:
-    return None if roles.id is None else np.array(as_text(table[roles.id]), dtype=object)
-
-
-def read_features(table: pd.DataFrame, categorical: Sequence[str], codes: MissingCodes) -> pd.DataFrame:
+def read_features(
+    table: pd.DataFrame, categorical: Collection[str], numeric: Collection[str], codes: MissingCodes
+) -> pd.DataFrame:
     """Numbers as floats, and categories with all their levels, which any subset of the rows then keeps."""
     column_names(table).require(table.columns.tolist())  # refuses a name that two columns share
-    features = as_numbers(table.drop(columns=list(categorical)), codes, advice=_ADVICE)
-    for name in sorted(categorical, key=table.columns.get_loc):
-        levels = learn_levels(table[name], codes)
-        note(f"{name!r} has {counted(len(levels), 'level')}: {listing(levels, most=8)}.")
-    if not categorical:
-        return features
-    categories = pd.DataFrame({name: as_categories(table[name], codes) for name in categorical}, table.index)
-    return pd.concat([features, categories], axis=1)[table.columns]
+    numbers = as_numbers(table.drop(columns=list(categorical)), codes, advice=_ADVICE)
+    _refuse_serial_numbers(numbers, numeric)
+    categories = {name: checked_categories(table[name], codes) for name in table if name in categorical}
+    for name, column in categories.items():
+        note(f"{name!r} has {counted(len(column.categories), 'level')}: {listing(list(column.categories), most=8)}.")
+    return pd.concat([numbers, pd.DataFrame(categories, table.index)], axis=1)[table.columns] if categories else numbers
 
 
-def read_outcomes(table: pd.DataFrame, roles: Roles, codes: MissingCodes) -> pd.DataFrame:
-    """The columns `roles.outcomes` as floats, with NaN for missing values. `roles` is spelt as in the table."""
-    if twice := repeated(roles.outcomes):
-        raise ValueError(f"{listing(twice)} can have only one role: target, weight, group or order.")
-    outcomes = as_numbers(table[[name for name in (roles.target, roles.weight) if name]], codes).astype(float)
-    if roles.weight and (negative := np.flatnonzero(outcomes[roles.weight] < 0)).size:
-        weight = outcomes[roles.weight].iloc[negative[0]]
-        raise ValueError(f"{cell_name(table.index, negative[0], roles.weight)}: the weight {weight:g} is negative.")
-    if roles.group:
-        learn_levels(table[roles.group], MissingCodes())  # "Site A" and "site a" would land on both sides of a split
-        groups = as_categories(table[roles.group]).codes
-        outcomes[roles.group] = np.where(groups < 0, np.nan, groups)
-    elif roles.order:
-        outcomes[roles.order] = ranks(table[roles.order], codes, roles.date_format)
-    return outcomes
+def _group_numbers(column: pd.Series) -> np.ndarray:
+    codes = checked_categories(column).codes
+    return np.where(codes < 0, np.nan, codes)
 
 
-def refuse_serial_numbers(X: pd.DataFrame, numeric: Sequence[str]) -> None:
+def _refuse_serial_numbers(numbers: pd.DataFrame, numeric: Collection[str]) -> None:
     """A numeric ID passes for a feature, and in a sorted file it predicts the target.
 
     Serial numbers are n different whole numbers that skip at most n - 10 others. Measurements so dense would repeat.
     """
-    numbers = X.select_dtypes(exclude="category")
     counts = numbers.count()
     skipped = numbers.max() - numbers.min() + 1 - counts
     for name in numbers.columns[(skipped >= 0) & (skipped <= counts - _SHORTEST_SERIES)]:

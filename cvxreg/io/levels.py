@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvxreg.base.arrays import Indices, Mask
-from cvxreg.io.columns import as_categories, cell_name
+from cvxreg.io.columns import NO_CODES, as_categories, cell_name
 from cvxreg.io.names import counted, folded, listing, note, note_respellings, repeated
 from cvxreg.io.numerals import EITHER, MissingCodes, read_cell
 
@@ -15,8 +15,10 @@ NO_LEVEL = -1  # the code of a missing value, as in pandas
 UNSEEN = -2
 
 
-def learn_levels(column: pd.Series, missing: MissingCodes) -> list[str]:
-    levels = list(as_categories(column, missing).categories)
+def checked_categories(column: pd.Series, missing: MissingCodes = NO_CODES) -> pd.Categorical:
+    """`as_categories` for training. "Site A" and "site a" would be two levels, or land on both sides of a split."""
+    categories = as_categories(column, missing)
+    levels = list(categories.categories)
     if not levels:
         raise ValueError(f"The column {column.name!r} has no values. Leave it out.")
     if twins := repeated(map(_key, levels)):
@@ -25,7 +27,7 @@ def learn_levels(column: pd.Series, missing: MissingCodes) -> list[str]:
             f"The column {column.name!r} has levels that differ only in case, spacing or a final dot: "
             f"{listing(spellings)}. Spell them alike, or more differently."
         )
-    return levels
+    return categories
 
 
 def level_codes(
@@ -33,7 +35,7 @@ def level_codes(
 ) -> Indices:
     """Each row's position in `levels`, NO_LEVEL or, if allowed, UNSEEN. Only the levels `seen` had training rows."""
     given = as_categories(column, missing, known=levels)
-    places = {_key(level): place for place, level in enumerate(levels)}  # `learn_levels` lets no two share a key
+    places = {_key(level): place for place, level in enumerate(levels)}  # training lets no two share a key
     if column.dtype.kind in "iuf":  # the spelling is lost: 1.5 may have been 1.50 or 1,5
         places = _by_number(levels) | places
     places = {key: place for key, place in places.items() if seen[place]}

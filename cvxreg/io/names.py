@@ -24,11 +24,11 @@ class Names:
         self.names = list(map(str, names))
         self._hint = hint
         self._exact = set(exact)
-        self._spelt = self._places(str)
+        self._as_spelt = self._places(str)
 
     def find(self, name: str) -> int | None:
         """The position of `name`, or None. It is an error if several fit equally well."""
-        places = self._spelt.get(name)
+        places = self._as_spelt.get(name)
         if not places and name not in self._exact:
             places = self._similar.get(name_key(name))
         if not places:
@@ -42,7 +42,7 @@ class Names:
 
     def match(self, names: Sequence[str]) -> list[int | None]:
         """As `find`, but one to one: if both t and T are wanted, neither stands for the other. Notes respellings."""
-        if all(name in self._spelt for name in names):
+        if all(name in self._as_spelt for name in names):
             return list(map(self.find, names))
         places = list(map(Names(self.names, exact=[*self._exact, *lookalikes(names)]).find, names))
         pairs = [(self.names[place], name) for name, place in zip(names, places, strict=True) if place is not None]
@@ -58,6 +58,10 @@ class Names:
                 + self._hint
             )
         return [place for place in places if place is not None]
+
+    def spelt(self, names: Sequence[str]) -> list[str]:
+        """As `require`, but each name as it is spelt here."""
+        return [self.names[place] for place in self.require(names)]
 
     def split(self, names: Iterable[str]) -> list[str]:
         """Accept a,b for a b, unless a column has that very name."""

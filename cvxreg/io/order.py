@@ -29,9 +29,9 @@ def ranks(column: pd.Series, codes: MissingCodes, date_format: str | None) -> Ar
         if times.isna().all():  # a workbook's or Parquet's own dates have no format, and arrive with the year first
             times = _times(texts.where(texts.str.match(r"\d{4}-\d\d-\d\d")), "ISO8601")
         advice = f"It is no date of the form {date_format}."
-    for row in np.flatnonzero(np.isin(given.codes, np.flatnonzero(times.isna()))).tolist():
-        place = cell_name(column.index, row, column.name)
-        raise ValueError(f"{place}: {listing([given[row]])} does not give an order. {advice}")
+    if (rows := np.flatnonzero(np.isin(given.codes, np.flatnonzero(times.isna())))).size:
+        place = cell_name(column.index, rows[0], column.name)
+        raise ValueError(f"{place}: {listing([given[rows[0]]])} does not give an order. {advice}")
     return np.append(times.rank(method="dense"), np.nan)[given.codes]
 
 

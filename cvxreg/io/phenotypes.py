@@ -8,7 +8,8 @@ import pandas as pd
 
 from cvxreg.io.alleles import refuse_shared_ids
 from cvxreg.io.columns import NO_LEVEL_TEXTS, as_numbers, column_names, labels_as_columns
-from cvxreg.io.dataset import Dataset, Roles, read_features, read_outcomes, refuse_serial_numbers
+from cvxreg.io.conventions import conventions_of
+from cvxreg.io.dataset import Dataset, Roles, read_features
 from cvxreg.io.names import Names, counted, listing, note
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.samples import FAMILY, INDIVIDUAL, sample_rows
@@ -16,13 +17,15 @@ from cvxreg.io.samples import FAMILY, INDIVIDUAL, sample_rows
 UNKNOWN = -9  # PLINK's code for a missing phenotype or covariate
 
 
-def with_phenotypes(genotypes: pd.DataFrame, frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Dataset:
-    """The samples that have a row in a table of phenotypes. `roles` is spelt as in the table."""
+def with_phenotypes(
+    genotypes: pd.DataFrame, frame: pd.DataFrame, roles: Roles, codes: MissingCodes, exact: Sequence[str]
+) -> Dataset:
+    """The samples that have a row in a table of phenotypes. The names in `exact` match only as they are spelt."""
     table, n_labels = labels_as_columns(_with_plink_categories(frame))
-    measured = column_names(table).require([name for name in (roles.target, roles.weight) if name])
-    rows, _ = sample_rows(genotypes, table, n_labels, roles.id, measured, kind="phenotype")
-    outcomes = read_outcomes(table, roles, codes).iloc[list(rows.values())]
-    return _dataset(genotypes if len(rows) == len(genotypes) else genotypes.iloc[list(rows)], outcomes, roles)
+    roles = roles.as_in(table, exact)
+    rows, _ = sample_rows(genotypes, table, n_labels, roles.id, roles.measured, kind="phenotype")
+    data = replace(Dataset.of(table, roles, codes).take(list(rows.values())), conventions=conventions_of(frame))
+    return _on_genotypes(data, genotypes if len(rows) == len(genotypes) else genotypes.iloc[list(rows)])
 
 
 def with_own_phenotypes(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Dataset:
@@ -34,17 +37,17 @@ def with_own_phenotypes(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) 
         hint = hint if own.shape[1] and roles.target in absent else ""
         raise ValueError(f"Pass `phenotypes`, a table of sample IDs and {listing(absent)}.{hint}")
     roles = replace(replace(roles, id=None).as_in(own), id=roles.id)
-    return _dataset(frame.iloc[:, :n_variants], read_outcomes(own, roles, codes), roles)
+    return _on_genotypes(Dataset.of(own, roles, codes), frame.iloc[:, :n_variants])
 
 
-def _dataset(genotypes: pd.DataFrame, outcomes: pd.DataFrame, roles: Roles) -> Dataset:
-    data = Dataset.of(roles, genotypes, outcomes, genotypes.index.to_numpy())
+def _on_genotypes(data: Dataset, genotypes: pd.DataFrame) -> Dataset:
+    """The outcomes of `data` for these samples, with PLINK's codes read as missing."""
     unknown = data.y == UNKNOWN
     if unknown.all():
         raise ValueError("Every phenotype is -9, PLINK's code for missing. Pass `phenotypes` with real ones.")
     if unknown.any():
         note(f"Read {counted(int(unknown.sum()), 'phenotype')} of -9 as missing, as PLINK does.")
-    case_control = roles.case_control
+    case_control = data.roles.case_control
     if case_control is None:  # with only 0 and 1, or 0 and 2, nothing would be left to predict
         case_control = set(data.y[~unknown & ~np.isnan(data.y)]) - {0} == {1, 2}
     if case_control and (zeros := np.count_nonzero(data.y == 0)):
@@ -53,55 +56,51 @@ def _dataset(genotypes: pd.DataFrame, outcomes: pd.DataFrame, roles: Roles) -> D
             "If 0 is a value, pass `quantitative`."
         )
         unknown |= data.y == 0
-    return replace(data, roles=replace(roles, case_control=case_control), y=np.where(unknown, np.nan, data.y))
+    roles, y = replace(data.roles, case_control=case_control), np.where(unknown, np.nan, data.y)
+    return replace(data, X=genotypes, y=y, roles=roles, ids=genotypes.index.to_numpy())
 
 
 def with_covariates(
     genotypes: pd.DataFrame, frame: pd.DataFrame, roles: Roles, codes: MissingCodes, columns: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """The genotypes with a table's `columns` as last columns.
-
-    By default they are all that have no other role. A table that holds the target may hold other traits, which a new
-    sample would lack, so it gives only those that `roles` names as features. A sample with no row has missing values.
-    """
+    """The genotypes, followed by a model's `columns` or else the table's covariates. A sample with no row has NaN."""
     table, n_labels = labels_as_columns(_with_plink_categories(frame))
     names = column_names(table)
     key = roles.id if roles.id and names.find(roles.id) is not None else None
     rows, used = sample_rows(genotypes, table, n_labels, key, kind="covariate", verb="Found")
-    categorical, numeric = (
-        [names.names[place] for place in names.require(names.split(given))]
-        for given in (roles.categorical, roles.numeric)
-    )
-    named = set(names.require([*categorical, *numeric]))
-    if columns:
-        places = names.require(columns)
-    elif roles.target and (target := names.find(roles.target)) is not None:
-        if not named or target in named:
-            raise ValueError(
-                f"It holds the target {roles.target!r}, so its other columns may be traits too. Name those that are "
-                "covariates, and no others, in `numeric` or `categorical`."
-            )
-        places = sorted(named)
-        note(f"Took only {listing([*numeric, *categorical])} as covariates, since their file holds the target.")
-    else:
-        others = (*FAMILY, *INDIVIDUAL, *roles.outcomes, *names.split(roles.ignore))
-        taken = {*used, *names.match(others)} - named
-        places = [place for place in range(n_labels, table.shape[1]) if place not in taken]
-    if not places:
-        raise ValueError("No column is left to be a covariate.")
-    covariates = table.iloc[:, places]
+    categorical, numeric = (names.spelt(names.split(given)) for given in (roles.categorical, roles.numeric))
     if columns:  # a model's own, whose Preprocessor knows the levels
-        numbers = as_numbers(covariates.drop(columns=categorical), codes)
-        covariates = pd.concat([numbers, covariates[categorical]], axis=1)
+        numbers = as_numbers(table[names.spelt(columns)].drop(columns=categorical), codes)
+        covariates = pd.concat([numbers, table[categorical]], axis=1)
     else:
-        covariates = read_features(covariates, categorical, codes)
-        refuse_serial_numbers(covariates, numeric)
+        places = _covariate_places(names, roles, [*numeric, *categorical], {*used, *range(n_labels)})
+        covariates = read_features(table.iloc[:, places], categorical, numeric, codes)
     if clash := [name for name in covariates.columns if name in genotypes.attrs["alleles"]]:
         raise ValueError(f"{listing(clash)} is also the ID of a variant. Rename the covariate.")
     covariates = covariates.reset_index(drop=True).reindex([rows.get(sample, -1) for sample in range(len(genotypes))])
     joined = pd.concat([genotypes, covariates.set_axis(genotypes.index)], axis=1)
     joined.attrs = genotypes.attrs | {"no_level": table.attrs.get("no_level", NO_LEVEL_TEXTS)}
     return joined
+
+
+def _covariate_places(names: Names, roles: Roles, features: list[str], keys: set[int]) -> list[int]:
+    """All columns that have no other role, or only the named `features` if the table holds the target.
+
+    It may then hold other traits too, which a new sample would lack.
+    """
+    named = set(names.require(features))
+    if roles.target and (target := names.find(roles.target)) is not None:
+        if not named or target in named:
+            raise ValueError(
+                f"It holds the target {roles.target!r}, so its other columns may be traits too. Name those that are "
+                "covariates, and no others, in `numeric` or `categorical`."
+            )
+        note(f"Took only {listing(features)} as covariates, since their file holds the target.")
+        return sorted(named)
+    taken = {*keys, *names.match((*FAMILY, *INDIVIDUAL, *roles.outcomes, *names.split(roles.ignore)))} - named
+    if not (places := [place for place in range(len(names.names)) if place not in taken]):
+        raise ValueError("No column is left to be a covariate.")
+    return places
 
 
 def _with_plink_categories(frame: pd.DataFrame) -> pd.DataFrame:

@@ -50,7 +50,7 @@ def sample_rows(
     table: pd.DataFrame,
     n_labels: int,
     id: str | None,
-    measured: Container[int] = (),
+    measured: Container[str] = (),
     kind: str = "table",
     verb: str = "Dropped",
 ) -> tuple[dict[int, int], list[int]]:
@@ -106,7 +106,7 @@ def _individual(label: str, sample: str, known: Collection[str]) -> str:
     return endings[0] if len(endings) == 1 else sample
 
 
-def _key_columns(table: pd.DataFrame, n_labels: int, id: str | None, measured: Container[int]) -> list[list[int]]:
+def _key_columns(table: pd.DataFrame, n_labels: int, id: str | None, measured: Container[str]) -> list[list[int]]:
     """The ways in which the table's rows can name samples, the most specific first."""
     names = column_names(table)
     if id is not None:
@@ -119,4 +119,6 @@ def _key_columns(table: pd.DataFrame, n_labels: int, id: str | None, measured: C
         return [[individual]] if family is None else [[family, individual], [individual]]
     # Row numbers and whole-numbered measurements would match numeric sample IDs by accident.
     named_rows = [place for place in range(n_labels) if not all(map(str.isdigit, as_text(table.iloc[:, place])))]
-    return [[place] for place in (*named_rows, n_labels) if place not in measured and place < table.shape[1]]
+    return [
+        [place] for place, name in enumerate(names.names) if place in (*named_rows, n_labels) and name not in measured
+    ]

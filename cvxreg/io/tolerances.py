@@ -28,6 +28,6 @@ def read_tolerances(
     if table.empty:
         raise ValueError("It holds no tolerance.")
     values = as_numbers(table[["tolerance"]])["tolerance"]
-    for row in np.flatnonzero(~(values >= 0)).tolist():
-        raise ValueError(f"{cell_name(table.index, row, 'tolerance')}: expected a number of 0 or more.")
+    if (rows := np.flatnonzero(~(values >= 0))).size:
+        raise ValueError(f"{cell_name(table.index, rows[0], 'tolerance')}: expected a number of 0 or more.")
     return list(zip(as_text(table["name"]), values.tolist(), strict=True))

@@ -14,11 +14,11 @@ from cvxreg.datafits import PredictionDatafit
 from cvxreg.datafits.check import check_formulas
 from cvxreg.io import read_plink
 from cvxreg.io.columns import column_names, labels_as_columns, row_name
-from cvxreg.io.conventions import NO_CONVENTIONS, Conventions, conventions_of
-from cvxreg.io.dataset import Dataset, Roles, read_outcomes, row_labels, training_table
+from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
+from cvxreg.io.dataset import Dataset, Roles, training_table
 from cvxreg.io.formats import Selection, read_rows
 from cvxreg.io.lines import format_suffix
-from cvxreg.io.names import Names, by_column, listing, lookalikes, name_key, note
+from cvxreg.io.names import Names, by_column, listing, lookalikes, name_key
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.pairs import differences, measurements, refuse_other_order
 from cvxreg.io.phenotypes import UNKNOWN, with_covariates, with_own_phenotypes, with_phenotypes, without_variants
@@ -60,19 +60,17 @@ class Files:
     na_values: Sequence[str] = ()
     keep_na: Sequence[str] = ()
     missing: str = "refuse"
+    conventions: Conventions = NO_CONVENTIONS  # of the table that a model was trained on
 
     def training_data(self, roles: Roles) -> Dataset:
-        codes = MissingCodes.of(self.na_values)
         with reading(self.data):
             if self._is_plink():
-                data = self._training_genotypes(roles, codes)
+                data = self._training_genotypes(roles)
             else:
-                text = [
-                    name for name in (roles.id, roles.group, roles.order, *roles.ignore, *roles.categorical) if name
-                ]
-                frame = self._table(self.data, text, self.na_values)
+                keys = filter(None, (roles.id, roles.group, roles.order))
+                frame = self._table(self.data, [*keys, *roles.ignore, *roles.categorical])
                 refuse_totals(frame)
-                data = training_table(frame, roles, codes)
+                data = training_table(frame, roles, self._codes)
             labels = Names({*data.X.select_dtypes("category").columns, data.roles.group or ""})
             if others := [name for name in labels.split(self.keep_na) if labels.find(name) is None]:
                 raise ValueError(f"`keep_na` names {listing(others)}, which is neither `categorical` nor the `group`.")
@@ -120,17 +118,19 @@ class Files:
 
     def new_data(self, pipeline: TablePipeline, asked: Roles, *, labelled: bool) -> Dataset:
         """Rows for a trained pipeline, with its roles but for those `asked`. If `labelled`, with target and weights."""
-        roles = replace(pipeline.roles, **{name: value for name, value in vars(asked).items() if value is not None})
+        preprocessor = pipeline[0]
+        files = replace(self, na_values=preprocessor.na_values, conventions=preprocessor._conventions)
+        given = {role: name for role, name in vars(asked).items() if name not in (None, ())}
+        roles = replace(pipeline.roles, **given, optional=[role for role in ("id", "weight") if role not in given])
         if not labelled:
             roles = replace(roles, target=None, weight=None)
-        genotypes = bool(pipeline[0].alleles_)
         with reading(self.data):
-            if self._is_plink() != genotypes:
-                kind = "PLINK genotypes, whose alleles it has to match" if genotypes else "a table"
+            if self._is_plink() != bool(preprocessor.alleles_):
+                kind = "PLINK genotypes, whose alleles it has to match" if preprocessor.alleles_ else "a table"
                 raise ValueError(f"The model was fitted to {kind}. Give it the same kind of file.")
-            data = (self._new_genotypes if genotypes else self._new_table)(pipeline, roles, asked)
+            data = (files._new_genotypes if preprocessor.alleles_ else files._new_table)(pipeline, roles)
         with reading(self.phenotypes or self.data):
-            return data.complete(pipeline[0].missing, features=False) if labelled else data
+            return data.complete(preprocessor.missing, features=False) if labelled else data
 
     def tolerances(self, columns: Sequence[str]) -> dict[str, float] | None:
         """The pairs and files of `tolerance`, under the names of these columns."""
@@ -150,7 +150,7 @@ class Files:
         if "alleles" in data.X.attrs:
             raise ValueError("`paired` goes with tables of measurements, not with PLINK genotypes.")
         names = column_names(data.X)
-        exact = [names.names[place] for place in names.require(names.split(exact))]
+        exact = names.spelt(names.split(exact))
         numeric = data.X.select_dtypes(exclude="category").columns.tolist()
         features = [name for name in numeric if name not in exact]
         if not features:
@@ -158,9 +158,9 @@ class Files:
         frames, tables = [], []
         for path in self.paired:
             with reading(path):
-                frames.append(self._table(path, _all_but(features), self.na_values, data.conventions))
+                frames.append(replace(self, conventions=data.conventions)._table(path, _all_but(features)))
                 refuse_totals(frames[-1])
-                tables.append(measurements(frames[-1], data, features, MissingCodes.of(self.na_values), self.missing))
+                tables.append(measurements(frames[-1], data, features, self._codes, self.missing))
         if data.roles.id is None:
             refuse_other_order(frames[0], frames[1], numeric)
         return differences(tables[0], tables[1], data.roles.id)
@@ -172,36 +172,37 @@ class Files:
             raise ValueError(f"`{name}` goes with PLINK files (.bed, .traw, .raw). A table holds its own columns.")
         return plink
 
+    @property
+    def _codes(self) -> MissingCodes:
+        return MissingCodes.of(self.na_values)
+
     def _feature_codes(self) -> list[str]:
         return [*self.na_values, str(UNKNOWN)] if self.covariates else list(self.na_values)
 
-    def _table(
-        self, path: Path, text: Selection, na_values: Sequence[str] = (), conventions: Conventions = NO_CONVENTIONS
-    ) -> pd.DataFrame:
+    def _table(self, path: Path, text: Selection) -> pd.DataFrame:
         main = path == (self.phenotypes or self.covariates or self.data)  # the one that header_row and sheet are about
         header_row, sheet = (self.header_row, self.sheet) if main else (None, None)
-        frame = read_rows(path, text, na_values, self.encoding, self.decimal, header_row, sheet, conventions)
+        frame = read_rows(path, text, self.na_values, self.encoding, self.decimal, header_row, sheet, self.conventions)
         if self.keep_na:
             names = column_names(frame)
             for place in set(names.match(names.split(self.keep_na))) - {None}:
                 frame.isetitem(place, frame.iloc[:, place].astype("category"))  # which states its own levels
         return frame
 
-    def _genotypes(self, roles: Roles, asked: Roles, codes: MissingCodes, conventions: Conventions) -> Dataset:
+    def _genotypes(self, roles: Roles) -> Dataset:
         """The genotypes, with phenotypes if `roles` has a target."""
         encoding = None if self.phenotypes or self.covariates else self.encoding
         genotypes = read_plink(self.data, encoding=encoding, phenotypes=bool(roles.target) and not self.phenotypes)
         if roles.target is None:
             return Dataset(genotypes, None, roles=roles, ids=genotypes.index.to_numpy())
         if not self.phenotypes:
-            return with_own_phenotypes(genotypes, roles, codes)
+            return with_own_phenotypes(genotypes, roles, self._codes)
         with reading(self.phenotypes):
-            table = self._table(self.phenotypes, _all_but([roles.target, roles.weight]), (), conventions)
-            roles = _roles_in(labels_as_columns(table)[0], roles, asked, conventions.exact_names)
-            return replace(with_phenotypes(genotypes, table, roles, codes), conventions=conventions_of(table))
+            table = self._table(self.phenotypes, _all_but(roles.measured))
+            return with_phenotypes(genotypes, table, roles, self._codes, self.conventions.exact_names)
 
-    def _training_genotypes(self, roles: Roles, codes: MissingCodes) -> Dataset:
-        data = self._genotypes(roles, roles, codes, NO_CONVENTIONS)
+    def _training_genotypes(self, roles: Roles) -> Dataset:
+        data = self._genotypes(roles)
         if not self.covariates:
             if roles.categorical or roles.numeric:
                 raise ValueError(
@@ -217,49 +218,34 @@ class Files:
         exact = {*data.conventions.exact_names, *lookalikes([*table.columns, *data.roles.outcomes])}
         return replace(data, X=X, conventions=Conventions(self.decimal, exact_names=sorted(exact)))
 
-    def _new_genotypes(self, pipeline: TablePipeline, roles: Roles, asked: Roles) -> Dataset:
+    def _new_genotypes(self, pipeline: TablePipeline, roles: Roles) -> Dataset:
         preprocessor = pipeline[0]
         covariates = [name for name in pipeline.columns if name not in preprocessor.alleles_]
         if bool(covariates) != bool(self.covariates):
-            raise ValueError(
-                f"The model was fitted {'with' if covariates else 'without'} `covariates`. Use it likewise."
-            )
-        codes, conventions = MissingCodes.of(preprocessor.na_values), preprocessor._conventions
-        data = self._genotypes(roles, asked, codes, conventions)
+            fitted = "with" if covariates else "without"
+            raise ValueError(f"The model was fitted {fitted} `covariates`. Use it likewise.")
+        data = self._genotypes(roles)
         if not self.covariates:
             return data
         with reading(self.covariates):
-            table = self._table(self.covariates, _all_but(()), (), conventions)
-            column_names(labels_as_columns(table)[0], conventions.exact_names).require(covariates)
+            table = self._table(self.covariates, _all_but(()))
+            column_names(labels_as_columns(table)[0], self.conventions.exact_names).require(covariates)
             roles = replace(roles, categorical=list(preprocessor.levels_))
-            return replace(data, X=with_covariates(data.X, table, roles, codes, covariates))
+            return replace(data, X=with_covariates(data.X, table, roles, self._codes, covariates))
 
-    def _new_table(self, pipeline: TablePipeline, roles: Roles, asked: Roles) -> Dataset:
-        preprocessor = pipeline[0]
-        numeric = [name for name in pipeline.columns if name not in preprocessor.levels_]
-        text = _all_but([*numeric, roles.target, roles.weight]) if pipeline.columns else [roles.id] if roles.id else []
-        frame = self._table(self.data, text, preprocessor.na_values, preprocessor._conventions)
-        refuse_totals(frame, {level for levels in preprocessor.levels_.values() for level in levels})
+    def _new_table(self, pipeline: TablePipeline, roles: Roles) -> Dataset:
+        levels = pipeline[0].levels_
+        numeric = [*roles.measured, *(name for name in pipeline.columns if name not in levels)]
+        frame = self._table(self.data, _all_but(numeric) if pipeline.columns else filter(None, [roles.id]))
+        refuse_totals(frame, set().union(*levels.values()))
         table, _ = labels_as_columns(frame)
-        roles = _roles_in(table, roles, asked, preprocessor._conventions.exact_names)
-        outcomes = read_outcomes(table, roles, MissingCodes.of(preprocessor.na_values))
+        data = Dataset.of(table, roles.as_in(table, self.conventions.exact_names), self._codes)
+        if pipeline.columns:
+            return data
         # A model that was fitted to a bare array knows its columns only by position.
-        X = table if pipeline.columns else frame.drop(columns=[roles.id, *roles.outcomes], errors="ignore")
-        return Dataset.of(roles, X, outcomes, row_labels(table, roles))
+        return replace(data, X=frame.drop(columns=[data.roles.id, *data.roles.outcomes], errors="ignore"))
 
 
-def _all_but(names: Iterable[str | None]) -> Callable[[str], bool]:
-    keys = {name_key(name) for name in names if name}
+def _all_but(names: Iterable[str]) -> Callable[[str], bool]:
+    keys = set(map(name_key, names))
     return lambda name: name_key(name) not in keys
-
-
-def _roles_in(table: pd.DataFrame, roles: Roles, asked: Roles, exact: Sequence[str]) -> Roles:
-    """The roles as the table spells them. It need not have training's ID and weights, unless they are `asked` for."""
-    names = column_names(table, exact)
-    if roles.id and not asked.id and names.find(roles.id) is None:
-        note(f"There is no ID column {roles.id!r}, as there was in training.")
-        roles = replace(roles, id=None)
-    if roles.weight and not asked.weight and names.find(roles.weight) is None:
-        note(f"There is no weight column {roles.weight!r}, so all rows count equally.")
-        roles = replace(roles, weight=None)
-    return roles.as_in(table, exact)
