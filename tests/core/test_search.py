@@ -83,8 +83,8 @@ def test_tuning_tau_keeps_the_users_radius():
 
 def test_each_fold_and_width_is_factorised_once(monkeypatch):
     sizes = []
-    factorise = kernel_task.factorise
-    monkeypatch.setattr(kernel_task, "factorise", lambda K: sizes.append(len(K)) or factorise(K))
+    factorise = kernel_task.kernel_factor
+    monkeypatch.setattr(kernel_task, "kernel_factor", lambda K: sizes.append(len(K)) or factorise(K))
     search = PathSearchCV(AdversarialKernelRegressor(), param_grid=WIDTHS, cv=3, n_jobs=2).fit(X, Y)
     assert sorted(sizes) == [30] * 6 + [45] * 2
     assert -search.best_score_ < 0.2 * Y.var()
