@@ -18,6 +18,7 @@ from cvxreg.losses.prediction import Link
 from cvxreg.metrics.errors import checked_outcomes
 from cvxreg.metrics.threat_model import AffineExposure, expose
 from cvxreg.uncertainty.ball import Ball
+from cvxreg.uncertainty.ellipsoid import EllipsoidRegion
 from cvxreg.uncertainty.region import Region
 
 
@@ -44,8 +45,14 @@ class Attack:
     bounds: Any = None  # on w
     names: Sequence[Any] | None = None  # of the columns
 
-    def errors(self, models: Sequence[Any], rows: Rows, radii: Sequence[float]) -> Array:
-        """Each model's mean worst `loss` at each radius. Radius 0 gives the clean error."""
+    @property
+    def is_learned(self) -> bool:
+        """Whether the set is an ellipsoid of observed errors, of which some can be held out."""
+        region = self.region
+        return isinstance(region, EllipsoidRegion) and region.errors is not None and len(region.errors) > 1
+
+    def errors(self, models: Sequence[Any], rows: Rows, radii: Array) -> Array:
+        """Each model's mean worst `loss` at its row of `radii`. Radius 0 gives the clean error."""
         weights = normalised_weights(rows.weights, len(rows.y))
         exposures = self.exposures(models, rows.X)
         y = checked_outcomes(rows.y, exposures[0].prediction)
@@ -53,7 +60,7 @@ class Attack:
         def error(at: AffineExposure, radius: float) -> float:  # an affine model's reach is in proportion to the radius
             return mean_worst_loss(self.loss, y, weights, at.prediction, radius * at.reach, at.link)
 
-        return np.array([[error(at, radius) for radius in radii] for at in exposures])
+        return np.array([[error(at, radius) for radius in row] for at, row in zip(exposures, radii, strict=True)])
 
     def exposures(self, models: Sequence[Any], X: Any) -> list[Any]:
         """Each model under the attack of radius 1 on X itself."""

@@ -174,8 +174,9 @@ def compare(
         The attack's radii, in the units of X.
     norm : float, default inf
         The attacker's norm.
-    budget : array, dict or Series, optional
-        Each column's factor on gamma. By default all are 1, whatever budget a model was trained with.
+    budget : array, dict, Series or UncertaintySet, optional
+        Each column's factor on gamma. By default all are 1, whatever budget a model was trained with. A method that
+        trains against the same `Ellipsoid.from_errors` is attacked at gamma times the size that held-out errors show.
     loss : str or Loss, default "squared"
         The target loss L. `Tuned` tunes for it, and `Constant` is the best constant under it. A `PredictionLoss`
         refuses a method with another link.

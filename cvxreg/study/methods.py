@@ -64,12 +64,16 @@ class Method:
 
     estimator: Any
 
-    def _fit(self, train: Rows, attack: Attack) -> tuple[list[Trained], Sequence[int]]:
-        """The models, and the position of the one that meets each radius."""
+    def _model(self, train: Rows, attack: Attack, strength: Any, params: dict[str, Any]) -> Any:
+        """The one model with this strength and these parameters."""
         estimator = self.estimator
         if isinstance(estimator, Constant) and estimator.loss is None:
             estimator = clone(estimator).set_params(loss=attack.loss)
-        model = fitted(estimator, train)
+        return fitted(estimator, train)
+
+    def _fit(self, train: Rows, attack: Attack) -> tuple[list[Trained], Sequence[int]]:
+        """The models, and the position of the one that meets each radius."""
+        model = self._model(train, attack, None, {})
         return [Trained(model, _own_strength(model), {})], [0] * len(attack.gammas)
 
 
@@ -110,9 +114,11 @@ class AtRadius(Method):
                 f"AtRadius takes an AdversarialRegressor or SmoothAdversarialRegressor, got {self.estimator!r}."
             )
 
+    def _model(self, train: Rows, attack: Attack, strength: Any, params: dict[str, Any]) -> Any:
+        return fitted(attack.set_on(self.estimator).set_params(gamma=strength), train)
+
     def _fit(self, train: Rows, attack: Attack) -> tuple[list[Trained], Sequence[int]]:
-        estimator = attack.set_on(self.estimator)
-        trained = [Trained(fitted(estimator.set_params(gamma=gamma), train), gamma, {}) for gamma in attack.gammas]
+        trained = [Trained(self._model(train, attack, gamma, {}), gamma, {}) for gamma in attack.gammas]
         return trained, range(len(trained))
 
 

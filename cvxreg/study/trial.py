@@ -9,6 +9,7 @@ import numpy as np
 from cvxreg.metrics.wrappers import layers
 from cvxreg.study.attack import Attack, PathPoint
 from cvxreg.study.methods import Method, with_params
+from cvxreg.study.new_errors import radius_factors
 from cvxreg.study.rows import Split
 
 Record = dict[str, Any]
@@ -29,7 +30,8 @@ class Trial:
     def measure(self, split: Split, attack: Attack) -> list[Record]:
         """Fit the method on the training rows, and attack it on the test rows."""
         trained, chosen = self.method._fit(split.train, attack)
-        errors = attack.errors([each.model for each in trained], split.test, [0.0, *attack.radii])
+        radii = np.outer(radius_factors(self.method, trained, split, attack), [0.0, *attack.radii])
+        errors = attack.errors([each.model for each in trained], split.test, radii)
         clean, robust = errors[:, 0], errors[:, 1:]  # by model, and by radius
 
         records = []
@@ -37,7 +39,7 @@ class Trial:
             model, strength, params = trained[i]
             described = with_params(self.method.estimator, params) if isinstance(model, PathPoint) else model
             record = self.settings | {"gamma": self.gammas[k], "model": described.get_params(deep=False)}
-            record |= {"clean": clean[i], "robust": robust[i, k], "radius": attack.radii[k]}
+            record |= {"clean": clean[i], "robust": robust[i, k], "radius": radii[i, k + 1]}
             record |= {"n_train": len(split.train.y), "n_test": len(split.test.y)}
             records.append(record | {"strength": strength, "params": params} | _certificate(model))
         largest = int(np.argmax(self.gammas))

@@ -36,7 +36,8 @@ class Tuned(Method):
         Lasso:    sum_i weight_i r_i^2 / (2 sum_i weight_i) + alpha |budget * w|_1.
 
     The support function of an `UncertaintySet` takes the place of either norm. Ridge's penalty under an `Ellipsoid` is
-    thus alpha w' S w, and the lasso under any set is smooth l2.
+    thus alpha w' S w, and the lasso under any set is smooth l2. Under a learned ellipsoid, the strength is chosen for S
+    as it is. Only the chosen models are then attacked, at their held-out size, so the frontier has one for each radius.
 
     Parameters
     ----------
@@ -103,7 +104,7 @@ class Tuned(Method):
         folds = [Fold(train, *pair, scorer, train.weights, polish=False) for pair in pairs]
         grid = FULL if self.strengths is None else np.array(self.strengths)
         candidates = list(ParameterGrid(self.param_grid or {}))
-        one_path = self.param_grid is None
+        one_path = self.param_grid is None and not attack.is_learned  # there each model takes ten more fits to attack
         maker = partial(self._path_maker, attack)
         curves, chosen, models = search_paths(maker, candidates, grid, folds, whole_path=one_path)
 
@@ -116,10 +117,14 @@ class Tuned(Method):
         ]
         return trained, np.broadcast_to([points.index(point) for point in chosen], len(attack.radii)).tolist()
 
+    def _model(self, train: Rows, attack: Attack, strength: Any, params: Params) -> Any:
+        model, _ = self._path_maker(attack, params)(train, None).fit(strength, polish=False)
+        return self._as_point(model)
+
     def _neg_errors(self, attack: Attack, model: Any, X: Any, y: Any, sample_weight: Any = None) -> Array:
         """The scorer, with a criterion for each radius."""
         radii = attack.radii if self.gamma is None else [self.gamma]
-        return -attack.errors([self._as_point(model)], Rows(X, y, sample_weight), radii)
+        return -attack.errors([self._as_point(model)], Rows(X, y, sample_weight), np.array([radii]))
 
     def _path_maker(self, attack: Attack, params: Params) -> MakePath:
         estimator = with_params(self.estimator, params)

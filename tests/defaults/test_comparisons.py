@@ -9,11 +9,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.linear_model import Lasso, Ridge
+from sklearn.pipeline import make_pipeline
 
-from cvxreg import theory
+from cvxreg import AdversarialRegressor, compare, robust_mse, theory
 from cvxreg.cli import main
 from cvxreg.losses import Squared
-from cvxreg.study import Comparison, Constant, Rows, Runner, Split, Study, Tuned
+from cvxreg.study import AtRadius, Comparison, Constant, Rows, Runner, Split, Study, Tuned
 from cvxreg.study.attack import Attack
 from cvxreg.study.paths import GeneralizedRidgePath, ridge_path
 from cvxreg.uncertainty import Ellipsoid
@@ -53,6 +54,48 @@ def test_the_commands_baselines_get_the_covariance_of_paired_tables(compared):
         pd.DataFrame(table).add_prefix("x").to_csv(name, index=False)
     robust = compared(X, y, "--paired first.csv second.csv --tune --folds 2")
     assert robust[["lasso (CV)", "ridge (CV)"]].max() < 1.2 * robust["ADV-SQ"] < 0.2 * robust["constant"]
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_a_method_that_saw_a_learned_ellipsoid_is_attacked_at_the_size_of_new_errors(named):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.standard_normal((60, 12))).add_prefix("x")
+    y = X.sum(axis=1) + 0.1 * rng.standard_normal(60)
+    errors = pd.DataFrame(rng.standard_normal((4, 12)), columns=X.columns)
+    errors = errors.iloc[:, ::-1] if named else errors.to_numpy()
+    ellipsoid = Ellipsoid.from_errors(errors)
+    model = AdversarialRegressor(budget=ellipsoid)
+    saw = {
+        "as given": model,
+        "in a pipeline": make_pipeline("passthrough", model),
+        "at radius": AtRadius(AdversarialRegressor()),
+        "tuned": Tuned(AdversarialRegressor(), [1], cv=2),
+        "refitted": Tuned(AdversarialRegressor(gamma=1, budget=ellipsoid), [1e-6], parameter="tol", cv=2),
+    }
+    blind = {"ridge": Ridge(), "other errors": AdversarialRegressor(budget=Ellipsoid.from_errors(errors**2))}
+    methods = saw | blind | {"tuned ridge": Tuned(Ridge(), [40], cv=2)}
+    records = compare(methods, X, y, gamma=1, budget=ellipsoid, cv=[(range(40), range(40, 60))]).records
+    robust = records.set_index("method").robust
+
+    model.fit(X[:40], y[:40])
+    assert robust[list(saw)].tolist() == pytest.approx([robust_mse(model, X[40:], y[40:])] * len(saw), rel=1e-3)
+    assert records.radius[0] == pytest.approx(model.attack_["gamma"], rel=1e-3) != pytest.approx(1, rel=0.1)
+    for name, other in blind.items():
+        as_it_is = robust_mse(other.fit(X[:40], y[:40]), X[40:], y[40:], gamma=1, budget=ellipsoid)
+        assert robust[name] == pytest.approx(as_it_is)
+
+    def ridge(D):
+        w, b = cp.Variable(12), cp.Variable()
+        penalty = 40 * cp.square(Ellipsoid.from_errors(D).support(w))
+        cp.Problem(cp.Minimize(cp.sum_squares(X[:40].to_numpy() @ w + b - y[:40].to_numpy()) + penalty)).solve(
+            "CLARABEL"
+        )
+        return w.value, b.value
+
+    D = np.asarray(errors[X.columns] if named else errors)
+    size = np.sqrt(np.mean([(ridge(np.delete(D, i, axis=0))[0] @ D[i]) ** 2 for i in range(4)]))
+    w, b = ridge(D)
+    assert robust["tuned ridge"] == pytest.approx(np.mean((abs(X[40:] @ w + b - y[40:]) + size) ** 2), rel=1e-3)
 
 
 FACTORS = np.array([2, 0, 0.5, 1])
