@@ -239,3 +239,11 @@ def test_a_search_reaches_the_kernels_own_parameters(Kernel):
     shared = {"degree": 2}
     assert Kernel(kernel_params=shared).set_params(kernel_params__coef0=3).kernel_params == {"degree": 2, "coef0": 3}
     assert shared == {"degree": 2}
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly"])
+def test_a_path_is_certified_at_a_slack_radius(kernel):
+    """A path holds t = |f| / radius below 1, where a single fit holds |f| below the radius."""
+    model = ConstrainedKernelRegressor(kernel=kernel)
+    slack = regularization_path(model, X, y, [1e5])
+    assert_allclose(slack.coefs[0], model.set_params(radius=1e5).fit(X, y).dual_coef_, rtol=1e-6)

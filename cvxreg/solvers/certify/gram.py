@@ -41,7 +41,7 @@ def certified_on_gram(
     if gap <= max(10 * fit.gap, _SETTLED) and not is_above(bound, value):
         return replace(fit, objective=value, gap=gap)
 
-    if (gamma == 0 or norm < objective.limit < np.inf) and _has_clear_rank(K):
+    if (gamma == 0 or gamma * norm < objective.limit < np.inf) and _has_clear_rank(K):
         bound = max(bound, fit.objective - fit.gap * abs(fit.objective))
     sizes = np.sqrt(np.abs(K.diagonal()))
     terms = sizes * (sizes @ np.abs(fit.coef))  # at least |K| |a|
