@@ -83,9 +83,13 @@ def test_compare_keeps_pairs_and_bounds_in_their_own_units(cli, field, errors, f
     out = cli(f"compare {DATA} {PAIRED} {BOUNDS} --repeats 1 --folds 2 --format csv {untuned}").out
     row = pd.read_csv(io.StringIO(out), index_col="method").loc["ADV-SQ"]
     train, test = (field.iloc[rows] for rows in next(ShuffleSplit(1, test_size=0.25, random_state=0).split(field)))
-    reach = typical_move(errors)
-    w, b = by_hand(train, lambda w: (1 if untuned else row.strength) * reach(w), LOW, HIGH)
-    robust = np.mean((np.abs(test[FEATURES] @ w + b - test.crop) + reach(w).value) ** 2)
+
+    def fit(errors):
+        return by_hand(train, lambda w: (1 if untuned else row.strength) * typical_move(errors)(w), LOW, HIGH)
+
+    w, b = fit(errors)
+    reach = np.sqrt(np.mean([(fit(np.delete(errors, k, axis=0))[0] @ errors[k]) ** 2 for k in range(8)]))
+    robust = np.mean((np.abs(test[FEATURES] @ w + b - test.crop) + reach) ** 2)
     assert (row.gamma, row.robust_mean) == (1, pytest.approx(robust, rel=3e-3))
 
 
