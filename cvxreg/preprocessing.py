@@ -17,7 +17,7 @@ from cvxreg.base.frames import named_frame
 from cvxreg.base.moments import moments
 from cvxreg.base.parameters import check_choice, normalised_weights
 from cvxreg.io.alleles import match_variants
-from cvxreg.io.columns import as_numbers, column_names, labels_as_columns
+from cvxreg.io.columns import as_numbers, header_of, labels_as_columns
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
 from cvxreg.io.levels import NO_LEVEL, UNSEEN, checked_categories, level_codes
 from cvxreg.io.limits import SINGLE_PRECISION_FROM, TooLargeError, check_size
@@ -192,7 +192,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             self.standardize, self._constant, self._needed = False, None, coef != 0
 
     def _learn_columns(self, frame: pd.DataFrame) -> None:
-        names = column_names(frame)
+        names = header_of(frame)
         alleles = frame.attrs.get("alleles", {})
         typed = [place for place, dtype in enumerate(frame.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
         categorical = sorted({*typed, *names.require(self.categorical)})
@@ -289,9 +289,9 @@ class Preprocessor(TransformerMixin, BaseEstimator):
 
     def _others(self, frame: pd.DataFrame, columns: np.ndarray, firsts: Indices, fitted: bool) -> Iterator[Block]:
         exact = self._conventions.exact_names
-        if None in map(column_names(frame, exact).find, columns):
+        if None in map(header_of(frame, exact).find, columns):
             frame, _ = labels_as_columns(frame)
-        table = frame.iloc[:, column_names(frame, exact).require(columns.tolist())]
+        table = frame.iloc[:, header_of(frame, exact).require(columns.tolist())]
         numeric = np.array([name not in self.levels_ for name in columns])
         floats = as_numbers(table.loc[:, numeric], MissingCodes.of(self.na_values), conventions=self._conventions)
         holes = np.empty(table.shape, dtype=bool)

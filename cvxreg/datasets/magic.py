@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from cvxreg.base.arrays import Array
-from cvxreg.io.columns import SAMPLE, as_numbers, as_text, column_names
+from cvxreg.io.columns import SAMPLE, as_numbers, as_text, header_of
 from cvxreg.io.names import counted, listing, repeated
 from cvxreg.io.plink import Genotypes, parse_traw
 
@@ -63,7 +63,7 @@ def load_magic(path: str | os.PathLike[str] | None = None, *, trait: str = "HET_
     >>> X, y = load_magic()  # doctest: +SKIP
     """
     X, phenotypes = _download() if path is None else _read(Path(path).expanduser())
-    y = as_numbers(phenotypes.iloc[:, column_names(phenotypes).require([trait])]).to_numpy().flatten()
+    y = as_numbers(phenotypes.iloc[:, header_of(phenotypes).require([trait])]).to_numpy().flatten()
     if np.isnan(y).all():
         raise ValueError(f"{_PHENOTYPES} has no value for the trait {trait}.")
     return _fill_with_mean(X), _fill_with_mean(y)
@@ -146,7 +146,7 @@ def _read_phenotypes(file: IO[bytes]) -> pd.DataFrame:
     if cells.isna().any(axis=None):
         _warn(f"{_PHENOTYPES} has a short row. Its last traits count as missing.")
     table = cells[1:].set_axis(cells.iloc[0], axis=1)
-    (place,) = column_names(table).require(["line_name"])
+    (place,) = header_of(table).require(["line_name"])
     table.index = pd.Index(as_text(table.iloc[:, place]), name=SAMPLE)
     table = table.drop(index=["", *_FOUNDERS], errors="ignore")
     if twice := repeated(table.index):

@@ -17,7 +17,8 @@ NO_LEVEL_TEXTS = ("NA", "#N/A")
 NO_CODES = MissingCodes()
 
 
-def column_names(frame: pd.DataFrame, exact: Collection[str] = ()) -> Names:
+def header_of(frame: pd.DataFrame, exact: Collection[str] = ()) -> Names:
+    """The names of the columns, in which to look one up."""
     from_file = FILE_ROW in frame.index.names and frame.attrs.get("no_level") != ()  # Parquet has no header row
     return Names(frame.columns.tolist(), " If those are not its names, pass `header_row`." if from_file else "", exact)
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from cvxreg.io.columns import SAMPLE, as_numbers, as_text, cell_name, column_names, labels_as_columns
+from cvxreg.io.columns import SAMPLE, as_numbers, as_text, cell_name, header_of, labels_as_columns
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions, conventions_of
 from cvxreg.io.levels import checked_categories
 from cvxreg.io.limits import SINGLE_PRECISION_FROM
@@ -56,7 +56,7 @@ class Roles:
 
     def as_in(self, table: pd.DataFrame, exact: Sequence[str] = ()) -> Self:
         """These roles with each single column spelt as in the table, which must have it unless it is `optional`."""
-        names = column_names(table, exact)
+        names = header_of(table, exact)
         given = {role: name for role in ("target", "id", "weight", "group", "order") if (name := vars(self)[role])}
         spelt: dict[str, Any] = {
             role: None for role in self.optional if role in given and names.find(given[role]) is None
@@ -156,7 +156,7 @@ def training_table(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) -> Da
     """Sort a table's columns by their roles, and check that each holds what its role needs."""
     table, n_labels = labels_as_columns(frame)
     roles = roles.as_in(table)
-    names = column_names(table)
+    names = header_of(table)
     ignored, categorical, numeric = (
         set(names.spelt(names.split(given))) for given in (roles.ignore, roles.categorical, roles.numeric)
     )
@@ -183,7 +183,7 @@ def read_features(
     table: pd.DataFrame, categorical: Collection[str], numeric: Collection[str], codes: MissingCodes
 ) -> pd.DataFrame:
     """Numbers as floats, and categories with all their levels, which any subset of the rows then keeps."""
-    column_names(table).require(table.columns.tolist())  # refuses a name that two columns share
+    header_of(table).require(table.columns.tolist())  # refuses a name that two columns share
     numbers = as_numbers(table.drop(columns=list(categorical)), codes, advice=_ADVICE)
     _refuse_serial_numbers(numbers, numeric)
     categories = {name: checked_categories(table[name], codes) for name in table if name in categorical}

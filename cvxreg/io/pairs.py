@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from cvxreg.io.columns import as_numbers, as_text, cell_name, column_names, labels_as_columns
+from cvxreg.io.columns import as_numbers, as_text, cell_name, header_of, labels_as_columns
 from cvxreg.io.dataset import Dataset
 from cvxreg.io.missing import usable_rows
 from cvxreg.io.names import counted, listing, name_key, note
@@ -16,7 +16,7 @@ def measurements(
 ) -> pd.DataFrame:
     """The table's values of these features of `data`, by the samples' IDs if `data` has IDs."""
     table, _ = labels_as_columns(frame)
-    names = column_names(table, data.conventions.exact_names)
+    names = header_of(table, data.conventions.exact_names)
     if absent := [name for name, place in zip(features, names.match(features), strict=True) if place is None]:
         raise ValueError(
             f"It lacks {counted(len(absent), 'feature')} of {len(features):,}: {listing(absent)}. Spell the columns "

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvxreg.io.alleles import refuse_shared_ids
-from cvxreg.io.columns import NO_LEVEL_TEXTS, as_numbers, column_names, labels_as_columns
+from cvxreg.io.columns import NO_LEVEL_TEXTS, as_numbers, header_of, labels_as_columns
 from cvxreg.io.conventions import conventions_of
 from cvxreg.io.dataset import Dataset, Roles, read_features
 from cvxreg.io.names import Names, counted, listing, note
@@ -32,7 +32,7 @@ def with_own_phenotypes(frame: pd.DataFrame, roles: Roles, codes: MissingCodes) 
     """The samples of `read_plink(..., phenotypes=True)`, with the target from their .fam or .raw file."""
     n_variants = np.count_nonzero([dtype.kind == "f" for dtype in frame.dtypes])
     own = frame.iloc[:, n_variants:]
-    if absent := [name for name in roles.outcomes if column_names(own).find(name) is None]:
+    if absent := [name for name in roles.outcomes if header_of(own).find(name) is None]:
         hint = " `target='PHENOTYPE'` takes the phenotype in the PLINK files."
         hint = hint if own.shape[1] and roles.target in absent else ""
         raise ValueError(f"Pass `phenotypes`, a table of sample IDs and {listing(absent)}.{hint}")
@@ -65,7 +65,7 @@ def with_covariates(
 ) -> pd.DataFrame:
     """The genotypes, followed by a model's `columns` or else the table's covariates. A sample with no row has NaN."""
     table, n_labels = labels_as_columns(_with_plink_categories(frame))
-    names = column_names(table)
+    names = header_of(table)
     key = roles.id if roles.id and names.find(roles.id) is not None else None
     rows, used = sample_rows(genotypes, table, n_labels, key, kind="covariate", verb="Found")
     categorical, numeric = (names.spelt(names.split(given)) for given in (roles.categorical, roles.numeric))

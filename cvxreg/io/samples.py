@@ -4,7 +4,7 @@ from collections.abc import Collection, Container
 
 import pandas as pd
 
-from cvxreg.io.columns import as_text, column_names, labels_as_columns
+from cvxreg.io.columns import as_text, header_of, labels_as_columns
 from cvxreg.io.names import counted, listing, note, repeated
 
 FAMILY = ("FID", "#FID")
@@ -108,7 +108,7 @@ def _individual(label: str, sample: str, known: Collection[str]) -> str:
 
 def _key_columns(table: pd.DataFrame, n_labels: int, id: str | None, measured: Container[str]) -> list[list[int]]:
     """The ways in which the table's rows can name samples, the most specific first."""
-    names = column_names(table)
+    names = header_of(table)
     if id is not None:
         return [names.require([id])]
     family, individual = (

@@ -13,7 +13,7 @@ from cvxreg.base.parameters import normalised_weights
 from cvxreg.datafits import PredictionDatafit
 from cvxreg.datafits.check import check_formulas
 from cvxreg.io import read_plink
-from cvxreg.io.columns import column_names, labels_as_columns, row_name
+from cvxreg.io.columns import header_of, labels_as_columns, row_name
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions
 from cvxreg.io.dataset import Dataset, Roles, training_table
 from cvxreg.io.formats import Selection, read_rows
@@ -149,7 +149,7 @@ class Files:
         """The differences between the paired tables, under the names of the features."""
         if "alleles" in data.X.attrs:
             raise ValueError("`paired` goes with tables of measurements, not with PLINK genotypes.")
-        names = column_names(data.X)
+        names = header_of(data.X)
         exact = names.spelt(names.split(exact))
         numeric = data.X.select_dtypes(exclude="category").columns.tolist()
         features = [name for name in numeric if name not in exact]
@@ -184,7 +184,7 @@ class Files:
         header_row, sheet = (self.header_row, self.sheet) if main else (None, None)
         frame = read_rows(path, text, self.na_values, self.encoding, self.decimal, header_row, sheet, self.conventions)
         if self.keep_na:
-            names = column_names(frame)
+            names = header_of(frame)
             for place in set(names.match(names.split(self.keep_na))) - {None}:
                 frame.isetitem(place, frame.iloc[:, place].astype("category"))  # which states its own levels
         return frame
@@ -229,7 +229,7 @@ class Files:
             return data
         with reading(self.covariates):
             table = self._table(self.covariates, _all_but(()))
-            column_names(labels_as_columns(table)[0], self.conventions.exact_names).require(covariates)
+            header_of(labels_as_columns(table)[0], self.conventions.exact_names).require(covariates)
             roles = replace(roles, categorical=list(preprocessor.levels_))
             return replace(data, X=with_covariates(data.X, table, roles, self._codes, covariates))
 

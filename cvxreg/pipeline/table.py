@@ -199,7 +199,7 @@ class TablePipeline(Pipeline):
             gamma, budget = self.attack_gamma, self.attack_budget
             if budget is not None and budget is getattr(model, "scales_", None):  # it was fitted with no gamma
                 unit = "standard deviations"
-        if gamma is not None and not is_unsaved(budget):
+        if gamma is not None and (norm is not None or not is_unsaved(budget)):  # which refuses an unsaved set
             exposure = expose(model, features, gamma=gamma, norm=norm, budget=budget)
             return Attack(exposure.prediction, exposure.reach, gamma, unit, budget, exposure.ball)
         if norm is not None:

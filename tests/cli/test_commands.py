@@ -177,6 +177,19 @@ def test_models_saved_from_python_work_too(cli, field):
     assert errors["robust"][0]["robust_mse"] == pytest.approx(cvxreg.robust_mse(bare, X.to_numpy(), field.crop))
 
 
+def test_a_set_that_was_not_saved_is_named(cli, field):
+    cli(f"{FIT} --gamma 0.1")
+    pipeline = cvxreg.load_pipeline("m.json").set_params(model__budget=lambda w: w)  # saved as code is: by name
+    save_model(pipeline, "m.json")
+    assert frame(cli("predict m.json field.csv").out).upper.isna().all()
+    for line in (
+        "evaluate m.json field.csv",
+        "evaluate m.json field.csv --norm 1",
+        "predict m.json field.csv --norm 1",
+    ):
+        assert "not saved" in cli(line, fails=True)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -9,7 +9,7 @@ import pytest
 
 from cvxreg.cli import main
 from cvxreg.io import limits, lines, read_plink, read_table
-from cvxreg.io.columns import as_numbers, column_names
+from cvxreg.io.columns import as_numbers, header_of
 
 CLEAN = "name,body weight,y\nZoë,1.5,-2\n007,1234.25,3\nNA,0.125,4\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -27,7 +27,7 @@ def read(tmp_path):
 
 
 def columns(table, *names):
-    return table.iloc[:, column_names(table).require(names)]
+    return table.iloc[:, header_of(table).require(names)]
 
 
 def assert_clean(table):
