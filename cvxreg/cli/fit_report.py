@@ -16,7 +16,7 @@ from cvxreg.losses import Loss, Squared
 from cvxreg.losses.prediction import Link, linked
 from cvxreg.pipeline.evaluation import beats_a_constant, constant_error, mean_error, own_error
 from cvxreg.pipeline.splits import Splits
-from cvxreg.pipeline.table import FEATURE_SPACE, Attack, TablePipeline
+from cvxreg.pipeline.table import FEATURE_SPACE, TablePipeline, UnderAttack
 
 Lines = Iterator[tuple[str, str]]
 
@@ -112,7 +112,7 @@ def _scaling(pipeline: TablePipeline) -> str:
     return f"features and target standardised, so {in_deviations} are in standard deviations"
 
 
-def _errors(pipeline: TablePipeline, data: Dataset, attack: Attack, tune_for: float | None) -> Lines:
+def _errors(pipeline: TablePipeline, data: Dataset, attack: UnderAttack, tune_for: float | None) -> Lines:
     model, (error, unit) = pipeline[-1], own_error(pipeline)
     for kind, reach in (("clean", 0.0), (f"robust at gamma {attack.gamma:.4g}", attack.reach)):
         yield f"training, {kind}", f"{mean_error(data, error, pipeline.link, attack.prediction, reach):.5g}"

@@ -14,7 +14,7 @@ from cvxreg.io.names import note
 from cvxreg.losses import Loss, Pinball, Squared, load_loss
 from cvxreg.losses.lookup import inverse_link_of, target_loss
 from cvxreg.losses.prediction import Link, linked
-from cvxreg.pipeline.table import Attack, TablePipeline
+from cvxreg.pipeline.table import TablePipeline, UnderAttack
 from cvxreg.study import Constant
 from cvxreg.study.methods import Rescaled
 from cvxreg.uncertainty.budget import check_saved, is_unsaved
@@ -68,7 +68,7 @@ def metric_of(pipeline: TablePipeline, *, metric: str | None = None) -> Loss | N
     return None if type(own) is Squared else own
 
 
-def evaluate(pipeline: TablePipeline, data: Dataset, attacks: list[Attack], metric: Loss | None) -> dict[str, Any]:
+def evaluate(pipeline: TablePipeline, data: Dataset, attacks: list[UnderAttack], metric: Loss | None) -> dict[str, Any]:
     """What `cvxreg evaluate` prints, as its JSON object, for attacks on `data` that differ only in gamma."""
     p, _, own_gamma, unit, budget, ball = attacks[0]
     check_saved("budget", budget)
@@ -100,7 +100,7 @@ def evaluate(pipeline: TablePipeline, data: Dataset, attacks: list[Attack], metr
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _interval(data: Dataset, attack: Attack, link: Link, q: float) -> dict[str, Any]:
+def _interval(data: Dataset, attack: UnderAttack, link: Link, q: float) -> dict[str, Any]:
     """From q below the range under attack to q above it. The worst attack moves one end to the clean prediction."""
     y, p, t = data.y, attack.prediction, attack.reach
     lower, clean, upper = (linked(link, values) for values in (p - t, p, p + t))

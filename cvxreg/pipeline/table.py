@@ -24,7 +24,7 @@ from cvxreg.uncertainty.budget import is_unsaved
 FEATURE_SPACE = "the kernel's feature space"
 
 
-class Attack(NamedTuple):
+class UnderAttack(NamedTuple):
     """Some rows' linear predictions p, and the most t that an attack can move them, which is NaN if it is unknown."""
 
     prediction: Array
@@ -189,7 +189,7 @@ class TablePipeline(Pipeline):
 
     def attack(
         self, features: Array, gamma: float | None = None, norm: float | None = None, tolerances: ByName | None = None
-    ) -> Attack:
+    ) -> UnderAttack:
         """The model's own attack, but for the arguments given. On an RBF kernel's inputs, its reach is a bound."""
         model, unit = self[-1], self.gamma_unit
         budget = None if tolerances is None else self[0].budget(tolerances=tolerances)
@@ -201,7 +201,7 @@ class TablePipeline(Pipeline):
                 unit = "standard deviations"
         if gamma is not None and (norm is not None or not is_unsaved(budget)):  # which refuses an unsaved set
             exposure = expose(model, features, gamma=gamma, norm=norm, budget=budget)
-            return Attack(exposure.prediction, exposure.reach, gamma, unit, budget, exposure.ball)
+            return UnderAttack(exposure.prediction, exposure.reach, gamma, unit, budget, exposure.ball)
         if norm is not None:
             raise ValueError("For this model, `norm` needs `gamma`, the radius of the attack on the inputs.")
         reach = np.nan
@@ -212,7 +212,9 @@ class TablePipeline(Pipeline):
             gamma, reach = model.gamma, model.gamma * model.rkhs_norm_
         else:
             note("This kernel model has no attack radius, so nothing is attacked. `gamma` gives one.")
-        return Attack(model._linear_prediction(features), np.full(len(features), reach), gamma, FEATURE_SPACE, budget)
+        return UnderAttack(
+            model._linear_prediction(features), np.full(len(features), reach), gamma, FEATURE_SPACE, budget
+        )
 
     @property
     def link(self) -> Link:
