@@ -288,7 +288,7 @@ class PathSearchCV(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
     def _folds(self, checked: Any, rows: Rows, weights: Array, groups: Any) -> list[Fold]:
         """The `weights` are the scorer's. If it takes none, it does not get the rows of weight 0 either."""
-        pairs = fold_positions(self.cv, rows.X, rows.y, weights, groups)
+        pairs = fold_positions(self.cv, Rows(rows.X, rows.y, weights, groups))
         score_weights = weights if _takes_weights(self.scorer_, weights) else None
         if score_weights is None:
             pairs = [(train, test[rows.weights[test] > 0]) for train, test in pairs]

@@ -32,14 +32,16 @@ MakePath = Callable[[Rows, Rows | None], PathSolver]  # from the training rows a
 Scored = tuple[Array, FitWarnings]  # one fit's score for each criterion, and what it warns of
 
 
-def fold_positions(cv: Any, X: Any, y: Any, weights: Any, groups: Any) -> list[tuple[Indices, Indices]]:
+def fold_positions(cv: Any, rows: Rows) -> list[tuple[Indices, Indices]]:
     """The (train, test) rows of each fold that has weight on both sides. A number of folds keeps each group whole."""
+    if isinstance(cv, np.ndarray) and not cv.ndim:  # scikit-learn would take it for a list of folds
+        cv = cv.item()
     splitter = check_cv(cv)
-    if groups is not None and (cv is None or isinstance(cv, Integral)):
+    if rows.groups is not None and (cv is None or isinstance(cv, Integral)):
         splitter = GroupKFold(splitter.get_n_splits())
-    counts = np.ones(len(y)) if weights is None else np.asarray(weights)
-    positions = np.arange(len(y))
-    pairs = [(positions[train], positions[test]) for train, test in splitter.split(X, y, groups)]
+    positions = np.arange(len(rows.y))
+    counts = np.ones_like(positions) if rows.weights is None else np.asarray(rows.weights)
+    pairs = [(positions[train], positions[test]) for train, test in splitter.split(rows.X, rows.y, rows.groups)]
     pairs = [(train, test) for train, test in pairs if counts[train].any() and counts[test].any()]
     if not pairs:
         raise ValueError("No fold of cv has rows of positive weight on both sides.")

@@ -13,12 +13,13 @@ from sklearn.utils import indexable
 from cvxreg.base.frames import column_names, numeric_columns
 from cvxreg.base.parameters import check_choice, check_number
 from cvxreg.base.rows import Rows
+from cvxreg.estimators.selection import fold_positions
 from cvxreg.losses import Loss
 from cvxreg.losses.lookup import as_loss, checked_loss
 from cvxreg.study.attack import Attack
 from cvxreg.study.comparison import Comparison
 from cvxreg.study.methods import Method, Rescaled, sees_y
-from cvxreg.study.rows import Split, folds_of
+from cvxreg.study.rows import Split
 from cvxreg.study.runner import Runner
 from cvxreg.study.suite import SuiteComparison
 from cvxreg.study.trial import Trial
@@ -292,7 +293,7 @@ class _Folds:
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, groups: Any, cv: Any, budget: Any) -> None:
         self.rows = Rows(*indexable(X, y, sample_weight, groups))
-        self.pairs = folds_of(cv, self.rows)
+        self.pairs = fold_positions(cv, self.rows)
         self.budget = budget
 
     def split(self, number: int) -> Split:

@@ -7,19 +7,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import column_or_1d
 
-from cvxreg.base.arrays import Array, Indices
+from cvxreg.base.arrays import Array
 from cvxreg.base.frames import as_table, column_names, numeric_columns, read_columns, with_columns
 from cvxreg.base.moments import complete_moments, moments, target_scaling
 from cvxreg.base.parameters import normalised_weights
 from cvxreg.base.rows import Rows
 from cvxreg.estimators.conditions import checked_bounds
-from cvxreg.estimators.selection import fold_positions
-
-
-def folds_of(cv: Any, rows: Rows) -> list[tuple[Indices, Indices]]:
-    """The (train, test) positions. scikit-learn would take a number in an array for a list of folds."""
-    cv = cv.item() if isinstance(cv, np.ndarray) and not cv.ndim else cv
-    return fold_positions(cv, rows.X, rows.y, rows.weights, rows.groups)
 
 
 @dataclass(frozen=True)

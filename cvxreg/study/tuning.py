@@ -18,11 +18,10 @@ from cvxreg.estimators.fit_warnings import warn
 from cvxreg.estimators.grid import FULL
 from cvxreg.estimators.linear import FixedRadiusRegressor, SmoothAdversarialRegressor
 from cvxreg.estimators.path import LinearPath
-from cvxreg.estimators.selection import Fold, MakePath, Params, search_paths
+from cvxreg.estimators.selection import Fold, MakePath, Params, fold_positions, search_paths
 from cvxreg.study.attack import Attack, PathPoint
 from cvxreg.study.methods import Method, Trained, with_params
 from cvxreg.study.paths import RefittedPath, checked_rows, ridge_path
-from cvxreg.study.rows import folds_of
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ class Tuned(Method):
             check_number("gamma", self.gamma)
 
     def _fit(self, train: Rows, attack: Attack) -> tuple[list[Trained], Sequence[int]]:
-        pairs = folds_of(self.cv, train)
+        pairs = fold_positions(self.cv, train)
         if self.parameter is None:  # check X once, not at every strength
             train = replace(train, X=check_array(train.X, accept_sparse="csr"))
         scorer = partial(self._neg_errors, attack)
