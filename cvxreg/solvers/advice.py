@@ -30,7 +30,7 @@ def with_advice(task: Task, fit: Fit) -> Fit:
     if survey and fit.status != "limit reached":
         survey.require_inside(np.r_[task.residuals(fit.coef, fit.intercept), task.deviations])
     row = grossest_row(task.y, task.data.weights) if datafit.has_spline else None  # else these are not the user's y
-    if fit.reduction is not None and fit.reduction.design.basis.complete is not None:
+    if fit.reduction is not None and fit.reduction.design.basis.extended is not None:
         advice = (
             "The columns that are not attacked are so nearly dependent that some combinations of them could not "
             "be fitted. Drop some, or centre a variable before taking its powers"

@@ -30,7 +30,7 @@ def constant_model(task: Task) -> Fit:
     data = task.data
     mean = origin_of(task.y[data.rows], data.c, data.fit_intercept)
     coef = task.conditions.clipped(np.zeros(data.X.shape[1]))
-    solver = task.settings.solver.replace("auto", "native" if task.is_plain else "cvxpy")
+    solver = task.settings.solver.replace("auto", "native" if task.in_standard_form else "cvxpy")
     constant = Fit(coef, mean, solver, bound=-math.inf)
     if task.violation(coef) > 0:
         return constant  # with an infinite objective, so that any candidate replaces it

@@ -38,7 +38,7 @@ def fit(prepared: Prepared, gamma: float, polish: bool = True, warm_start: WarmS
 def _fit(prepared: Prepared, gamma: float, polish: bool, warm_start: WarmStart) -> Fit:
     task = prepared.task.at(gamma, polish)
 
-    # 1. If a simpler task can stand for this one, fit that, and certify its answer here.
+    # 1. Prepare. If a simpler task can stand for this one, fit that, and certify its answer here.
     relaxed = None
     for simpler, substitution in prepared.substitutions:
         with suppress(SolverError):  # without its constraints, a task may have no optimum
@@ -48,35 +48,43 @@ def _fit(prepared: Prepared, gamma: float, polish: bool, warm_start: WarmStart) 
             if candidate is not None:
                 best = certify(task, candidate)
                 if best.reduction is not None and not _is_final(task, best):
-                    best = _improved(best.reduction, best, [repair_dual_point])
+                    best = _improved(best.reduction, best, repair_dual_point)
                 return replace(best, gap=max(best.gap, inner.gap))  # it stands for this task only if it solved its own
             relaxed = inner if substitution.is_relaxation else None
+    reduction = prepared.reduction(task)
 
-    # 2. Reduce the task to a well-conditioned problem, and solve that. No fit is worse than the best constant.
-    best = replace(constant_model(task), warm_start=warm_start)
-    best = _improved(prepared.reduction(task), best, [solve, *RESCUES])
+    # 2. Solve, and 3. certify. No fit is worse than the best constant.
+    best = _improved(reduction, replace(constant_model(task), warm_start=warm_start), solve)
 
-    # 3. Conditions can only raise the optimum, so a bound without them holds too.
+    # 4. Rescue.
+    for rescue in RESCUES:
+        if _is_final(task, best):
+            break
+        best = _improved(reduction, best, rescue)
+
+    # Conditions can only raise the optimum, so a bound without them holds too.
     if relaxed is not None and best.gap > task.settings.tol:
         best = best_of(task, best, certify(task, replace(best, bound=relaxed.bound, n_iter=0)))
     return best
 
 
-def _improved(reduction: Reduction, best: Fit, attempts: list[Attempt]) -> Fit:
-    """Certify what each attempt proposes, keep the best point and the best bound, and stop when they meet."""
+def _improved(reduction: Reduction, best: Fit, attempt: Attempt) -> Fit:
+    """Certify each candidate of the attempt, keep the best point and the best bound, and stop when they meet."""
     task = reduction.task
-    for attempt in attempts:
-        try:
-            for candidate in attempt(reduction, best):
-                best = best_of(task, best, certify(task, candidate))
-                if _is_final(task, best):
-                    return best
-        except SolverError:
-            if best.bound == -math.inf:  # nothing shows that there is an optimum at all
-                raise
-        except TooLargeError:
-            if not best.n_iter:  # else a fit that warns is better than none
-                raise
+    try:
+        for candidate in attempt(reduction, best):
+            if candidate.reduction is not None and not candidate.reduction.is_of(task):
+                # Its bound is about another problem. Its slopes prove one for this problem, as any slopes do.
+                candidate = replace(candidate, reduction=reduction, bound=None)
+            best = best_of(task, best, certify(task, candidate))
+            if _is_final(task, best):
+                break
+    except SolverError:
+        if best.bound == -math.inf:  # nothing shows that there is an optimum at all
+            raise
+    except TooLargeError:
+        if not best.n_iter:  # else a fit that warns is better than none
+            raise
     return best
 
 

@@ -31,9 +31,9 @@ def gamma_max(prepared: Prepared) -> float:
         return 0.0
     prepared = _simplest(prepared)
     task = prepared.task
-    if task.pose is not None or not task.is_plain or task.region.reach(np.zeros(task.data.X.shape[1])):
+    if task.pose is not None or not task.in_standard_form or task.region.reach(np.zeros(task.data.X.shape[1])):
         return _gamma_max_from_fits(prepared)
-    problem = Reduction(prepared.design, task).to_solve
+    problem = Reduction(prepared.design, task).problem_to_solve
     without_X = problem.restricted(NO_COLUMNS)
     null = run(ranked(without_X, task.settings.solver)[0], without_X, task.settings)
     if without_X.value(null) - task.objective.datafit.least <= problem.negligible:  # X has nothing to add
@@ -59,7 +59,8 @@ def noise_gamma(task: Task) -> float:
         return 0.0
     prepared = _simplest(Prepared(replace(task, conditions=Conditions(), pose=None)))
     task = prepared.task
-    problem = Reduction(Design(task.data, task.region.radii > 0, keeps_all=not task.is_plain), task).to_solve
+    design = Design(task.data, task.region.radii > 0, keeps_all=not task.in_standard_form)
+    problem = Reduction(design, task).problem_to_solve
     rng = np.random.default_rng(0)
     ratios = []
     c = problem.weights
@@ -79,7 +80,7 @@ def _gamma_max_from_fits(prepared: Prepared) -> float:
     """
     task = prepared.task
     design = Design(task.data, np.ones(task.data.X.shape[1], dtype=bool), keeps_all=True)
-    problem = Reduction(design, task).to_solve
+    problem = Reduction(design, task).problem_to_solve
     spreads = problem.beyond_Q()[1]
     step = np.divide(problem.gradient(problem.y), spreads**2, out=np.zeros_like(spreads), where=spreads > 0)
     moved = problem.project_out(problem.X @ step)

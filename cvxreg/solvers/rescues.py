@@ -1,8 +1,9 @@
 """What is tried, in order, while a fit is not certified.
 
-A rescue takes the reduced task and the best fit so far, and yields further fits as candidates. It may solve a problem
-that differs from the user's. That is safe, since each candidate is certified on the user's data. Every rescue is called
-for every task, also one with conditions, which is not `is_plain`. Steps add up, so a fit that took none has `n_iter=0`.
+A rescue takes the reduced task and the best fit so far, and yields further fits as candidates, with a coefficient for
+each of the user's columns. It may solve another task on the same rows: a candidate's objective is worked out on the
+user's data, and so is its bound unless its reduction is of this very task. Every rescue is called for every task, but
+`solve_with` takes only one `in_standard_form`. Steps add up, so a fit that took none has `n_iter=0`.
 """
 
 import logging
@@ -25,7 +26,7 @@ _log = logging.getLogger("cvxreg.solvers")
 
 def repair_dual_point(reduction: Reduction, best: Fit) -> Iterator[Fit]:
     """Often the model is optimal, and only the dual point is poor."""
-    if best.reduction is not None:
+    if best.reduction is not None and best.slopes.size:
         yield replace(best, bound=repaired_bound(best.reduction, best), n_iter=0)
 
 
@@ -53,7 +54,7 @@ def unpenalise_weak_columns(reduction: Reduction, best: Fit) -> Iterator[Fit]:
 
 def rescale_coefficients(reduction: Reduction, best: Fit) -> Iterator[Fit]:
     """Under conditions, Clarabel again, with w in units of the size that its first answer showed."""
-    if not reduction.task.is_plain:
+    if not reduction.task.in_standard_form:
         yield solve_under_conditions(reduction, sizes=best.warm_start.near(reduction.design, reduction.problem))
 
 

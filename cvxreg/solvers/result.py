@@ -18,7 +18,7 @@ class Fit:
 
     The dual point (slopes, multiplier) proves `bound` on the problem of `reduction`, which may leave more columns
     unpenalised than the user's does. That can only lower the optimum, so the bound holds for the user's problem too.
-    Without a `reduction` the bound is final: it cannot be worked out again, or repaired.
+    Without both slopes and a reduction, the bound cannot be worked out again, or repaired.
     """
 
     coef: Array
@@ -38,7 +38,7 @@ class Fit:
     @classmethod
     def of(cls, reduction: Reduction, solution: Solution, warm_start: WarmStart) -> Self:
         """A solution of the reduced problem. It keeps its bound if that covers every direction."""
-        bound = solution.bound if reduction.design.basis.complete is None else None
+        bound = solution.bound if reduction.design.basis.extended is None else None
         coef, intercept = reduction.undo(solution)
         model = cls(coef, intercept, solution.solver, solution.n_iter, solution.status, warm_start=warm_start)
         return replace(model, slopes=solution.slopes, multiplier=solution.multiplier, reduction=reduction, bound=bound)

@@ -36,7 +36,7 @@ def solve(reduction: Reduction, best: Fit) -> Iterator[Fit]:
     """The first attempt, from the warm start of `best`. Each candidate is made only if the one before has failed."""
     task = reduction.task
     solver = ranked(reduction.problem, task.settings.solver)[0]  # which refuses a solver that cannot fit the task
-    if not task.is_plain:
+    if not task.in_standard_form:
         with suppress(SolverError):  # a working set may be too small to meet the constraints
             yield from _under_linear_conditions(reduction)
         yield solve_under_conditions(reduction)
@@ -54,7 +54,7 @@ def solve_with(solver: Solver, reduction: Reduction, warm_start: WarmStart) -> I
         yield _with_tiny_penalty(solver, reduction, _TINY * units, warm_start)
         if sparse.issparse(task.data.X):
             return
-    problem = reduction.to_solve
+    problem = reduction.problem_to_solve
     if row_space_pays(problem):
         space = warm_start.space
         if not (isinstance(space, RowSpace) and space.design is design):
@@ -68,15 +68,16 @@ def solve_with(solver: Solver, reduction: Reduction, warm_start: WarmStart) -> I
 def solve_under_conditions(reduction: Reduction, sizes: Solution | None = None) -> Fit:
     """For any region and any conditions, through CVXPY. The bound is then the objective of Clarabel's dual point."""
     settings = reduction.task.settings
-    return _rounded(reduction, solve_conic(reduction.to_solve, settings.polished_tol, settings.max_iter, sizes=sizes))
+    solution = solve_conic(reduction.problem_to_solve, settings.polished_tol, settings.max_iter, sizes=sizes)
+    return _rounded(reduction, solution)
 
 
 def _under_linear_conditions(reduction: Reduction) -> Iterator[Fit]:
     """Through CVXPY on a working set, and with a proven bound, if the conditions are linear and no column is exact."""
     task = reduction.task
     settings = task.settings
-    problem = reduction.to_solve
-    if not (isinstance(task.region, Ball) and task.region.radii.all() and reduction.design.basis.complete is None):
+    problem = reduction.problem_to_solve
+    if not (isinstance(task.region, Ball) and task.region.radii.all() and reduction.design.basis.extended is None):
         return
     linear = LinearConditions.of(task.conditions, len(task.region.radii))
     if linear is None:
@@ -100,11 +101,11 @@ def _under_linear_conditions(reduction: Reduction) -> Iterator[Fit]:
 def _rounded(reduction: Reduction, solution: Solution) -> Fit:
     """The fit of a solution under conditions, within its bounds and with exact zeros."""
     task = reduction.task
-    problem = reduction.to_solve
+    problem = reduction.problem_to_solve
     warm_start = COLD.after(reduction.design, problem, solution, keep=False)
     solution = replace(solution, coef=task.conditions.clipped(solution.coef))
     solution = threshold_small_coefs(problem, solution, task.violation, task.settings.polished_tol)
-    return replace(Fit.of(reduction, solution, warm_start), reduction=None)
+    return replace(Fit.of(reduction, solution, warm_start), slopes=np.zeros(0))  # which say nothing of the conditions
 
 
 def _warm_started(
@@ -116,7 +117,7 @@ def _warm_started(
 
 def _least_squares_if_optimal(solver: Solver, reduction: Reduction, warm_start: WarmStart) -> Iterator[Fit]:
     """The reduction has taken the least-squares fit out of y. Central differences are exact for a quadratic loss."""
-    problem = reduction.to_certify
+    problem = reduction.problem_to_certify
     L = problem.datafit.value
     step = problem.unit
     slopes = (L(step - problem.y) - L(-step - problem.y)) / (2 * step)
@@ -140,7 +141,8 @@ def _with_tiny_penalty(solver: Solver, reduction: Reduction, tiny: Array, warm_s
     tol = task.settings.tol
     settings = replace(task.settings, tol=max(tol, min(100 * tol, _TINY_TOL)))
     whole = Reduction(Design(task.data, radii > 0), replace(task, region=region))
-    return replace(Fit.of(whole, run(solver, whole.to_solve, settings), warm_start), reduction=reduction, bound=None)
+    solution = run(solver, whole.problem_to_solve, settings)
+    return replace(Fit.of(whole, solution, warm_start), reduction=reduction, bound=None)
 
 
 def _has_large_basis(design: Design) -> bool:

@@ -46,7 +46,8 @@ class Settings:
 class Task:
     """Minimise objective(r, t) under the conditions, where r = X w + b - y and t = region.reach(w).
 
-    With `pose`, a fit solves the CVXPY problem that this gives for gamma instead.
+    y is what the datafit measures residuals from. With `pose`, a fit solves the CVXPY problem that this
+    gives for gamma instead.
     """
 
     data: Data
@@ -71,7 +72,7 @@ class Task:
         return replace(self, objective=Smooth(self.objective.datafit, 1.0), region=Ball.of(0 * self.region.radii, 2))
 
     @property
-    def is_plain(self) -> bool:
+    def in_standard_form(self) -> bool:
         """Whether it has a ball and no conditions, which is what our own solvers take."""
         conditions = self.conditions
         return isinstance(self.region, Ball) and conditions.only_bounds and not conditions.bounded.any()

@@ -19,7 +19,7 @@ class WarmStart:
         On wide data the smaller radius has far too many columns, so the start is then the larger.
         """
         solutions = self.solutions if space is self.space else {}
-        radius = _radius(problem)
+        radius = _total_radius(problem)
         above = min((other for other in solutions if other >= radius), default=None)
         below = max((other for other in solutions if other < radius), default=None)
         n, k = problem.X.shape
@@ -38,11 +38,11 @@ class WarmStart:
         earlier = self.solutions if keep and space is self.space else {}
         if earlier and problem.ball.separable:
             earlier = {radius: replace(other, state=None) for radius, other in earlier.items()}
-        return WarmStart(space, {**earlier, _radius(problem): solution})
+        return WarmStart(space, {**earlier, _total_radius(problem): solution})
 
 
 COLD = WarmStart()
 
 
-def _radius(problem: Problem) -> float:
+def _total_radius(problem: Problem) -> float:
     return float(problem.region.radii.sum())

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from cvxreg import AdversarialRegressor, SmoothAdversarialRegressor, SolverError
 from cvxreg.losses import Absolute, EpsilonInsensitive, Huber, Loss, Lp, Pinball, Squared, SquaredEpsilonInsensitive
-from cvxreg.solvers import driver, native
+from cvxreg.solvers import driver, fit, native, solve
 from cvxreg.solvers.certify.bound import lower_bound
 from cvxreg.solvers.prepare.design import Design
 from cvxreg.solvers.prepare.reduction import Reduction
@@ -122,7 +122,8 @@ def test_any_slopes_at_all_give_a_true_bound(seed):
     case, rng = draw(seed), np.random.default_rng(seed)
     model = case.fit()
     task = model._task(*model._training_data(case.X, case.y, case.weights))
-    problem = Reduction(Design(task.data, task.region.radii * model.gamma > 0), task.at(model.gamma, True)).to_solve
+    design = Design(task.data, task.region.radii * model.gamma > 0)
+    problem = Reduction(design, task.at(model.gamma, True)).problem_to_solve
     optimal = driver.run(driver.SOLVERS["native"], problem, task.settings).slopes
     for size in np.geomspace(1e-6, 1e3, 40):
         slopes = optimal * (1 + size * rng.standard_normal()) + size * rng.standard_normal(len(optimal))
@@ -140,6 +141,24 @@ def test_auto_falls_back_when_the_native_solver_is_wrong(make_data, monkeypatch)
     model = AdversarialRegressor().fit(*make_data())
     assert (expected.solver_, model.solver_) == ("native", "cvxpy")
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-8)
+
+
+@pytest.mark.parametrize("constraints", [None, lambda w: [cp.sum(w) == 0]], ids=["free", "constrained"])
+def test_the_bound_of_another_task_certifies_nothing(make_data, monkeypatch, constraints):
+    model = AdversarialRegressor(gamma=0.1, constraints=constraints)
+    optimum = model.fit(*make_data()).objective_
+    stronger = clone(model).set_params(gamma=0.3).fit(*make_data())
+
+    def at_a_larger_radius(reduction, best):  # with the bound that would pass its point for optimal
+        for candidate in solve.solve(Reduction(reduction.design, reduction.task.at(3.0, True)), best):
+            yield replace(candidate, bound=reduction.task.value(candidate.coef, candidate.intercept))
+
+    monkeypatch.setattr(fit, "solve", lambda reduction, best: iter(()))
+    monkeypatch.setattr(fit, "RESCUES", [at_a_larger_radius])
+    with pytest.warns(ConvergenceWarning):
+        model.fit(*make_data())
+    assert model.coef_ == pytest.approx(stronger.coef_, abs=1e-5)
+    assert model.objective_ * (1 - model.duality_gap_) <= optimum < model.objective_ * (1 - model.tol)
 
 
 def test_a_failure_to_polish_a_fit_does_not_lose_it(make_data, monkeypatch):

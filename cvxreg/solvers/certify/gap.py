@@ -1,4 +1,4 @@
-"""The objective and the gap that a fit reports. Both are worked out on the user's data, so an error elsewhere shows."""
+"""The gap that a fit reports. Its objective is worked out on the user's data, so an error on the way back shows."""
 
 import math
 from dataclasses import replace
@@ -15,10 +15,10 @@ _TIE = 1e-9  # the gap that solvers aim at, below which their points cannot be r
 
 
 def certify(task: Task, fit: Fit) -> Fit:
-    """`fit` with its objective, the bound that its dual point proves, and their gap."""
-    if fit.bound is None and fit.reduction is not None:
+    """`fit` with its objective and gap. The bound is worked out from its dual point, unless a solver has done that."""
+    if fit.bound is None and fit.reduction is not None and fit.slopes.size:
         t = task.region.reach(fit.coef)
-        fit = replace(fit, bound=lower_bound(fit.reduction.to_certify, fit.slopes, fit.multiplier, t)[0])
+        fit = replace(fit, bound=lower_bound(fit.reduction.problem_to_certify, fit.slopes, fit.multiplier, t)[0])
     return _with_gap(task, replace(fit, objective=task.value(fit.coef, fit.intercept)))
 
 

@@ -28,7 +28,7 @@ def repaired_bound(reduction: Reduction, fit: Fit) -> float:
 
     The search ends at the first bound that certifies the fit.
     """
-    problem = reduction.to_certify
+    problem = reduction.problem_to_certify
     coef = fit.coef[reduction.design.columns]
     datafit = problem.datafit
     if not isinstance(datafit, ResidualDatafit) or not isinstance(problem.Q, np.ndarray):

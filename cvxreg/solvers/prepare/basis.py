@@ -36,12 +36,12 @@ class Basis:
     """Q with Q' diag(c) Q = I, as an array or as a linear operator.
 
     `coefficients` takes v to the w, with the intercept last, that predicts Q v. Where many do, it picks the least.
-    If some directions are too weak to fit and yet too strong to be rounding, `complete` spans them as well as Q.
+    If some directions are too weak to fit and yet too strong to be rounding, `extended` spans them as well as Q.
     """
 
     vectors: Matrix
     coefficients: Callable[[Array], Array]
-    complete: Array | None = None
+    extended: Array | None = None
 
     @cached_property
     def array(self) -> Array:
@@ -185,8 +185,8 @@ def _from_singular_vectors(X: Matrix, offsets: Array, c: Array, fit_intercept: b
     left, remainders, mixing = np.linalg.svd(rest, full_matrices=False)
     rounding = noise @ np.abs(T[:, ~kept] @ mixing.T)
     doubtful = remainders > rounding * (1 if clear_rank else _EXACT / _ROUNDING)
-    complete = _weighted(np.column_stack([U, np.sqrt(n) * left[:, doubtful]])[:, :n], c) if doubtful.any() else None
-    return Basis(Q, lambda v: fitted @ np.linalg.solve(triangle, U.T @ (Q @ v) / np.sqrt(n)), complete)
+    extended = _weighted(np.column_stack([U, np.sqrt(n) * left[:, doubtful]])[:, :n], c) if doubtful.any() else None
+    return Basis(Q, lambda v: fitted @ np.linalg.solve(triangle, U.T @ (Q @ v) / np.sqrt(n)), extended)
 
 
 def _predictions(X: Matrix, W: Array) -> Array:

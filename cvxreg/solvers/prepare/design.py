@@ -10,9 +10,10 @@ _CHEAP_COPY = 20e6  # bytes
 
 
 class Design:
-    """X without unweighted rows, empty columns and offsets, and an orthonormal `basis` of the unpenalised columns.
+    """X without rows of weight 0 and empty columns, and an orthonormal `basis` of the unpenalised columns.
 
-    `X` has the user's `columns`. A region that is no ball, and conditions on w, need a design that `keeps_all`.
+    `X` has the user's `columns`, of which those that lie far from 0 are shifted by their `offsets`. A region that is no
+    ball, and conditions on w, need a design that `keeps_all`.
     """
 
     def __init__(self, data: Data, penalised: Mask, keeps_all: bool = False) -> None:

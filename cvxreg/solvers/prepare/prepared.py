@@ -21,14 +21,14 @@ class Prepared:
 
     @cached_property
     def substitutions(self) -> list[tuple["Prepared", Substitution]]:
-        """The simpler tasks to try first. Those of a plain task are winsorised."""
+        """The simpler tasks to try first."""
         found = [] if self.is_winsorised else substitutions(self.task)
-        return [(Prepared(each.task, is_winsorised=self.task.is_plain), each) for each in found]
+        return [(Prepared(each.task, each.is_winsorised), each) for each in found]
 
     @cached_property
     def design(self) -> Design:
         task = self.task
-        if task.is_plain:
+        if task.in_standard_form:
             return Design(task.data, task.region.radii > 0)
         return Design(task.data, np.ones(task.data.X.shape[1], dtype=bool), keeps_all=True)
 

@@ -36,19 +36,23 @@ class Reduction:
         objective = task.objective
         exact = objective.value(0 * y, 0.0, c)
         negligible = abs(objective.value(_RESOLUTION * y, 0.0, c) - exact) + EPS * abs(exact)
-        conditions = None if task.is_plain else task.conditions
+        conditions = None if task.in_standard_form else task.conditions
         self.problem = Problem(design.X, design.basis.vectors, y, c, region, objective, negligible, None, conditions)
 
+    def is_of(self, task: Task) -> bool:
+        """Whether it is this very task on its own data, so that a bound on `problem` holds for the task."""
+        return self.task is task and self.design.data is task.data
+
     @property
-    def to_solve(self) -> Problem:
+    def problem_to_solve(self) -> Problem:
         """The problem with Q written out."""
         return replace(self.problem, Q=self.design.basis.array)
 
     @property
-    def to_certify(self) -> Problem:
+    def problem_to_certify(self) -> Problem:
         """The problem with the directions that are too weak to fit, since they could lower the optimum all the same."""
-        complete = self.design.basis.complete
-        return self.problem if complete is None else replace(self.problem, Q=complete)
+        extended = self.design.basis.extended
+        return self.problem if extended is None else replace(self.problem, Q=extended)
 
     def undo(self, solution: Solution) -> tuple[Array, float]:
         """The user's w and b."""

@@ -31,6 +31,7 @@ class Substitution(NamedTuple):
     task: Task
     undo: Callable[[Task, Fit], Fit | None]
     is_relaxation: bool = False
+    is_winsorised: bool = False
 
 
 def substitutions(task: Task) -> list[Substitution]:
@@ -40,9 +41,9 @@ def substitutions(task: Task) -> list[Substitution]:
     bounded = conditions.bounded
     if task.pose is not None or conditions.penalty is not None:
         return []
-    if task.is_plain:
+    if task.in_standard_form:
         targets = winsorised(task.y, task.data.weights, task.objective.datafit)
-        return [Substitution(replace(task, y=y), partial(_if_still_outliers, y)) for y in targets]
+        return [Substitution(replace(task, y=y), partial(_if_still_outliers, y), is_winsorised=True) for y in targets]
     if conditions.constraints is None:
         if isinstance(region, EllipsoidRegion) and not bounded.any():
             return [_rotated(task, region)]

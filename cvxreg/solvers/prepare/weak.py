@@ -33,8 +33,8 @@ def unit_radii(task: Task) -> Array:
 
 
 def penalised_in_turn(task: Task) -> list[Mask]:
-    """The distinct choices of columns that keep their penalty, in the order in which to try them, for a plain task."""
-    if not task.is_plain:
+    """The distinct choices of columns that keep their penalty, in the order in which to try them."""
+    if not task.in_standard_form:
         return []
     radii = task.region.radii
     units = unit_radii(task)
