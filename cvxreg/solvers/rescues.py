@@ -1,7 +1,7 @@
 """What is tried, in order, while a fit is not certified.
 
 A rescue takes the reduced task and the best fit so far, and yields further fits as candidates, with a coefficient for
-each of the user's columns. It may solve another task on the same rows: a candidate's objective is worked out on the
+each of the task's columns. It may solve another task on the same rows: a candidate's objective is worked out on the
 user's data, and so is its bound unless its reduction is of this very task. Every rescue is called for every task, but
 `solve_with` takes only one `in_standard_form`. Steps add up, so a fit that took none has `n_iter=0`.
 """
