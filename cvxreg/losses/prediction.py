@@ -191,8 +191,18 @@ def linked(link: Link, prediction: Array) -> Array:
     return prediction if link is None else link(prediction)
 
 
+class DomainError(ValueError):
+    """A y outside a loss's domain. Its `args` are the row's position, that y, and the loss in words."""
+
+    def __str__(self) -> str:
+        return self.naming(f"row {self.args[0]}")
+
+    def naming(self, row: str) -> str:
+        return f"y = {self.args[1]:g}, in {row}, is outside the domain of {self.args[2]}."
+
+
 def require_domain(loss: PredictionLoss, y: Array, inside: Any, or_else: str = "") -> None:
     """Refuse the first y that is not `inside` the loss's domain."""
     if not inside.all():
-        row = inside.argmin()
-        raise ValueError(f"y = {y[row]:g}, in row {row}, is outside the domain of {loss!r}{or_else}.")
+        row = int(inside.argmin())
+        raise DomainError(row, y[row], f"{loss!r}{or_else}")

@@ -1,6 +1,5 @@
 """From a user's files to the rows that a table model takes, and to the model that is to be trained on them."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -26,6 +25,7 @@ from cvxreg.io.plink import SUFFIXES, plink_path
 from cvxreg.io.tolerances import read_tolerances
 from cvxreg.io.totals import refuse_totals
 from cvxreg.losses import Loss, PredictionLoss
+from cvxreg.losses.prediction import DomainError
 from cvxreg.pipeline.table import TablePipeline
 from cvxreg.preprocessing import Preprocessor
 from cvxreg.uncertainty import Ellipsoid
@@ -112,9 +112,8 @@ class Files:
         with reading(self.phenotypes or self.data):
             try:
                 PredictionDatafit(loss, data.y, normalised_weights(data.weights, len(data.y)))
-            except ValueError as error:
-                message = re.sub(r"row (\d+)", lambda row: row_name(data.X.index, int(row[1])), str(error), count=1)
-                raise ValueError(message) from error
+            except DomainError as error:
+                raise ValueError(error.naming(row_name(data.X.index, error.args[0]))) from error
 
     def new_data(self, pipeline: TablePipeline, asked: Roles, *, labelled: bool) -> Dataset:
         """Rows for a trained pipeline, with its roles but for those `asked`. If `labelled`, with target and weights."""
