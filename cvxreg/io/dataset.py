@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from cvxreg.base.rows import Rows
 from cvxreg.io.columns import SAMPLE, as_numbers, as_text, cell_name, header_of, labels_as_columns
 from cvxreg.io.conventions import NO_CONVENTIONS, Conventions, conventions_of
 from cvxreg.io.levels import checked_categories
@@ -15,7 +16,6 @@ from cvxreg.io.missing import note_missing_calls, usable_rows
 from cvxreg.io.names import counted, listing, note, repeated
 from cvxreg.io.numerals import MissingCodes
 from cvxreg.io.order import ranks
-from cvxreg.study.rows import Rows
 
 _ADVICE = "Name a column of text in `categorical` to use it, `id` to label the rows with it, or `ignore`."
 _ABSENT = {
