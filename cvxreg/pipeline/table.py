@@ -196,7 +196,7 @@ class TablePipeline(Pipeline):
         if budget is not None:
             gamma, unit = 1.0 if gamma is None else gamma, "tolerances"
         elif gamma is None and self.attack_gamma is not None:
-            gamma, _, budget = model._attack()
+            gamma, budget = self.attack_gamma, self.attack_budget
             if budget is not None and budget is getattr(model, "scales_", None):  # it was fitted with no gamma
                 unit = "standard deviations"
         if gamma is not None and (norm is not None or not is_unsaved(budget)):  # which refuses an unsaved set
@@ -247,12 +247,20 @@ class TablePipeline(Pipeline):
     @property
     def attack_gamma(self) -> float | None:
         """The radius of the model's own attack on the inputs. A kernel model may have none."""
-        return self[-1]._attack()[0]
+        model = self[-1]
+        return model.attack_["gamma"] if model.attack_ else getattr(model, "gamma_", None)
+
+    @property
+    def attack_budget(self) -> Any:
+        """The budget that `attack_gamma` multiplies. Both are read before training too."""
+        model = self[-1]
+        kept = model.attack_["budget"] if model.attack_ else getattr(model, "scales_", None)
+        return getattr(model, "budget", None) if kept is None else kept
 
     @property
     def gamma_unit(self) -> str:
         """What the radius of an attack on the inputs counts."""
-        if self.ellipsoid is not None or isinstance(self[-1]._attack()[2], Ellipsoid):
+        if self.ellipsoid is not None or isinstance(self.attack_budget, Ellipsoid):
             return "typical errors"
         if self.has_tolerances:
             return "tolerances"
