@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cvxreg.reports import atomic_path, format_table
+from cvxreg.reports import format_table
 from cvxreg.theory import counterexamples
 from experiments import command, paper, suite_verdict
 from experiments.data import diabetes
@@ -14,7 +14,7 @@ from experiments.figure import error_against_norm, ours_and_published
 from experiments.methods import LABELS
 from experiments.paper import PUBLISHED_1, PUBLISHED_2, SMOOTH, TABLE_2, Published, radius_factor, zero_error
 from experiments.shrinkage import Shrinkage
-from experiments.tables import ERRORS, MATCH
+from experiments.tables import ERRORS, MATCH, write_text
 
 PAGE, FIGURE = "claims.md", "claims.svg"
 SHRINKAGE_TABLE, SHRINKAGE_FIGURE = "shrinkage.csv", "shrinkage.svg"
@@ -361,8 +361,7 @@ def _tally(statements: list[Claim]) -> str:
 
 
 def _save(path: Path, text: str) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(f"{text}\n", encoding="utf-8", newline="\n")
+    write_text(path, f"{text}\n")
 
 
 def _rows(claims: list[Claim]) -> str:

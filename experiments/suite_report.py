@@ -16,6 +16,7 @@ from experiments.methods import LABELS
 from experiments.suite_data import SOURCES
 from experiments.suite_protocol import REGIMES, TUNINGS
 from experiments.suite_verdict import LEVEL, Tally, tallies, title
+from experiments.tables import write_text
 
 Results = dict[tuple[str, str], SuiteComparison]  # by regime and tuning
 _HUBER = LABELS["huber"]
@@ -49,8 +50,7 @@ def write(out: Path, results: Results, datasets: dict[str, Rows], note: str, cre
         "suite_errors.csv": _csv(_errors(results)),
     }
     for name, text in texts.items():
-        with atomic_path(out / name) as scratch:
-            scratch.write_text(text, encoding="utf-8", newline="\n")
+        write_text(out / name, text)
     _write_figure(out, results)
     print("\n".join(["", *markdown]))
     print(f"Written to {out / 'suite'}.{{md,tex,csv,png,pdf}} and suite_errors.csv\n\n{conclusion}", flush=True)

@@ -29,8 +29,7 @@ class Table:
         markdown = _formatted(wide, "md", caption=f"{self.caption} {note}")
         texts = {"md": markdown, "tex": self._latex(f"tab:{name}"), "csv": _formatted(self.values, "csv")}
         for style, text in texts.items():
-            with atomic_path(folder / f"{name}.{style}") as scratch:
-                scratch.write_text(text, encoding="utf-8", newline="\n")
+            write_text(folder / f"{name}.{style}", text)
         print(f"\n{markdown}\nWritten to {folder / name}.{{md,tex,csv}}\n", flush=True)
 
     def _latex(self, label: str) -> str:
@@ -117,3 +116,9 @@ def _numbers(result: Comparison, *names: str) -> Columns:
 def _marked(theirs: tuple[float, ...], ours: str) -> str:
     pairs = zip((f"{number:.2f}" for number in theirs), ours.split(" ± "), strict=False)
     return " ± ".join(f"{number} {MATCH}" if number == own else number for number, own in pairs)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Whole or not at all, and as the same bytes on every platform."""
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")

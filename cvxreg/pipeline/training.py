@@ -20,7 +20,6 @@ from cvxreg.losses import Loss
 from cvxreg.losses.lookup import target_loss
 from cvxreg.pipeline.splits import Splits, hold_outs
 from cvxreg.pipeline.table import TablePipeline
-from cvxreg.uncertainty import Ellipsoid
 
 _EXACT_ROWS = 2000  # beyond these, a search on the whole kernel matrix takes many minutes
 _COMPONENTS = 500
@@ -104,8 +103,8 @@ def out_of_fold(trained: TablePipeline, data: Dataset, splits: Splits, *, jobs: 
     model, pipeline = trained[-1], trained.replace(search=None)
     if hasattr(model, "cv"):
         pipeline = pipeline.replace(model=_variant(model, "Regressor", gamma=model.gamma_, norm=model.norm_))
-    if (ellipsoid := pipeline.ellipsoid) is not None:  # a fold only predicts, so it need not refit on held-out pairs
-        pipeline.ellipsoid = Ellipsoid._of(replace(ellipsoid._axes, errors=None), ellipsoid._names)
+    if pipeline.ellipsoid is not None:  # a fold only predicts, so it need not refit on held-out pairs
+        pipeline.ellipsoid = pipeline.ellipsoid._without_errors()
 
     folds = [fold for fold in splits.split(data.y, groups=data.groups) if np.isin(fold[0], data.weighted_rows).any()]
     results = Parallel(jobs, return_as="generator")(delayed(_predict_fold)(pipeline, data, *fold) for fold in folds)

@@ -31,7 +31,7 @@ def radius_factors(method: Method, trained: list[Trained], split: Split, attack:
 
     squared_moves = []  # by model and by error
     for (others, held_out), (other_axes, _) in zip(region.folds(), axes.folds(), strict=True):
-        budget = Ellipsoid._of(replace(other_axes, errors=None), names)  # so that it holds none out in its turn
+        budget = Ellipsoid._of(other_axes, names)._without_errors()
         blind = replace(method, estimator=with_params(method.estimator, dict.fromkeys(holders, budget)))
         blind_attack = replace(attack, region=others)
         models = [blind._model(split.train, blind_attack, strength, params) for _, strength, params in trained]

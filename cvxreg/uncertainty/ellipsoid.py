@@ -126,6 +126,10 @@ class Ellipsoid(UncertaintySet):
         errors = None if axes.errors is None else placed(axes.errors.T).T
         return replace(axes, scales=placed(axes.scales), V=placed(axes.V), errors=errors)
 
+    def _without_errors(self) -> "Ellipsoid":
+        """The same S, for a fit that is not to be repeated on held-out errors."""
+        return Ellipsoid._of(replace(self._axes, errors=None), self._names)
+
     def _rescaled(self, factors: Array, names: Sequence[Any] | None = None) -> "Ellipsoid":
         """The same moves for the columns `names`, by position, once each column is multiplied by its factor."""
         axes = self._region(len(factors), names)

@@ -61,7 +61,7 @@ class RowTerms(ABC):
 
     @abstractmethod
     def right_sides(self, mu: float | Array, predictor: RowStep | None) -> tuple[Array, float]:
-        """RightSides at s z = mu. Returns the changes in `slopes` and in `t_slope` if r and t were to stay."""
+        """Aim at s z = mu. Returns the changes in `slopes` and in `t_slope` if r and t were to stay."""
 
     @abstractmethod
     def step(self, dr: Array, dt: float) -> RowStep:

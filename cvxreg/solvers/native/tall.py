@@ -81,7 +81,7 @@ def _derivatives(problem: Problem, r: Array) -> tuple[Array, Array]:
     curvature = np.empty_like(r)
     curved = np.empty_like(r, dtype=bool)
     for rows in blocks(len(r), 1):
-        side = np.where(r[rows] < 0, -(loss.skew or 1.0), 1.0)
+        side = np.where(r[rows] < 0, -(problem.datafit.skew or 1.0), 1.0)
         first, second = loss.derivatives(side * r[rows])
         curved[rows] = first < cap
         slopes[rows] = side * np.minimum(first, cap)
